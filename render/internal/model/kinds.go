@@ -1,0 +1,73 @@
+package model
+
+import "k8s.io/apimachinery/pkg/runtime/schema"
+
+// The kinds that poolsync reads.
+const (
+	KindPool                     = "MachineConfigPool"
+	KindMachineConfig            = "MachineConfig"
+	KindKubeletConfig            = "KubeletConfig"
+	KindContainerRuntimeConfig   = "ContainerRuntimeConfig"
+	KindControllerConfig         = "ControllerConfig"
+	KindImage                    = "Image"
+	KindImageDigestMirrorSet     = "ImageDigestMirrorSet"
+	KindImageTagMirrorSet        = "ImageTagMirrorSet"
+	KindImageContentSourcePolicy = "ImageContentSourcePolicy"
+	KindClusterImagePolicy       = "ClusterImagePolicy"
+	KindImagePolicy              = "ImagePolicy"
+	KindNode                     = "Node"
+	KindMachineConfiguration     = "MachineConfiguration"
+	KindFeatureGate              = "FeatureGate"
+	KindAPIServer                = "APIServer"
+)
+
+// Kind describes one kind of object that a render reads.
+type Kind struct {
+	Name       string
+	Resource   schema.GroupVersionResource
+	Namespaced bool
+	// Singleton kinds have one object, named "cluster".
+	Singleton bool
+	// ReadOnly kinds count in a render, but are never written to a cluster.
+	ReadOnly bool
+}
+
+// APIVersion gives the value of an object's apiVersion field.
+func (k Kind) APIVersion() string { return k.Resource.GroupVersion().String() }
+
+var (
+	machineConfigV1  = schema.GroupVersion{Group: "machineconfiguration.openshift.io", Version: "v1"}
+	configV1         = schema.GroupVersion{Group: "config.openshift.io", Version: "v1"}
+	operatorV1       = schema.GroupVersion{Group: "operator.openshift.io", Version: "v1"}
+	operatorV1alpha1 = schema.GroupVersion{Group: "operator.openshift.io", Version: "v1alpha1"}
+)
+
+// Kinds lists every kind in the order of applying: pools come before the
+// objects that select them, which the stock controller would otherwise fail.
+var Kinds = []Kind{
+	{Name: KindControllerConfig, Resource: machineConfigV1.WithResource("controllerconfigs")},
+	{Name: KindPool, Resource: machineConfigV1.WithResource("machineconfigpools")},
+	{Name: KindMachineConfiguration, Resource: operatorV1.WithResource("machineconfigurations"), Singleton: true},
+	{Name: KindNode, Resource: configV1.WithResource("nodes"), Singleton: true},
+	{Name: KindMachineConfig, Resource: machineConfigV1.WithResource("machineconfigs")},
+	{Name: KindKubeletConfig, Resource: machineConfigV1.WithResource("kubeletconfigs")},
+	{Name: KindContainerRuntimeConfig, Resource: machineConfigV1.WithResource("containerruntimeconfigs")},
+	{Name: KindImageDigestMirrorSet, Resource: configV1.WithResource("imagedigestmirrorsets")},
+	{Name: KindImageTagMirrorSet, Resource: configV1.WithResource("imagetagmirrorsets")},
+	{Name: KindImageContentSourcePolicy, Resource: operatorV1alpha1.WithResource("imagecontentsourcepolicies")},
+	{Name: KindImage, Resource: configV1.WithResource("images"), Singleton: true},
+	{Name: KindClusterImagePolicy, Resource: configV1.WithResource("clusterimagepolicies")},
+	{Name: KindImagePolicy, Resource: configV1.WithResource("imagepolicies"), Namespaced: true},
+	{Name: KindFeatureGate, Resource: configV1.WithResource("featuregates"), Singleton: true, ReadOnly: true},
+	{Name: KindAPIServer, Resource: configV1.WithResource("apiservers"), Singleton: true, ReadOnly: true},
+}
+
+// KindNamed finds a kind by its name.
+func KindNamed(name string) (Kind, bool) {
+	for _, kind := range Kinds {
+		if kind.Name == name {
+			return kind, true
+		}
+	}
+	return Kind{}, false
+}
