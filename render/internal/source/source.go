@@ -1,0 +1,139 @@
+// Package source reads a repository that nobody has reviewed: it follows only
+// the symbolic links that stay inside, and stops at the size limits.
+package source
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+	"sync/atomic"
+)
+
+// The limits on what one load reads.
+const (
+	MaxFileSize = 16 << 20
+	MaxTreeSize = 512 << 20
+	maxLinks    = 40
+)
+
+// The reasons for refusing a path.
+var (
+	ErrFileTooLarge = errors.New("the file is larger than the limit of 16 MiB")
+	ErrTreeTooLarge = errors.New("the source files together are larger than the limit of 512 MiB")
+	ErrOutside      = errors.New("the path leads out of the repository")
+	errLinkLoop     = errors.New("its symbolic links form a loop")
+	errNotRegular   = errors.New("it is not a regular file")
+)
+
+// Tree is a repository during one load. It is safe for concurrent use.
+type Tree struct {
+	fsys fs.FS
+	read atomic.Int64
+}
+
+// New starts a load of fsys.
+func New(fsys fs.FS) *Tree { return &Tree{fsys: fsys} }
+
+// Entry is a file or directory.
+type Entry struct {
+	// Path has no symbolic link in it.
+	Path string
+	Mode fs.FileMode
+}
+
+// Resolve finds name, which is relative to the Path of a directory.
+func (t *Tree) Resolve(dir, name string) (Entry, error) {
+	if path.IsAbs(name) {
+		return Entry{}, ErrOutside
+	}
+	at := Entry{Path: dir, Mode: fs.ModeDir}
+	rest := strings.Split(name, "/")
+	for links := 0; len(rest) > 0; {
+		part := rest[0]
+		rest = rest[1:]
+		next := path.Join(at.Path, part)
+		switch {
+		case next == ".." || part == ".git": // .git may hold a CI job's token
+			return Entry{}, ErrOutside
+		case next == at.Path:
+			continue
+		case part == "..":
+			at = Entry{Path: next, Mode: fs.ModeDir}
+			continue
+		}
+		info, err := fs.Lstat(t.fsys, next)
+		if err != nil {
+			return Entry{}, withoutPath(err)
+		}
+		if info.Mode()&fs.ModeSymlink == 0 {
+			at = Entry{Path: next, Mode: info.Mode()}
+			continue
+		}
+		if links++; links > maxLinks {
+			return Entry{}, errLinkLoop
+		}
+		target, err := fs.ReadLink(t.fsys, next)
+		if err != nil {
+			return Entry{}, withoutPath(err)
+		}
+		if path.IsAbs(target) {
+			return Entry{}, ErrOutside
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return at, nil
+}
+
+// List gives a resolved directory's entries in name order.
+func (t *Tree) List(dir string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(t.fsys, dir)
+	return entries, withoutPath(err)
+}
+
+// Read gives the bytes of a file.
+func (t *Tree) Read(entry Entry) ([]byte, error) {
+	if !entry.Mode.IsRegular() {
+		return nil, errNotRegular // opening a pipe would block
+	}
+	file, err := t.fsys.Open(entry.Path)
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	if info.Size() > MaxFileSize {
+		return nil, ErrFileTooLarge
+	}
+	if t.read.Add(info.Size()) > MaxTreeSize {
+		return nil, ErrTreeTooLarge
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, data); err != nil {
+		return nil, withoutPath(err)
+	}
+	return data, nil
+}
+
+// Exhausted reports whether a Read has failed with ErrTreeTooLarge.
+func (t *Tree) Exhausted() bool { return t.read.Load() > MaxTreeSize }
+
+// IsLimit reports whether err is a refusal for size.
+func IsLimit(err error) bool {
+	return errors.Is(err, ErrFileTooLarge) || errors.Is(err, ErrTreeTooLarge)
+}
+
+// withoutPath keeps only the cause, because findings name the file themselves.
+func withoutPath(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fs.ErrNotExist
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

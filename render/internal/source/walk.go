@@ -1,0 +1,89 @@
+package source
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// maxEntries bounds a walk of a Git tree that names one subtree many times.
+const maxEntries = 1_000_000
+
+// ErrTooManyEntries ends a walk.
+var ErrTooManyEntries = errors.New("the directory holds more than 1,000,000 files and folders")
+
+// File is something other than a directory that a walk met.
+type File struct {
+	Entry
+	// Name is the path by which it was reached, which may be a link's.
+	Name string
+	// Err is set for a link or directory that could not be followed.
+	Err error
+}
+
+// Walk lists the files below a resolved directory in name order. It enters
+// each directory once, and passes over .git and the output of a render.
+func (t *Tree) Walk(dir string) ([]File, error) {
+	w := walk{tree: t, root: dir, entered: map[string]bool{}}
+	err := w.enter(dir)
+	return w.files, err
+}
+
+type walk struct {
+	tree    *Tree
+	root    string
+	entered map[string]bool
+	entries int
+	files   []File
+}
+
+func (w *walk) enter(dir string) error {
+	if w.entered[dir] {
+		return nil
+	}
+	w.entered[dir] = true
+	entries, err := w.tree.List(dir)
+	if err != nil {
+		w.files = append(w.files, File{Entry: Entry{Path: dir, Mode: fs.ModeDir}, Name: dir, Err: err})
+		return nil
+	}
+	if w.entries += len(entries); w.entries > maxEntries {
+		return ErrTooManyEntries
+	}
+	if dir != w.root && w.tree.IsRendered(dir, entries) {
+		return nil
+	}
+	for _, entry := range entries {
+		// macOS leaves "._" files of metadata beside the real ones.
+		if entry.Name() == ".git" || strings.HasPrefix(entry.Name(), "._") {
+			continue
+		}
+		file := File{Name: path.Join(dir, entry.Name())}
+		file.Entry = Entry{Path: file.Name, Mode: entry.Type()}
+		if entry.Type()&fs.ModeSymlink != 0 {
+			file.Entry, file.Err = w.tree.Resolve(dir, entry.Name())
+		}
+		if file.Err != nil || !file.Mode.IsDir() {
+			w.files = append(w.files, file)
+		} else if err := w.enter(file.Path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var formatVersion = regexp.MustCompile(`(?m)^(format|formatVersion|version): *"?[0-9]+"?\s*$`)
+
+// IsRendered reports whether a directory with these entries is a rendered tree.
+func (t *Tree) IsRendered(dir string, entries []fs.DirEntry) bool {
+	const marker = "poolsync.yaml"
+	i := slices.IndexFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == marker })
+	if i < 0 {
+		return false
+	}
+	data, err := t.Read(Entry{Path: path.Join(dir, marker), Mode: entries[i].Type()})
+	return err == nil && formatVersion.Match(data)
+}
