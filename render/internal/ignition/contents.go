@@ -1,0 +1,127 @@
+package ignition
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"errors"
+	"io"
+	"net/url"
+	"strings"
+
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	"github.com/vincent-petithory/dataurl"
+)
+
+// MaxContents is the most that one node file may decompress to.
+const MaxContents = 64 << 20
+
+// The reasons why Contents fails.
+var (
+	ErrRemote     = errors.New("the source is not a data URL")
+	ErrBadDataURL = errors.New("the data URL cannot be decoded")
+	ErrBadGzip    = errors.New("the contents are marked as gzip, but cannot be decompressed")
+	ErrTooLarge   = errors.New("the contents decompress to more than 64 MiB")
+)
+
+// Contents gives the bytes that a node gets. No source is an empty file.
+func Contents(resource igntypes.Resource) ([]byte, error) {
+	if resource.Source == nil || *resource.Source == "" {
+		return nil, nil
+	}
+	data, err := decodeDataURL(*resource.Source)
+	if err != nil || resource.Compression == nil || *resource.Compression == "" {
+		return data, err
+	}
+	zipped, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, ErrBadGzip
+	}
+	if data, err = io.ReadAll(io.LimitReader(zipped, MaxContents+1)); err != nil {
+		return nil, ErrBadGzip
+	}
+	if len(data) > MaxContents {
+		return nil, ErrTooLarge
+	}
+	return data, nil
+}
+
+// NewFile gives a file as the operator's generators write it.
+func NewFile(path string, data []byte) igntypes.File {
+	return igntypes.File{
+		Node: igntypes.Node{Path: path, Overwrite: new(true)},
+		FileEmbedded1: igntypes.FileEmbedded1{
+			Mode:     new(0o644),
+			Contents: igntypes.Resource{Compression: new(""), Source: new(dataurl.EncodeBytes(data))},
+		},
+	}
+}
+
+func decodeDataURL(source string) ([]byte, error) {
+	if !strings.HasPrefix(source, "data:") {
+		return nil, ErrRemote
+	}
+	if isPlainDataURL(source) {
+		header, body, _ := strings.Cut(source, ",")
+		if strings.HasSuffix(header, ";base64") {
+			return base64.StdEncoding.DecodeString(body)
+		}
+		text, err := url.PathUnescape(body)
+		return []byte(text), err
+	}
+	decoded, err := dataurl.DecodeString(source)
+	if err != nil {
+		return nil, ErrBadDataURL
+	}
+	return decoded.Data, nil
+}
+
+const alphanumeric = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
+var (
+	base64Bytes    = byteSet(alphanumeric + "+/")
+	unescapedBytes = byteSet(alphanumeric + "-_.!~*'()")
+	hexBytes       = byteSet("0123456789abcdefABCDEF")
+)
+
+func byteSet(members string) (set [256]bool) {
+	for i := range len(members) {
+		set[members[i]] = true
+	}
+	return set
+}
+
+// isPlainDataURL knows the usual spellings, and so spares them the library's
+// lexer, which starts a goroutine for each URL.
+func isPlainDataURL(source string) bool {
+	header, body, found := strings.Cut(source, ",")
+	switch header {
+	case "data:":
+		return found && isPercentEncoded(body)
+	case "data:;base64", "data:text/plain;base64", "data:text/plain;charset=utf-8;base64":
+		return found && isBase64(body)
+	}
+	return false
+}
+
+func isBase64(text string) bool {
+	digits := strings.TrimSuffix(strings.TrimSuffix(text, "="), "=")
+	for i := range len(digits) {
+		if !base64Bytes[digits[i]] {
+			return false
+		}
+	}
+	return len(text)%4 == 0
+}
+
+func isPercentEncoded(text string) bool {
+	for i := 0; i < len(text); i++ {
+		if unescapedBytes[text[i]] {
+			continue
+		}
+		if text[i] != '%' || i+2 >= len(text) || !hexBytes[text[i+1]] || !hexBytes[text[i+2]] {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,8 @@
+path: /etc/node-sizing-enabled.env
+mode: 0644
+contents:
+  inline: |
+    NODE_SIZING_ENABLED=false
+    SYSTEM_RESERVED_MEMORY=1Gi
+    SYSTEM_RESERVED_CPU=500m
+    SYSTEM_RESERVED_ES=1Gi

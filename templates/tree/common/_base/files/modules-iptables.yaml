@@ -1,0 +1,5 @@
+path: /etc/modules-load.d/iptables.conf
+mode: 0644
+contents:
+  inline: |
+    ip_tables

@@ -1,0 +1,8 @@
+name: kubelet.service
+dropins:
+  - name: 10-mco-default-env.conf
+    contents: |
+      {{- if .Proxy }}
+      [Service]
+      EnvironmentFile=/etc/mco/proxy.env
+      {{- end }}

@@ -1,0 +1,5 @@
+path: /etc/kubernetes/cloud.conf
+mode: 0644
+contents:
+  inline: |2
+{{ indent 4 .CloudProviderConfig }}
