@@ -1,0 +1,116 @@
+// Package membership says which pool each node belongs to.
+package membership
+
+import (
+	"slices"
+	"strings"
+	"unique"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolsync/poolsync/rollout/internal/model"
+)
+
+// The pools that have a meaning of their own.
+const (
+	Master  = "master"
+	Worker  = "worker"
+	Arbiter = "arbiter"
+)
+
+// What a node gets in place of a pool's index.
+const (
+	none     = -1
+	conflict = -2
+	foreign  = -3
+)
+
+// Assignment is the nodes of a cluster, sorted into its pools.
+type Assignment struct {
+	// Members has an entry for each pool, in the order given.
+	Members [][]*model.Node
+	// Outside holds the Linux nodes that are in no pool, those of Conflicts included.
+	Outside   []*model.Node
+	Conflicts []model.Conflict
+}
+
+// Assign puts each node in its pool: master before all, a custom pool before worker, and none for a
+// Windows node or one that matches two custom pools.
+func Assign(nodes []*model.Node, pools []*mcfgv1.MachineConfigPool) Assignment {
+	m := newMatcher(pools)
+	a := Assignment{Members: make([][]*model.Node, len(pools))}
+	homes := make([]int32, len(nodes))
+	sizes := make([]int, len(pools))
+	known := map[unique.Handle[string]]int32{}
+	for i, n := range nodes {
+		home, seen := known[n.Labels.Shared()]
+		if m.byHostname(n) {
+			home = m.home(n.Labels)
+		} else if !seen {
+			home = m.home(n.Labels)
+			known[n.Labels.Shared()] = home
+		}
+		if homes[i] = home; home >= 0 {
+			sizes[home]++
+		}
+	}
+	backing := make([]*model.Node, len(nodes))
+	for pool, size := range sizes {
+		a.Members[pool], backing = backing[:0:size], backing[size:]
+	}
+	for i, n := range nodes {
+		switch home := homes[i]; home {
+		case foreign:
+		case conflict:
+			a.Conflicts = append(a.Conflicts, model.Conflict{Node: n.Name, Pools: m.customNames(n.Labels)})
+			a.Outside = append(a.Outside, n)
+		case none:
+			a.Outside = append(a.Outside, n)
+		default:
+			a.Members[home] = append(a.Members[home], n)
+		}
+	}
+	slices.SortFunc(a.Conflicts, func(a, b model.Conflict) int { return strings.Compare(a.Node, b.Node) })
+	return a
+}
+
+// IsCustom reports whether a pool is neither master nor worker. The arbiter pool is custom.
+func IsCustom(pool string) bool { return pool != Master && pool != Worker }
+
+func (m *matcher) home(labels model.Labels) int32 {
+	if labels.Get(corev1.LabelOSStable) == string(corev1.Windows) {
+		return foreign
+	}
+	master, worker, custom := int32(none), int32(none), int32(none)
+	for _, pool := range m.matching(labels) {
+		switch name := m.pools[pool].Name; {
+		case name == Master:
+			master = pool
+		case name == Worker:
+			worker = pool
+		case custom != none:
+			return conflict
+		default:
+			custom = pool
+		}
+	}
+	switch {
+	case master != none:
+		return master
+	case custom != none:
+		return custom
+	}
+	return worker
+}
+
+func (m *matcher) customNames(labels model.Labels) []string {
+	var names []string
+	for _, pool := range m.matching(labels) {
+		if name := m.pools[pool].Name; IsCustom(name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}

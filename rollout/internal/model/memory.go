@@ -1,0 +1,34 @@
+package model
+
+import (
+	"time"
+
+	"github.com/poolsync/poolsync/rollout/internal/policy"
+)
+
+// Memory carries from one decision to the next what is not worth a write. It is never changed once
+// made. Losing it costs a sample of node durations and may repeat a Visit; no safety rule needs it.
+type Memory struct {
+	Pools map[string]PoolMemory
+}
+
+// PoolMemory is the Memory of one pool.
+type PoolMemory struct {
+	// Policy was parsed from Annotations, and Invalid is its first error.
+	Annotations map[string]string
+	Policy      *policy.Policy
+	Invalid     string
+	// Moving holds the nodes that were under way.
+	Moving map[string]Journey
+	// Slowest is the longest that a node took in Round, and Wave the last wave announced in it.
+	Round, Wave int
+	Slowest     time.Duration
+}
+
+// Journey is a node's move as far as it was watched.
+type Journey struct {
+	From    string
+	Started time.Time
+	// Timed is true when its duration tells how long a healthy node takes.
+	Timed bool
+}
