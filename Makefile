@@ -1,0 +1,56 @@
+GO ?= go
+FUZZTIME ?= 20s
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+
+.PHONY: build test test-race test-faults fuzz lint demo sandbox bench dist clean
+
+# Only dist changes build flags, so that all other targets share one build cache.
+build:
+	$(GO) build -o bin/poolsync ./cmd/poolsync
+
+test:
+	$(GO) test -timeout 30m $(TESTFLAGS) ./...
+
+test-race:
+	$(GO) test -race -timeout 90m $(TESTFLAGS) ./...
+
+test-faults:
+	POOLSYNC_TEST_FAULTS=all $(GO) test -timeout 120m ./test/e2e -run TestCrash -v
+
+# Go fuzzes one target at a time.
+fuzz:
+	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' "$$file"); do \
+			echo "$$file: $$target"; \
+			$(GO) test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
+		done; \
+	done
+
+lint:
+	@linter=$$(GO="$(GO)" sh .ci/golangci-lint-path) && echo golangci-lint run && "$$linter" run ./...
+
+# make demo [REPO=dir] [MODE=alongside]
+demo: build
+	$(GO) run ./test/cmd/demo -poolsync bin/poolsync $(if $(REPO),-repo "$(REPO)") $(if $(MODE),-mode "$(MODE)")
+
+sandbox: build
+	$(GO) run ./test/cmd/sandbox
+
+bench: build
+	$(GO) run ./test/bench -poolsync bin/poolsync
+
+dist:
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name="poolsync_$(VERSION)_$${os}_$$arch"; \
+		echo "dist/$$name.tar.gz"; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch $(GO) build -trimpath -ldflags '-s -w' -o "dist/$$name/poolsync" ./cmd/poolsync; \
+		cp LICENSE README.md "dist/$$name"; \
+		tar -C "dist/$$name" -czf "dist/$$name.tar.gz" poolsync LICENSE README.md; \
+		rm -r "dist/$$name"; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz > checksums.txt
+
+clean:
+	rm -rf bin dist
