@@ -27,9 +27,40 @@ type File struct {
 // Walk lists the files below a resolved directory in name order. It enters
 // each directory once, and passes over .git and the output of a render.
 func (t *Tree) Walk(dir string) ([]File, error) {
-	w := walk{tree: t, root: dir, entered: map[string]bool{}}
+	return t.WalkLayer(dir, func(string) bool { return false })
+}
+
+// WalkLayer is Walk, but also passes over each directory below dir that holds
+// a file for which startsAnother is true.
+func (t *Tree) WalkLayer(dir string, startsAnother func(name string) bool) ([]File, error) {
+	w := walk{tree: t, root: dir, entered: map[string]bool{}, startsAnother: startsAnother}
 	err := w.enter(dir)
 	return w.files, err
+}
+
+// WalkAll lists every file below a resolved directory in name order, with its
+// permissions. It follows no link.
+func (t *Tree) WalkAll(dir string) ([]File, error) {
+	var files []File
+	entries := 0
+	err := fs.WalkDir(t.fsys, dir, func(name string, entry fs.DirEntry, err error) error {
+		switch entries++; {
+		case err != nil:
+			return withoutPath(err)
+		case entries > maxEntries:
+			return ErrTooManyEntries
+		case entry.IsDir() && entry.Name() == ".git":
+			return fs.SkipDir
+		case entry.IsDir() || entry.Name() == ".git":
+			return nil
+		}
+		info, err := entry.Info()
+		if err == nil {
+			files = append(files, File{Entry: Entry{Path: name, Mode: info.Mode()}, Name: name})
+		}
+		return withoutPath(err)
+	})
+	return files, err
 }
 
 type walk struct {
@@ -38,6 +69,8 @@ type walk struct {
 	entered map[string]bool
 	entries int
 	files   []File
+
+	startsAnother func(name string) bool
 }
 
 func (w *walk) enter(dir string) error {
@@ -53,7 +86,8 @@ func (w *walk) enter(dir string) error {
 	if w.entries += len(entries); w.entries > maxEntries {
 		return ErrTooManyEntries
 	}
-	if dir != w.root && w.tree.IsRendered(dir, entries) {
+	another := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return w.startsAnother(entry.Name()) })
+	if dir != w.root && (another || w.tree.IsRendered(dir, entries)) {
 		return nil
 	}
 	for _, entry := range entries {

@@ -1,0 +1,69 @@
+package butane
+
+import (
+	"reflect"
+	"slices"
+
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/poolsync/poolsync/render/internal/ignition"
+	"github.com/poolsync/poolsync/render/internal/model"
+)
+
+// Difference names the first thing that a built MachineConfig would put on a
+// node differently from its translated source, or gives "". The encoding of
+// contents does not count, since it varies with the build of Butane.
+func Difference(translated, built *model.Object) string {
+	want, have := meaning(translated), meaning(built)
+	if want == nil || have == nil {
+		return "" // the render or the checks say what is wrong with the built one
+	}
+	var different []string
+	for name, value := range want {
+		if !reflect.DeepEqual(value, have[name]) {
+			different = append(different, name)
+		}
+	}
+	for name := range have {
+		if _, ok := want[name]; !ok {
+			different = append(different, name)
+		}
+	}
+	if len(different) == 0 {
+		return ""
+	}
+	return slices.Min(different)
+}
+
+// meaning gives the parts of a MachineConfig by name, or nil if it does not parse.
+func meaning(o *model.Object) map[string]any {
+	var mc mcfgv1.MachineConfig
+	if kjson.UnmarshalCaseSensitivePreserveInts(o.JSON, &mc) != nil {
+		return nil
+	}
+	config := &igntypes.Config{}
+	if len(mc.Spec.Config.Raw) > 0 {
+		var err error
+		if config, err = ignition.Parse(mc.Spec.Config.Raw); err != nil {
+			return nil
+		}
+	}
+	parts := map[string]any{
+		"the role":         mc.Labels[roleLabel],
+		"kernel arguments": append([]string(nil), mc.Spec.KernelArguments...),
+		"extensions":       append([]string(nil), mc.Spec.Extensions...),
+		"the kernel type":  mc.Spec.KernelType,
+		"FIPS":             mc.Spec.FIPS,
+		"users":            config.Passwd,
+	}
+	for _, file := range config.Storage.Files {
+		data, _ := ignition.Contents(file.Contents) // what does not decode differs from what does
+		parts[file.Path] = []any{string(data), file.Mode, file.User, file.Group}
+	}
+	for _, unit := range config.Systemd.Units {
+		parts[unit.Name] = unit
+	}
+	return parts
+}

@@ -1,0 +1,127 @@
+package load
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"sync"
+
+	"github.com/poolsync/poolsync/render/internal/butane"
+	"github.com/poolsync/poolsync/render/internal/document"
+	"github.com/poolsync/poolsync/render/internal/kustomize"
+	"github.com/poolsync/poolsync/render/internal/model"
+	"github.com/poolsync/poolsync/render/internal/source"
+)
+
+type fileKey struct {
+	name string
+	sum  [sha256.Size]byte
+}
+
+// resourceFile is a file that a kustomization lists, parsed.
+type resourceFile struct {
+	resources []*kustomize.Resource
+	// asWritten holds, for each resource, what it gives if kustomize leaves it alone.
+	asWritten []*collection
+	findings  model.Findings
+}
+
+func (l *Loader) loadKustomization(tree *source.Tree, dir string, found *collection) {
+	asWritten := map[*kustomize.Resource]*collection{}
+	listed := map[string]bool{}
+	machineConfigs := map[string][]*model.Object{}
+	output := kustomize.Build(tree, dir, func(entry source.Entry) ([]*kustomize.Resource, model.Findings) {
+		file := l.resourceFile(tree, entry)
+		listed[entry.Path] = true
+		for i, resource := range file.resources {
+			asWritten[resource] = file.asWritten[i]
+			if resource.Kind == model.KindMachineConfig {
+				machineConfigs[resource.Name] = append(machineConfigs[resource.Name], file.asWritten[i].objects...)
+			}
+		}
+		return file.resources, file.findings
+	})
+	for _, finding := range output.Findings {
+		if finding.File == "" {
+			finding.File = dir
+		}
+		found.report(finding)
+	}
+	for _, built := range output.Objects {
+		if built.Value == nil {
+			found.add(asWritten[built.Source])
+		} else {
+			found.read(built.Value, built.Locate)
+		}
+	}
+	if output.Findings.Err() == nil {
+		found.report(unlistedButane(tree, output.Directories, listed, machineConfigs)...)
+	}
+}
+
+func (l *Loader) resourceFile(tree *source.Tree, entry source.Entry) *resourceFile {
+	data, err := tree.Read(entry)
+	if err != nil {
+		return &resourceFile{findings: model.Findings{unreadable(entry.Path, err)}}
+	}
+	parse := func() *resourceFile { return parseResources(tree, entry.Path, data) }
+	if isButane(entry.Path) {
+		return parse() // its result depends on other files too
+	}
+	once, _ := l.files.LoadOrStore(fileKey{entry.Path, sha256.Sum256(data)}, sync.OnceValue(parse))
+	return once.(func() *resourceFile)()
+}
+
+func parseResources(tree *source.Tree, name string, data []byte) *resourceFile {
+	file := &resourceFile{}
+	text := document.Text(data)
+	if finding, ok := opaque(name, text); ok {
+		return &resourceFile{findings: model.Findings{finding}}
+	}
+	for doc, err := range document.Parse(text, document.Kustomize) {
+		switch {
+		case len(file.findings) > maxBroken:
+			return file
+		case err != nil:
+			file.findings = append(file.findings, err.Finding(name))
+		case isButane(name):
+			file.addButane(butane.Translate(tree, name, doc))
+		default:
+			for item := range items(doc) {
+				if file.add(item.Value, locator(name, item.Place)); len(file.resources)+len(file.findings) > maxObjects {
+					return &resourceFile{findings: model.Findings{tooManyObjects(name)}}
+				}
+			}
+		}
+	}
+	return file
+}
+
+func (f *resourceFile) add(value any, at locate) {
+	resource := &kustomize.Resource{
+		APIVersion: document.Get[string](value, "apiVersion"),
+		Kind:       document.Get[string](value, "kind"),
+		Name:       document.Get[string](value, "metadata", "name"),
+		Locate:     at,
+	}
+	resource.JSON, _ = json.Marshal(value) // a document holds only what JSON can
+	alone := &collection{}
+	alone.read(value, at)
+	switch {
+	case resource.Kind != "" && resource.Name != "":
+		f.resources, f.asWritten = append(f.resources, resource), append(f.asWritten, alone)
+	case alone.findings.Err() != nil:
+		f.findings = append(f.findings, alone.findings...)
+	default:
+		f.findings = append(f.findings, findingAt(at(), model.Error, "kustomize",
+			"a kustomization lists this as a resource, but it has no kind or no metadata.name", "add them, or take the file off the list"))
+	}
+}
+
+func (f *resourceFile) addButane(result butane.Result) {
+	f.findings = append(f.findings, result.Errors...)
+	if o := result.Object; o != nil {
+		kind, _ := model.KindNamed(o.Kind)
+		f.resources = append(f.resources, &kustomize.Resource{APIVersion: kind.APIVersion(), Kind: o.Kind, Name: o.Name, JSON: o.JSON, Locate: o.Locate})
+		f.asWritten = append(f.asWritten, &collection{objects: []*model.Object{o}})
+	}
+}
