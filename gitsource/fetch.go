@@ -1,0 +1,152 @@
+package gitsource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/poolsync/poolsync/gitsource/internal/fault"
+	"github.com/poolsync/poolsync/gitsource/internal/objects"
+	"github.com/poolsync/poolsync/gitsource/internal/signature"
+	"github.com/poolsync/poolsync/gitsource/internal/treefs"
+)
+
+// Revision names what to fetch. Commit wins over Tag, and Tag over Branch.
+type Revision struct{ Branch, Tag, Commit string }
+
+// Snapshot is one commit.
+type Snapshot struct {
+	// Commit and Tree are full hashes.
+	Commit, Tree string
+	// Subject is the first line of the message, as its author wrote it.
+	Subject string
+	// Time is when it was committed.
+	Time time.Time
+	// FS holds the commit's files and is safe for concurrent use. It is also an
+	// fs.ReadDirFS, ReadFileFS, StatFS and ReadLinkFS. It reads lazily, and Stat
+	// inflates nothing. Reading a submodule, an LFS pointer, a file of more than
+	// 64 MiB, or through a link that leaves the repository is an error.
+	FS fs.FS
+}
+
+// Err returns the first read of FS that failed through no fault of the commit,
+// as with a damaged cache. What was read then says nothing about the commit,
+// and another Fetch may mend it.
+func (s *Snapshot) Err() error {
+	if tree, ok := s.FS.(*treefs.FS); ok {
+		return tree.Err()
+	}
+	return nil
+}
+
+func newSnapshot(store objects.Reader, commit *object.Commit) *Snapshot {
+	subject, _, _ := strings.Cut(strings.TrimSpace(commit.Message), "\n")
+	return &Snapshot{
+		Commit:  commit.Hash.String(),
+		Tree:    commit.TreeHash.String(),
+		Subject: strings.TrimSpace(subject),
+		Time:    commit.Committer.When,
+		FS:      treefs.New(store, commit.TreeHash),
+	}
+}
+
+// Fetch returns a revision as it stands now. When nothing is new it costs one
+// listing. The Snapshot is valid until the next Fetch.
+func (r *Repository) Fetch(ctx context.Context, revision Revision) (*Snapshot, error) {
+	snapshot, err := r.fetch(ctx, revision)
+	if err != nil {
+		return nil, fmt.Errorf("fetch %s: %w", r.address, err)
+	}
+	return snapshot, nil
+}
+
+func (r *Repository) fetch(ctx context.Context, revision Revision) (*Snapshot, error) {
+	wanted, err := revision.target()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.takeTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer r.endTurn()
+	store, hash, err := r.remote.get(ctx, sourcePurpose, wanted)
+	var commit *object.Commit
+	var annotations []*object.Tag
+	if err == nil {
+		commit, annotations, err = objects.Peel(store, hash)
+	}
+	if revision.Commit != "" && errors.Is(err, objects.ErrMissing) {
+		return nil, fmt.Errorf("commit %s was %w on any branch or tag", wanted.commit, ErrNotFound)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// A tag vouches only under its own name, or an old release could be passed off as a new one.
+	var voucher *object.Tag
+	if len(annotations) > 0 && annotations[0].Name == strings.TrimPrefix(revision.Tag, tags.prefix) {
+		voucher = annotations[0]
+	}
+	if err := r.verify(store, commit, voucher); err != nil {
+		return nil, err
+	}
+	return newSnapshot(store, commit), nil
+}
+
+func (v Revision) target() (target, error) {
+	kind, name := branches, v.Branch
+	switch {
+	case v.Commit != "":
+		hash := plumbing.NewHash(v.Commit)
+		if !plumbing.IsHash(v.Commit) || hash.IsZero() {
+			return target{}, fault.Permanentf("%q is not a commit: give all 40 digits of its hash", v.Commit)
+		}
+		return target{commit: hash}, nil
+	case v.Tag != "":
+		kind, name = tags, v.Tag
+	case v.Branch == "":
+		return target{}, fault.Permanentf("no branch, tag or commit is given")
+	}
+	ref, err := kind.ref(name)
+	return target{choose: func(all refs) (objects.Hash, error) {
+		if all[ref].IsZero() {
+			return objects.Hash{}, missingRef(all, kind, name)
+		}
+		return all[ref], nil
+	}}, err
+}
+
+// verify accepts a good signature on the commit, or on the tag if there is one.
+func (r *Repository) verify(store objects.Reader, commit *object.Commit, tag *object.Tag) error {
+	if len(r.options.TrustedKeyFiles) == 0 {
+		return nil
+	}
+	keys, err := signature.ReadKeys(r.options.TrustedKeyFiles)
+	if err != nil {
+		return err
+	}
+	raw, err := store.Read(commit.Hash)
+	if err != nil {
+		return err
+	}
+	refusal := keys.VerifyCommit(raw.Data)
+	if refusal == nil {
+		return nil
+	}
+	reason := refusal.Error()
+	if tag != nil {
+		if raw, err = store.Read(tag.Hash); err != nil {
+			return err
+		}
+		if refusal = keys.VerifyTag(raw.Data); refusal == nil {
+			return nil
+		}
+		reason += fmt.Sprintf("; as for tag %s, %s", tag.Name, refusal)
+	}
+	return &UnverifiedError{Commit: commit.Hash.String(), Reason: fault.Quote(reason)}
+}

@@ -1,0 +1,165 @@
+package cache
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+
+	"github.com/poolsync/poolsync/gitsource/internal/fault"
+	"github.com/poolsync/poolsync/gitsource/internal/objects"
+)
+
+const (
+	// maxUnpacked bounds what one pack may expand to.
+	maxUnpacked = 4 << 30
+	// streamAbove is the size from which an object goes straight to disk.
+	streamAbove = 1 << 20
+)
+
+// Unpack stores the objects of a pack, which may be thin. Call it within Update.
+func (c *Cache) Unpack(pack io.Reader) error {
+	u := unpacker{
+		cache:    c,
+		scanner:  packfile.NewScanner(pack),
+		atOffset: map[int64]objects.Hash{},
+		waiting:  map[base][]delta{},
+	}
+	_, count, err := u.scanner.Header()
+	if err != nil {
+		return err
+	}
+	for range count {
+		if err := u.next(); err != nil {
+			return err
+		}
+	}
+	if _, err := u.scanner.Checksum(); err != nil {
+		return err
+	}
+	if len(u.waiting) > 0 {
+		return fmt.Errorf("%w: the base of a delta", objects.ErrMissing)
+	}
+	return nil
+}
+
+type unpacker struct {
+	cache    *Cache
+	scanner  *packfile.Scanner
+	buffer   bytes.Buffer
+	atOffset map[int64]objects.Hash
+	waiting  map[base][]delta // deltas that came before their base
+	held     int64            // bytes in waiting
+	total    int64
+}
+
+// base names a delta's base by one of hash and offset.
+type base struct {
+	hash   objects.Hash
+	offset int64
+}
+
+type delta struct {
+	offset int64
+	data   []byte
+}
+
+func (u *unpacker) next() error {
+	header, err := u.scanner.NextObjectHeader()
+	if err != nil {
+		return err
+	}
+	if err := u.count(header.Length); err != nil {
+		return err
+	}
+	if !header.Type.Valid() {
+		return fmt.Errorf("%w: object type %d", packfile.ErrMalformedPackFile, header.Type)
+	}
+	inflate := func(to io.Writer) error {
+		written, _, err := u.scanner.NextObject(to)
+		if err == nil && written != header.Length {
+			return fmt.Errorf("%w: an object is shorter than it says", packfile.ErrMalformedPackFile)
+		}
+		return err
+	}
+	switch {
+	case header.Type.IsDelta() && header.Length > objects.MaxDeltaSize-u.held:
+		return objects.ErrDeltaTooLarge
+	case !header.Type.IsDelta() && header.Length > streamAbove:
+		hash, err := u.cache.putStream(header.Type, header.Length, inflate)
+		if err != nil {
+			return err
+		}
+		return u.stored(header.Offset, hash)
+	}
+	u.buffer.Reset()
+	if err := inflate(&u.buffer); err != nil {
+		return err
+	}
+	if header.Type.IsDelta() {
+		return u.addDelta(base{header.Reference, header.OffsetReference}, delta{header.Offset, u.buffer.Bytes()})
+	}
+	return u.put(header.Offset, header.Type, u.buffer.Bytes())
+}
+
+func (u *unpacker) count(size int64) error {
+	if size < 0 || size > maxUnpacked-u.total {
+		return fault.Permanentf("the files of the commit take more than the limit of %d GiB", maxUnpacked>>30)
+	}
+	u.total += size + headerSize
+	return nil
+}
+
+func (u *unpacker) addDelta(on base, d delta) error {
+	hash := on.hash
+	if on.offset != 0 {
+		hash = u.atOffset[on.offset]
+	}
+	if _, ok := u.cache.find(hash); ok {
+		return u.patch(hash, d)
+	}
+	u.waiting[on] = append(u.waiting[on], delta{d.offset, bytes.Clone(d.data)})
+	u.held += int64(len(d.data))
+	return nil
+}
+
+func (u *unpacker) patch(hash objects.Hash, d delta) error {
+	original, err := u.cache.read(hash, objects.MaxDeltaSize, objects.ErrDeltaTooLarge)
+	if err != nil {
+		return err
+	}
+	data, err := objects.Patch(original.Data, d.data)
+	if err != nil {
+		return err
+	}
+	if err := u.count(int64(len(data))); err != nil {
+		return err
+	}
+	return u.put(d.offset, original.Type, data)
+}
+
+func (u *unpacker) put(offset int64, kind plumbing.ObjectType, data []byte) error {
+	object := objects.New(kind, data)
+	if err := u.cache.Put(object); err != nil {
+		return err
+	}
+	return u.stored(offset, object.Hash)
+}
+
+// stored resolves the deltas that waited for an object.
+func (u *unpacker) stored(offset int64, hash objects.Hash) error {
+	u.atOffset[offset] = hash
+	for _, on := range []base{{hash: hash}, {offset: offset}} {
+		deltas := u.waiting[on]
+		delete(u.waiting, on)
+		for _, d := range deltas {
+			u.held -= int64(len(d.data))
+			if err := u.patch(hash, d); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package gitsource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/poolsync/poolsync/gitsource/internal/fault"
+	"github.com/poolsync/poolsync/gitsource/internal/objects"
+	"github.com/poolsync/poolsync/gitsource/internal/signature"
+	"github.com/poolsync/poolsync/gitsource/internal/treeedit"
+	"github.com/poolsync/poolsync/gitsource/internal/treefs"
+)
+
+const (
+	// maxRaces is how often Record lets others go first. Each lost race is
+	// another's success, so this many writers at once all land.
+	maxRaces = 200
+	// maxFailures is how often it pushes in vain to a branch that stands still.
+	maxFailures = 4
+	// firstPause and longestPause bound the random wait between pushes.
+	firstPause   = 50 * time.Millisecond
+	longestPause = 3 * time.Second
+)
+
+// Update replaces one folder of a branch.
+type Update struct {
+	// Branch is created if it does not exist.
+	Branch string
+	// Dir is the folder; "" and "." are the root. Subfolders that hold their own
+	// poolsync.yaml belong to other clusters, and stay as they are.
+	Dir string
+	// Build returns the folder's new files, and the message for a commit if one
+	// is needed. previous is the folder as it stands, without other clusters'
+	// subfolders, or nil. Build is called again when the branch has moved, and
+	// must not call Fetch or Record.
+	Build func(previous fs.FS) (files map[string][]byte, message string, err error)
+}
+
+// Recorded is the outcome of Record.
+type Recorded struct {
+	// Commit is a tip of the branch that holds the files.
+	Commit string
+	// Changed is false if they were there already.
+	Changed bool
+}
+
+// Record makes the folder hold exactly the files that Build returns, with one
+// fast-forward commit or none. An error of Build's is returned as it is.
+func (r *Repository) Record(ctx context.Context, update Update) (Recorded, error) {
+	recorded, err := r.record(ctx, update)
+	if own, ok := errors.AsType[buildError](err); ok {
+		return Recorded{}, own.error
+	}
+	if err != nil {
+		return Recorded{}, fmt.Errorf("record on branch %q of %s: %w", update.Branch, r.address, err)
+	}
+	return recorded, nil
+}
+
+type buildError struct{ error }
+
+func (r *Repository) record(ctx context.Context, update Update) (Recorded, error) {
+	ref, err := branches.ref(update.Branch)
+	if err != nil {
+		return Recorded{}, err
+	}
+	if update.Dir = path.Clean(update.Dir); update.Dir != "." {
+		if err := treeedit.CheckPath(update.Dir); err != nil {
+			return Recorded{}, err
+		}
+	}
+	if err := r.takeTurn(ctx); err != nil {
+		return Recorded{}, err
+	}
+	defer r.endTurn()
+
+	var last change // what we pushed last, and pushErr how it failed
+	var pushErr error
+	for races, failures := 0, 0; ; {
+		started := time.Now()
+		store, tip, err := r.remote.get(ctx, ref, target{choose: branchOrNothing(ref)})
+		// Only the branch can tell a lost race from a lost reply or a refusal.
+		switch {
+		case err != nil:
+			return Recorded{}, err
+		case pushErr == nil:
+		case tip == last.to:
+			return Recorded{Commit: tip.String(), Changed: true}, nil
+		case tip != last.from:
+			if races++; races >= maxRaces {
+				return Recorded{}, fmt.Errorf("others pushed first %d times in a row", races)
+			}
+		default:
+			if failures++; failures >= maxFailures || Permanent(pushErr) {
+				return Recorded{}, pushErr
+			}
+		}
+		if last, err = r.prepare(store, change{ref: ref, from: tip}, update); err != nil {
+			return Recorded{}, err
+		}
+		if last.to == tip {
+			// After a push, this means that it took effect and others built on it.
+			return Recorded{Commit: hashText(tip), Changed: pushErr != nil}, nil
+		}
+		if pushErr = r.remote.push(ctx, last); pushErr == nil {
+			return Recorded{Commit: last.to.String(), Changed: true}, nil
+		}
+		if errors.As(pushErr, new(timeoutError)) {
+			failures = maxFailures // look once whether it landed, but do not wait as long again
+		}
+		if err := pause(ctx, time.Since(started), races+failures); err != nil {
+			return Recorded{}, err
+		}
+	}
+}
+
+// branchOrNothing chooses a branch that may not exist yet.
+func branchOrNothing(ref string) func(refs) (objects.Hash, error) {
+	return func(all refs) (objects.Hash, error) {
+		for other := range all {
+			if strings.HasPrefix(other, ref+"/") || strings.HasPrefix(ref, other+"/") {
+				return objects.Hash{}, fault.Permanentf("Git cannot have this branch beside %q: choose another name", strings.TrimPrefix(other, branches.prefix))
+			}
+		}
+		return all[ref], nil
+	}
+}
+
+// pause spreads writers out, in proportion to how long one attempt takes.
+func pause(ctx context.Context, attempt time.Duration, tries int) error {
+	longest := min(max(attempt, firstPause)<<min(tries, 6), longestPause)
+	select {
+	case <-time.After(longest/4 + rand.N(longest*3/4)):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// prepare completes c with a commit on c.from; c.to is c.from if none is needed.
+func (r *Repository) prepare(store objects.Reader, c change, update Update) (change, error) {
+	var oldRoot objects.Hash
+	if !c.from.IsZero() {
+		parent, err := objects.Commit(store, c.from)
+		if err != nil {
+			return c, err
+		}
+		oldRoot = parent.TreeHash
+	}
+	edit, own, err := treeedit.Begin(store, oldRoot, update.Dir)
+	if err != nil {
+		return c, err
+	}
+	files, message, err := build(update, edit, own)
+	if err != nil {
+		return c, err
+	}
+	root, fresh, err := edit.Replace(files)
+	if c.to = c.from; err != nil || root == oldRoot {
+		return c, err
+	}
+	commit, err := r.commit(root, c.from, message)
+	c.to, c.objects = commit.Hash, append(fresh, commit)
+	return c, err
+}
+
+func build(update Update, store objects.Reader, own objects.Hash) (map[string][]byte, string, error) {
+	folder := treefs.New(store, own)
+	folder.AllowLFS = true // a node's file may be one, and is recorded as it is
+	var previous fs.FS
+	if !own.IsZero() {
+		previous = folder
+	}
+	files, message, err := update.Build(previous)
+	if folder.Err() != nil {
+		return nil, "", folder.Err()
+	}
+	if err != nil {
+		return nil, "", buildError{err}
+	}
+	return files, message, nil
+}
+
+func (r *Repository) commit(tree, parent objects.Hash, message string) (objects.Object, error) {
+	if message = strings.TrimSpace(message); message == "" || strings.ContainsRune(message, 0) {
+		return objects.Object{}, fault.Permanentf("the commit message is empty or holds a NUL")
+	}
+	author := object.Signature{Name: r.options.AuthorName, Email: r.options.AuthorEmail, When: time.Now().UTC()}
+	commit := &object.Commit{Author: author, Committer: author, TreeHash: tree, Message: message + "\n"}
+	if !parent.IsZero() {
+		commit.ParentHashes = []objects.Hash{parent}
+	}
+	unsigned, err := objects.Encode(commit.Encode)
+	if err != nil || r.options.SigningKeyFile == "" {
+		return unsigned, err
+	}
+	if commit.PGPSignature, err = signature.Sign(r.options.SigningKeyFile, unsigned.Data); err != nil {
+		return objects.Object{}, err
+	}
+	return objects.Encode(commit.Encode)
+}

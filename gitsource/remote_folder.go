@@ -1,0 +1,80 @@
+package gitsource
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"sync"
+
+	"github.com/poolsync/poolsync/gitsource/internal/local"
+	"github.com/poolsync/poolsync/gitsource/internal/objects"
+)
+
+// folderRemote is a repository on this machine. It is read in place, with no cache.
+type folderRemote struct {
+	path string
+
+	mu     sync.Mutex
+	opened *local.Repository
+}
+
+// open waits for first use, so that a repository which appears later is found, as on a server.
+func (f *folderRemote) open() (repository *local.Repository, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.opened == nil {
+		f.opened, err = local.Open(f.path)
+	}
+	return f.opened, err
+}
+
+func (f *folderRemote) list(context.Context) (refs, error) {
+	// Opening afresh tells a repository that has gone from one that is empty.
+	repository, err := local.Open(f.path)
+	if err != nil {
+		return nil, err
+	}
+	all, err := repository.Refs()
+	maps.DeleteFunc(all, func(name string, _ objects.Hash) bool {
+		return !strings.HasPrefix(name, branches.prefix) && !strings.HasPrefix(name, tags.prefix)
+	})
+	return all, err
+}
+
+func (f *folderRemote) get(ctx context.Context, _ string, t target) (objects.Reader, objects.Hash, error) {
+	repository, err := f.open()
+	if err != nil || t.choose == nil {
+		return repository, t.commit, err
+	}
+	all, err := f.list(ctx)
+	if err != nil {
+		return nil, objects.Hash{}, err
+	}
+	hash, err := t.choose(all)
+	return repository, hash, err
+}
+
+func (f *folderRemote) push(_ context.Context, c change) error {
+	repository, err := f.open()
+	if err != nil {
+		return err
+	}
+	if err := repository.CheckWritable(c.ref); err != nil {
+		return err
+	}
+	for _, object := range c.objects {
+		if err := repository.Put(object); err != nil {
+			return err
+		}
+	}
+	return repository.UpdateRef(c.ref, c.from, c.to)
+}
+
+func (f *folderRemote) close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.opened == nil {
+		return nil
+	}
+	return f.opened.Close()
+}

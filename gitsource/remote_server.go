@@ -1,0 +1,131 @@
+package gitsource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/poolsync/poolsync/gitsource/internal/cache"
+	"github.com/poolsync/poolsync/gitsource/internal/objects"
+	"github.com/poolsync/poolsync/gitsource/internal/wire"
+)
+
+// sourcePurpose is Fetch's purpose for get; Record's is the name of its ref.
+const sourcePurpose = "source"
+
+// serverRemote is a repository behind HTTP or SSH, with a cache of its objects.
+type serverRemote struct {
+	transport wire.Transport
+	cache     *cache.Cache
+	timeout   time.Duration
+}
+
+type timeoutError struct{ limit time.Duration }
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("the server did not finish its answer within %s", e.limit)
+}
+
+// talk holds one conversation within the timeout.
+func (s *serverRemote) talk(ctx context.Context, service wire.Service, use func(*wire.Conn) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout, timeoutError{s.timeout})
+	defer cancel()
+	conn, err := wire.Dial(ctx, s.transport, service, max(s.timeout/12, 10*time.Second))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return use(conn)
+}
+
+func (s *serverRemote) list(ctx context.Context) (all refs, err error) {
+	err = s.talk(ctx, wire.UploadPack, func(conn *wire.Conn) error {
+		all = conn.Refs
+		return nil
+	})
+	return all, err
+}
+
+func (s *serverRemote) get(ctx context.Context, purpose string, t target) (objects.Reader, objects.Hash, error) {
+	if err := s.cache.Repair(); err != nil {
+		return nil, objects.Hash{}, err
+	}
+	haves := s.cache.Commits()
+	hash, err := s.download(ctx, purpose, t, haves)
+	// A server may not know the commits we offer, may take them to stand for
+	// their history, or may have lost what it listed to a force push.
+	refused := errors.As(err, new(*wire.RefusedError)) && !hash.IsZero() && !Permanent(err)
+	if refused || errors.Is(err, objects.ErrMissing) || errors.Is(err, cache.ErrDamaged) {
+		if err = s.cache.Repair(); err == nil {
+			hash, err = s.download(ctx, purpose, t, nil)
+		}
+	}
+	if errors.Is(err, cache.ErrWrite) && purpose == sourcePurpose {
+		_ = s.cache.Clear() // on a full disk, our own old objects may be what is in the way
+	}
+	return s.cache, hash, err
+}
+
+// download returns the hash as soon as it knows it, even with an error.
+func (s *serverRemote) download(ctx context.Context, purpose string, t target, haves []objects.Hash) (objects.Hash, error) {
+	hash := t.commit
+	err := s.talk(ctx, wire.UploadPack, func(conn *wire.Conn) (err error) {
+		if t.choose != nil {
+			if hash, err = t.choose(conn.Refs); err != nil {
+				return err
+			}
+		}
+		if hash.IsZero() || s.cache.Pinned(purpose, hash) {
+			return nil
+		}
+		if slices.Contains(haves, hash) {
+			return s.cache.Update(purpose, hash, func() error { return nil })
+		}
+		request := wire.Request{Wants: []objects.Hash{hash}, Haves: haves}
+		if !conn.MayWant(hash) {
+			request = everything(conn.Refs)
+		}
+		if len(request.Wants) == 0 {
+			return objects.Missing(hash)
+		}
+		return s.cache.Update(purpose, hash, func() error { return conn.Fetch(request, s.cache.Unpack) })
+	})
+	if refusal, ok := errors.AsType[*wire.RefusedError](err); ok && strings.Contains(refusal.Text, "not our ref") {
+		err = objects.Missing(hash)
+	}
+	return hash, err
+}
+
+// everything is the only way to an older commit on a server that hands out tips alone.
+func everything(all refs) wire.Request {
+	tips := slices.Collect(maps.Values(all))
+	plumbing.HashesSort(tips)
+	return wire.Request{Wants: slices.Compact(tips), History: true}
+}
+
+func (s *serverRemote) push(ctx context.Context, c change) error {
+	err := s.talk(ctx, wire.ReceivePack, func(conn *wire.Conn) error {
+		return conn.Push(c.ref, c.from, c.to, c.objects)
+	})
+	if err != nil {
+		return err
+	}
+	// The push has landed. Keeping it only saves the next Record a download.
+	_ = s.cache.Update(c.ref, c.to, func() error {
+		for _, object := range c.objects {
+			if err := s.cache.Put(object); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return nil
+}
+
+func (s *serverRemote) close() error { return s.cache.Close() }

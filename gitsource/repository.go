@@ -1,0 +1,162 @@
+package gitsource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/poolsync/poolsync/gitsource/internal/address"
+	"github.com/poolsync/poolsync/gitsource/internal/cache"
+	"github.com/poolsync/poolsync/gitsource/internal/credentials"
+	"github.com/poolsync/poolsync/gitsource/internal/fault"
+	"github.com/poolsync/poolsync/gitsource/internal/httpclient"
+	"github.com/poolsync/poolsync/gitsource/internal/objects"
+)
+
+// Repository is a remote or local repository. It is safe for concurrent use;
+// calls of Fetch and Record take turns.
+type Repository struct {
+	options Options
+	address address.Address
+	client  *httpclient.Client
+	tokens  credentials.Source
+	remote  remote
+
+	turn   chan struct{} // holds a value while a Fetch or Record runs
+	closed bool          // guarded by turn
+}
+
+// remote hides whether a repository is on a server or on this machine.
+type remote interface {
+	// list returns the branches and tags.
+	list(ctx context.Context) (refs, error)
+	// get makes the tree of a target readable, until the next get for the same
+	// purpose. It returns zero if the target chooses nothing.
+	get(ctx context.Context, purpose string, t target) (objects.Reader, objects.Hash, error)
+	// push moves a branch, if it still is where the change expects it.
+	push(ctx context.Context, c change) error
+	close() error
+}
+
+// refs maps full names to what they point at.
+type refs map[string]objects.Hash
+
+// target is a commit given by its hash, or else a choice among the refs.
+type target struct {
+	commit objects.Hash
+	choose func(refs) (objects.Hash, error)
+}
+
+// change is a commit that is ready to be pushed.
+type change struct {
+	ref      string
+	from, to objects.Hash
+	objects  []objects.Object
+}
+
+// refKind is branches or tags.
+type refKind struct{ prefix, singular, plural string }
+
+var (
+	branches = refKind{"refs/heads/", "branch", "branches"}
+	tags     = refKind{"refs/tags/", "tag", "tags"}
+)
+
+// ref returns the full name for a short or full one.
+func (k refKind) ref(name string) (string, error) {
+	ref := k.prefix + strings.TrimPrefix(name, k.prefix)
+	if plumbing.ReferenceName(ref).Validate() != nil {
+		return "", fault.Permanentf("%q is not a valid %s name", name, k.singular)
+	}
+	return ref, nil
+}
+
+// Open checks the options and the files that they name. It contacts no server.
+func Open(options Options) (*Repository, error) {
+	r := &Repository{turn: make(chan struct{}, 1)}
+	var err error
+	if r.address, err = address.Parse(options.URL); err != nil {
+		return nil, err
+	}
+	if r.options, err = options.complete(); err != nil {
+		return nil, err
+	}
+	if r.client, err = httpclient.New(options.CAFile, options.Proxy); err != nil {
+		return nil, err
+	}
+	if r.tokens, err = options.Auth.tokens(r.address, r.client); err != nil {
+		return nil, err
+	}
+	if r.address.Scheme == address.File {
+		r.remote = &folderRemote{path: r.address.Path}
+		return r, nil
+	}
+	server := &serverRemote{timeout: r.options.Timeout}
+	if server.transport, err = options.transport(r.address, r.client, r.tokens); err != nil {
+		return nil, err
+	}
+	if server.cache, err = cache.Open(options.CacheDir, r.address.String()); err != nil {
+		return nil, err
+	}
+	r.remote = server
+	return r, nil
+}
+
+// Close waits for a running Fetch or Record, and releases the cache. Snapshots
+// are not valid after it.
+func (r *Repository) Close() error {
+	r.turn <- struct{}{}
+	defer r.endTurn()
+	if r.closed {
+		return nil
+	}
+	r.closed = true
+	r.client.Close()
+	return r.remote.close()
+}
+
+// Head returns the commit that a branch stands at, or "" if there is no such
+// branch. It costs one listing, and fetches nothing.
+func (r *Repository) Head(ctx context.Context, branch string) (string, error) {
+	ref, err := branches.ref(branch)
+	if err != nil {
+		return "", err
+	}
+	all, err := r.remote.list(ctx)
+	if err != nil {
+		return "", fmt.Errorf("list the branches of %s: %w", r.address, err)
+	}
+	return hashText(all[ref]), nil
+}
+
+// Token returns the token in use now, or "" if there is none. It suits
+// forge.Options.Token, above all for a GitHub App.
+func (r *Repository) Token(ctx context.Context) (string, error) { return r.tokens.Token(ctx) }
+
+func (r *Repository) takeTurn(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	select {
+	case r.turn <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if r.closed {
+		r.endTurn()
+		return errors.New("the repository is closed")
+	}
+	return nil
+}
+
+func (r *Repository) endTurn() { <-r.turn }
+
+func hashText(hash objects.Hash) string {
+	if hash.IsZero() {
+		return ""
+	}
+	return hash.String()
+}
