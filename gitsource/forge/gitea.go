@@ -1,0 +1,56 @@
+package forge
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+
+	"github.com/poolsync/poolsync/gitsource/internal/address"
+)
+
+const giteaAPI = "/api/v1"
+
+func init() {
+	register(&provider{
+		name:     "gitea",
+		imitator: true,
+		hook: &hook{
+			sent: func(header http.Header) bool {
+				return header.Get("X-Gitea-Event") != "" && header.Get("X-Forgejo-Event") == ""
+			},
+			authenticate: signedIn("X-Gitea-Signature", "X-Hub-Signature-256"),
+			read:         func(header http.Header, body []byte) news { return readGitHub(header.Get("X-Gitea-Event"), body) },
+		},
+		api: &api{
+			aliases: []string{"forgejo"},
+			hosts:   []string{"gitea.com", "codeberg.org"},
+			locate: func(repository address.Address, given string) (string, string) {
+				prefix, project := splitOwnerAndName(repository)
+				return withSuffix(cmp.Or(given, repository.Origin()+prefix), giteaAPI), project
+			},
+			authorize:      func(header http.Header, token string) { header.Set("Authorization", "token "+token) },
+			maxDescription: 255,
+			setStatus:      gitHubStatus("warning"),
+			comments:       gitHubComments,
+			comment:        gitHubComment,
+			editMethod:     http.MethodPatch,
+		},
+		job: giteaJob,
+	})
+	// Forgejo has Gitea's API, and headers of its own.
+	register(&provider{name: "forgejo", imitator: true, hook: &hook{
+		sent:         func(header http.Header) bool { return header.Get("X-Forgejo-Event") != "" },
+		authenticate: signedIn("X-Forgejo-Signature", "X-Gitea-Signature", "X-Hub-Signature-256"),
+		read:         func(header http.Header, body []byte) news { return readGitHub(header.Get("X-Forgejo-Event"), body) },
+	}})
+}
+
+func giteaJob(env environment) (job, bool) {
+	// Forgejo has each of GitHub's variables under its own name too.
+	either := environment(func(name string) string { return env.first(strings.Replace(name, "GITHUB_", "FORGEJO_", 1), name) })
+	found := actionsJob(either, "GITEA_TOKEN", "FORGEJO_TOKEN", "GITHUB_TOKEN")
+	if found.root = either.first("GITHUB_API_URL", "GITHUB_SERVER_URL"); found.root != "" {
+		found.root = withSuffix(found.root, giteaAPI)
+	}
+	return found, env.first("GITEA_ACTIONS", "FORGEJO_ACTIONS", "FORGEJO_REPOSITORY") != "" || strings.HasSuffix(either("GITHUB_API_URL"), giteaAPI)
+}
