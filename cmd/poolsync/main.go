@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/installcmd"
 )
 
 func main() {
@@ -22,5 +23,6 @@ func main() {
 
 func commands(env *cli.Env) []*cobra.Command {
 	var all []*cobra.Command
+	all = append(all, installcmd.Commands(env)...)
 	return all
 }

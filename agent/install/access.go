@@ -1,0 +1,121 @@
+package install
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/poolsync/poolsync/render"
+)
+
+const (
+	read = "get list watch"
+
+	machineConfigGroup = "machineconfiguration.openshift.io"
+	stockController    = "machine-config-controller"
+)
+
+// access gives the ServiceAccount and all that it may do.
+func (o Options) access() []any {
+	// What lies outside our namespace is named after it, so that two installs do not collide.
+	shared := Name
+	if o.Namespace != Name {
+		shared += "-" + o.Namespace
+	}
+	events := rule("", "events", "create patch")
+	return slices.Concat(
+		[]any{
+			&corev1.ServiceAccount{TypeMeta: typeMeta(corev1.SchemeGroupVersion, "ServiceAccount"), ObjectMeta: objectMeta(o.Namespace, Name)},
+			&rbacv1.ClusterRole{TypeMeta: typeMeta(rbacv1.SchemeGroupVersion, "ClusterRole"), ObjectMeta: objectMeta("", shared), Rules: o.clusterRules()},
+			o.clusterBinding(shared, shared),
+			// For gates and the etcd leader.
+			o.clusterBinding(shared+":monitoring", "cluster-monitoring-view"),
+		},
+		o.role(o.Namespace, Name,
+			rule("", "configmaps secrets", read+" create update patch delete"),
+			rule("coordination.k8s.io", "leases", read+" create update patch"),
+			events),
+		// Events on pools and nodes, which have no namespace, go to this one.
+		o.role("default", shared, events),
+		o.role("openshift-config", shared, rule("", "secrets", read, "pull-secret")),
+		o.role("openshift-machine-config-operator", shared,
+			rule("apps", "deployments", read, stockController),
+			rule("coordination.k8s.io", "leases", read, stockController)),
+	)
+}
+
+func (o Options) clusterRules() []rbacv1.PolicyRule {
+	var rules []rbacv1.PolicyRule
+	for _, kind := range render.Kinds() {
+		verbs := read + " create patch delete"
+		switch {
+		case kind.ReadOnly || kind.Name == render.KindControllerConfig && !o.Direct:
+			verbs = read
+		case kind.Singleton:
+			verbs = read + " create patch"
+		}
+		rules = append(rules, rule(kind.Resource.Group, kind.Resource.Resource, verbs))
+	}
+	rules = append(rules,
+		rule("", "nodes", read+" patch"),
+		rule("config.openshift.io", "schedulers clusterversions clusteroperators", read),
+		rule(machineConfigGroup, "machineosconfigs", read),
+	)
+	if o.Direct {
+		for _, owner := range []string{"machineconfigpools", "kubeletconfigs", "containerruntimeconfigs", "controllerconfigs"} {
+			rules = append(rules,
+				rule(machineConfigGroup, owner+"/status", "patch update"),
+				// OpenShift asks for this of whoever sets blockOwnerDeletion.
+				rule(machineConfigGroup, owner+"/finalizers", "update"))
+		}
+		rules = append(rules,
+			rule("", "pods", "get list"),
+			rule("", "pods/eviction", "create"),
+			rule("apps", "daemonsets", "get"),
+			rule("policy", "poddisruptionbudgets", "list"))
+	}
+	return joinAlike(rules)
+}
+
+// joinAlike makes one rule of those with the same group and verbs, for whoever reviews them.
+func joinAlike(rules []rbacv1.PolicyRule) []rbacv1.PolicyRule {
+	var joined []rbacv1.PolicyRule
+	for _, next := range rules {
+		at := slices.IndexFunc(joined, func(have rbacv1.PolicyRule) bool {
+			return slices.Equal(have.APIGroups, next.APIGroups) && slices.Equal(have.Verbs, next.Verbs) && slices.Equal(have.ResourceNames, next.ResourceNames)
+		})
+		if at < 0 {
+			joined = append(joined, next)
+		} else {
+			joined[at].Resources = append(joined[at].Resources, next.Resources...)
+		}
+	}
+	return joined
+}
+
+func rule(group, resources, verbs string, names ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: strings.Fields(resources), Verbs: strings.Fields(verbs), ResourceNames: names}
+}
+
+func (o Options) role(namespace, name string, rules ...rbacv1.PolicyRule) []any {
+	return []any{
+		&rbacv1.Role{TypeMeta: typeMeta(rbacv1.SchemeGroupVersion, "Role"), ObjectMeta: objectMeta(namespace, name), Rules: rules},
+		&rbacv1.RoleBinding{
+			TypeMeta: typeMeta(rbacv1.SchemeGroupVersion, "RoleBinding"), ObjectMeta: objectMeta(namespace, name), Subjects: o.subjects(),
+			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
+		},
+	}
+}
+
+func (o Options) clusterBinding(name, role string) *rbacv1.ClusterRoleBinding {
+	return &rbacv1.ClusterRoleBinding{
+		TypeMeta: typeMeta(rbacv1.SchemeGroupVersion, "ClusterRoleBinding"), ObjectMeta: objectMeta("", name), Subjects: o.subjects(),
+		RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role},
+	}
+}
+
+func (o Options) subjects() []rbacv1.Subject {
+	return []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: o.Namespace, Name: Name}}
+}

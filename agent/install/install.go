@@ -1,0 +1,129 @@
+// Package install gives the Kubernetes objects that run the agent in a cluster.
+package install
+
+import (
+	"bytes"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	// Name is that of the agent's ServiceAccount, Deployment and Service.
+	Name = "poolsync"
+	// CredentialsSecret is optional. Its keys are files in CredentialsDir.
+	CredentialsSecret = "poolsync-credentials"
+	// CredentialsDir is where the agent finds the keys of CredentialsSecret.
+	CredentialsDir = "/etc/poolsync"
+	// SettingsConfigMap is optional. Its keys are the agent's environment variables.
+	SettingsConfigMap = "poolsync-settings"
+)
+
+// Options say what to install.
+type Options struct {
+	// Namespace is made for the agent alone.
+	Namespace string
+	// Direct chooses direct mode and its wider rights, in place of alongside.
+	Direct bool
+	Image  string
+	// Settings become flags of `poolsync run`, in this order.
+	Settings []Setting
+	// NoMonitoring leaves out the objects that need the Prometheus operator's CRDs.
+	NoMonitoring bool
+}
+
+// Setting is a flag, without its dashes, and a value.
+type Setting struct{ Flag, Value string }
+
+// Objects gives what installs the agent, in the order of applying. Three Roles lie
+// in namespaces that OpenShift has: default, openshift-config and
+// openshift-machine-config-operator.
+func Objects(o Options) ([]*unstructured.Unstructured, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	typed := slices.Concat([]any{o.namespace()}, o.access(), []any{o.deployment(), o.service(), o.disruptionBudget()})
+	if !o.NoMonitoring {
+		typed = append(typed, o.serviceMonitor(), o.prometheusRule())
+	}
+	objects := make([]*unstructured.Unstructured, len(typed))
+	for i, object := range typed {
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+		if err != nil {
+			return nil, fmt.Errorf("convert %T: %w", object, err)
+		}
+		delete(fields, "status")
+		objects[i] = &unstructured.Unstructured{Object: fields}
+	}
+	return objects, nil
+}
+
+// YAML gives objects as one stream for `oc apply -f`.
+func YAML(objects []*unstructured.Unstructured) ([]byte, error) {
+	documents := make([][]byte, len(objects))
+	for i, object := range objects {
+		var err error
+		if documents[i], err = yaml.Marshal(object.Object); err != nil {
+			return nil, fmt.Errorf("write %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	return bytes.Join(documents, []byte("---\n")), nil
+}
+
+func (o Options) check() error {
+	switch namespace := o.Namespace; {
+	case len(validation.IsDNS1123Label(namespace)) > 0:
+		return fmt.Errorf("%q is not a namespace", namespace)
+	case namespace == "default" || namespace == "openshift" || strings.HasPrefix(namespace, "kube-") || strings.HasPrefix(namespace, "openshift-"):
+		return fmt.Errorf("the namespace %s is the cluster's: the agent needs one of its own, which is restricted on install and deleted on removal", namespace)
+	case o.Image == "" || strings.ContainsFunc(o.Image, unicode.IsSpace):
+		return fmt.Errorf("%q is not an image", o.Image)
+	}
+	for _, setting := range o.Settings {
+		if setting.Flag == "kubeconfig" || slices.ContainsFunc(o.fixedSettings(), func(fixed Setting) bool { return fixed.Flag == setting.Flag }) {
+			return fmt.Errorf("%s cannot be passed on: the other objects depend on it", setting.Flag)
+		}
+		if holdsPassword(setting.Value) {
+			return fmt.Errorf("the URL in %s holds a password, which the Deployment would show: put it in the Secret %s", setting.Flag, CredentialsSecret)
+		}
+	}
+	return nil
+}
+
+func holdsPassword(value string) bool {
+	address, err := url.Parse(value)
+	if err != nil {
+		return strings.Contains(value, "://") && strings.Contains(value, "@")
+	}
+	_, has := address.User.Password()
+	return has
+}
+
+func (o Options) namespace() *corev1.Namespace {
+	namespace := &corev1.Namespace{TypeMeta: typeMeta(corev1.SchemeGroupVersion, "Namespace"), ObjectMeta: objectMeta("", o.Namespace)}
+	for _, mode := range []string{"enforce", "audit", "warn"} {
+		namespace.Labels["pod-security.kubernetes.io/"+mode] = "restricted"
+	}
+	return namespace
+}
+
+// labels leave out managed-by, which marks the objects that the agent may prune.
+func labels() map[string]string { return map[string]string{"app.kubernetes.io/name": Name} }
+
+func objectMeta(namespace, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: labels()}
+}
+
+func typeMeta(version schema.GroupVersion, kind string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: version.String(), Kind: kind}
+}
