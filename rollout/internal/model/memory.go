@@ -10,6 +10,8 @@ import (
 // made. Losing it costs a sample of node durations and may repeat a Visit; no safety rule needs it.
 type Memory struct {
 	Pools map[string]PoolMemory
+	// Moving holds the nodes that were under way.
+	Moving map[string]Journey
 }
 
 // PoolMemory is the Memory of one pool.
@@ -18,8 +20,6 @@ type PoolMemory struct {
 	Annotations map[string]string
 	Policy      *policy.Policy
 	Invalid     string
-	// Moving holds the nodes that were under way.
-	Moving map[string]Journey
 	// Slowest is the longest that a node took in Round, and Wave the last wave announced in it.
 	Round, Wave int
 	Slowest     time.Duration

@@ -12,8 +12,8 @@ type Move struct {
 	At int64
 	// Round is the pool's PoolState.Round at the time.
 	Round int
-	// Fault is the node's Fault at the time. The daemon leaves an error standing until it
-	// succeeds, so only another error says something about To.
+	// Fault is set if the node was down at the time, to its Fault if it had one. The daemon leaves
+	// an error standing until it succeeds, so only another error says something about To.
 	Fault string
 	// Blameless is true when nothing that happens to this node is the fault of To.
 	Blameless bool

@@ -46,6 +46,8 @@ type PoolState struct {
 type Progress struct {
 	Started   time.Time `json:"started,omitzero"`
 	Completed time.Time `json:"completed,omitzero"`
+	// Asked is true once people were told that Target awaits approval.
+	Asked bool `json:"asked,omitempty"`
 	// Landed is when the canaries were all done but not all ready, and SoakFrom when they were both.
 	Landed   time.Time `json:"landed,omitzero"`
 	SoakFrom time.Time `json:"soakFrom,omitzero"`

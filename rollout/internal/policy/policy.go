@@ -22,13 +22,13 @@ const Prefix = "poolsync.io/"
 
 // The annotations that code outside this package names.
 const (
-	HoldKey     = Prefix + "hold"
-	WindowKey   = Prefix + "window"
-	CanaryKey   = Prefix + "canary"
-	SoakKey     = Prefix + "soak"
-	AfterKey    = Prefix + "after"
-	GateKey     = Prefix + "gate"
-	ApprovalKey = Prefix + "approval"
+	HoldKey        = Prefix + "hold"
+	WindowKey      = Prefix + "window"
+	CanaryKey      = Prefix + "canary"
+	SoakKey        = Prefix + "soak"
+	AfterKey       = Prefix + "after"
+	GateKey        = Prefix + "gate"
+	NodeTimeoutKey = Prefix + "node-timeout"
 )
 
 // What a node is assumed to take, with a drain and without, until one of its pool was timed.

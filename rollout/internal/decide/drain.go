@@ -1,0 +1,104 @@
+package decide
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/poolsync/poolsync/rollout/internal/model"
+)
+
+// Drained tells the daemon that its node is empty, if the cordon and the request still stand.
+func Drained(n *model.Node, now time.Time) model.NodeUpdate {
+	u := model.NodeUpdate{Name: n.Name, ResourceVersion: n.ResourceVersion}
+	if n.WantsDrain() && n.Cordoned {
+		acknowledge(&u, n, now)
+	}
+	return u
+}
+
+// acknowledge makes the two drain annotations equal, which lets the daemon go on, whatever it asked for.
+func acknowledge(u *model.NodeUpdate, n *model.Node, now time.Time) {
+	annotate(u, model.LastAppliedDrainKey, n.DesiredDrain)
+	annotate(u, model.ServedKey, model.Stamp(now))
+}
+
+// serveRequests answers the daemons in direct mode. No pause, halt or window holds it up: a daemon
+// that asks has begun, and cannot be called off.
+func (c *cluster) serveRequests() {
+	for i := range c.pools {
+		p := &c.pools[i]
+		emptied := countFunc(p.down, func(n *model.Node) bool { return n.Cordoned && inHandshake(n) })
+		for _, n := range p.down {
+			switch {
+			case !n.WantsDrain():
+			case p.quorumForbidsDrain(n):
+				continue
+			case !n.Cordoned:
+				// Whoever else sets desiredConfig has checked no budget.
+				if emptied++; emptied > p.budget && !sentByUs(n) {
+					continue
+				}
+			}
+			p.writes = c.serve(n, p.name) || p.writes
+		}
+	}
+	// A node that lost its pool on the way must still get to the end of it.
+	slices.SortFunc(c.outside, model.ByName)
+	for _, n := range c.outside {
+		if sentByUs(n) || n.OurCordon {
+			c.serve(n, "")
+		}
+	}
+}
+
+// quorumForbidsDrain holds back a member's reboot if others have failed since it was sent.
+func (p *pool) quorumForbidsDrain(n *model.Node) bool {
+	if !p.controlPlane() || !n.Ready {
+		return false
+	}
+	q := &p.c.quorum
+	gone := slices.DeleteFunc(slices.Clone(q.down), func(other *model.Node) bool { return other.Ready })
+	if len(gone) < q.limit() {
+		return false
+	}
+	if p.state.Halt == nil {
+		p.wait = p.quorumWait(gone)
+	}
+	return true
+}
+
+// serve takes a node's handshake one step on, and reports whether there was one to take.
+func (c *cluster) serve(n *model.Node, pool string) bool {
+	switch {
+	case n.WantsDrain() && c.SingleNode:
+		// Pods have nowhere to go. The daemon asks only if it was not told the topology.
+		acknowledge(c.patch(n, pool), n, c.Now)
+	case n.WantsDrain() && n.Cordoned:
+		c.out.Drains = append(c.out.Drains, model.Drain{Node: n.Name, Pool: pool, Request: n.DesiredDrain})
+	case n.WantsDrain():
+		u := c.patch(n, pool)
+		u.Unschedulable = new(true)
+		annotate(u, model.CordonKey, "true")
+	case n.Requesting() && strings.HasPrefix(n.DesiredDrain, model.UncordonPrefix):
+		u := c.patch(n, pool)
+		acknowledge(u, n, c.Now)
+		liftOurCordon(u, n)
+	case n.OurCordon && (n.Done() || !n.Cordoned):
+		// The update ended without a request, or a person lifted our cordon and the next is theirs.
+		liftOurCordon(c.patch(n, pool), n)
+	default:
+		return false
+	}
+	return true
+}
+
+func liftOurCordon(u *model.NodeUpdate, n *model.Node) {
+	if !n.OurCordon {
+		return
+	}
+	set(&u.Annotations, model.CordonKey, nil)
+	if n.Cordoned {
+		u.Unschedulable = new(false)
+	}
+}

@@ -1,0 +1,99 @@
+package decide
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolsync/poolsync/rollout/internal/model"
+)
+
+var never time.Time
+
+// patch gives the node's one update, which is valid until the next call.
+func (c *cluster) patch(n *model.Node, pool string) *model.NodeUpdate {
+	i, exists := c.patched[n]
+	if !exists {
+		if c.patched == nil {
+			c.patched = map[*model.Node]int{}
+		}
+		i, c.patched[n] = len(c.out.Updates), len(c.out.Updates)
+		c.out.Updates = append(c.out.Updates, model.NodeUpdate{Name: n.Name, Pool: pool, ResourceVersion: n.ResourceVersion})
+	}
+	return &c.out.Updates[i]
+}
+
+func (p *pool) patch(n *model.Node) *model.NodeUpdate {
+	p.writes = true
+	return p.c.patch(n, p.name)
+}
+
+// starting reports whether this decision sets the node's desiredConfig.
+func (c *cluster) starting(n *model.Node) bool {
+	i, exists := c.patched[n]
+	return exists && c.out.Updates[i].Starts
+}
+
+// send sets a node's desiredConfig. It is the only place that does.
+func (p *pool) send(n *model.Node, to string, blameless bool) {
+	move := model.Move{
+		From: n.CurrentConfig, To: to, At: p.c.Now.UnixMilli(), Round: p.state.Round,
+		Fault: faultOf(n), Blameless: blameless,
+	}
+	u := p.patch(n)
+	u.Starts = true
+	annotate(u, model.DesiredConfigKey, to)
+	annotate(u, model.MoveKey, move.String())
+	if n.Served != 0 {
+		u.Annotations[model.ServedKey] = nil
+	}
+	p.starts++
+	p.departs(n, to)
+	p.c.wake(p.c.Now.Add(p.policy.NodeTimeout))
+	if q := &p.c.quorum; p.controlPlane() {
+		if q.moving++; n.Available() {
+			q.down = append(q.down, n)
+		}
+	}
+}
+
+// faultOf gives a node's Move.Fault.
+func faultOf(n *model.Node) string {
+	if !n.Degraded() && (!n.Ready || n.State != model.StateDone) {
+		return "down"
+	}
+	return n.Fault()
+}
+
+func annotate(u *model.NodeUpdate, key, value string) { set(&u.Annotations, key, &value) }
+
+// set puts a value, or nil to delete, into a patch's annotations or labels.
+func set(entries *map[string]*string, key string, value *string) {
+	if *entries == nil {
+		*entries = map[string]*string{}
+	}
+	(*entries)[key] = value
+}
+
+func hasTaint(n *model.Node, taint corev1.Taint) bool {
+	return slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return taint.MatchTaint(&t) })
+}
+
+// setTaint adds or removes one taint, and keeps the others.
+func setTaint(u *model.NodeUpdate, n *model.Node, taint corev1.Taint, wanted bool) {
+	before := n.Taints
+	if u.Taints != nil {
+		before = *u.Taints
+	}
+	after := make([]corev1.Taint, 0, len(before)+1)
+	for _, t := range before {
+		if !taint.MatchTaint(&t) {
+			after = append(after, t)
+		}
+	}
+	if wanted {
+		after = append(after, taint)
+	}
+	u.Taints = &after
+}

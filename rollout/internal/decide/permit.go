@@ -1,0 +1,219 @@
+package decide
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/rollout/internal/model"
+	"github.com/poolsync/poolsync/rollout/internal/policy"
+)
+
+// MayStart says what, of the things that need no nodes to judge, keeps a pool from starting on config.
+func MayStart(object *mcfgv1.MachineConfigPool, s model.State, config string, disrupts bool, now time.Time) *model.Wait {
+	p := pool{c: &cluster{Observation: &model.Observation{Now: now.UTC()}}, name: object.Name, state: s.Pools[object.Name]}
+	if p.policy, p.invalid = readPolicy(object.Annotations); p.invalid != "" {
+		return p.invalidWait()
+	}
+	if p.state.Halt != nil && p.state.Target == config {
+		return p.haltWait(model.ReasonHalted, "")
+	}
+	if w := p.approvalWait(config, disrupts); w != nil || !disrupts {
+		return w
+	}
+	return p.calendarWait(config)
+}
+
+// standstill says why no node of the pool may be sent anywhere, forward or back.
+func (p *pool) standstill() *model.Wait {
+	switch {
+	case p.PausedByPerson || !p.c.Alongside && p.Object.Spec.Paused && !p.Held:
+		return waitFor(model.ReasonPaused, "paused by a person; to go on: poolsync resume %s", p.name)
+	case p.c.Applying:
+		p.passing = true
+		return waitFor(model.ReasonApplying, "a commit is being applied")
+	case p.c.Alongside && p.Object.Status.ObservedGeneration < p.Object.Generation:
+		// A pass of the stock controller that began before the pause may still be sending nodes.
+		p.passing = true
+		return waitFor(model.ReasonHoldPending, "the stock controller has yet to take note of the pool's last change")
+	}
+	return nil
+}
+
+// targetWait says why the target is not to be trusted for now.
+func (p *pool) targetWait() *model.Wait {
+	if p.Blocked != nil {
+		return p.blocked()
+	}
+	if stock := p.Object.Spec.Configuration.Name; p.c.Alongside && stock != p.state.Target {
+		return waitFor(model.ReasonStockTarget, "the stock controller's target is %s, not %s; the next sync looks into it", stock, p.state.Target)
+	}
+	return nil
+}
+
+// blocked gives a copy of Sync's wait, or nil.
+func (p *pool) blocked() *model.Wait {
+	if p.Blocked == nil {
+		return nil
+	}
+	w := *p.Blocked
+	return &w
+}
+
+// policyWait says what in the policy keeps such a move from starting, but for the gate.
+func (p *pool) policyWait(disrupts bool) *model.Wait {
+	if p.invalid != "" {
+		return p.invalidWait()
+	}
+	if w := p.afterWait(); w != nil {
+		return w
+	}
+	if w := p.approvalWait(p.state.Target, disrupts); w != nil || !disrupts {
+		return w
+	}
+	return p.calendarWait(p.state.Target)
+}
+
+func (p *pool) invalidWait() *model.Wait { return waitFor(model.ReasonInvalidPolicy, "%s", p.invalid) }
+
+func (p *pool) approvalWait(config string, disrupts bool) *model.Wait {
+	if !p.policy.NeedsApproval(disrupts) || slices.Contains(p.state.Approved, config) || healing(&p.state, config) {
+		return nil
+	}
+	return waitFor(model.ReasonApproval, "awaits approval: poolsync approve %s %s", p.name, config)
+}
+
+// room gives the time that must be left before the calendar closes for a node to start.
+func (p *pool) room() time.Duration {
+	calendar := &p.policy.Calendar
+	nodeTime := max(p.state.NodeTime, p.memory.Slowest)
+	if nodeTime == 0 {
+		// A guess must not use up a short window.
+		if nodeTime = policy.AssumedNodeTime; calendar.Longest() > 0 {
+			nodeTime = min(nodeTime, calendar.Longest()/4)
+		}
+	}
+	return calendar.Room(p.c.Now, nodeTime)
+}
+
+func (p *pool) calendarWait(config string) *model.Wait {
+	calendar, now := &p.policy.Calendar, p.c.Now
+	if !calendar.Restricts() || p.state.Override == config {
+		return nil
+	}
+	room := p.room()
+	closes := calendar.OpenUntil(now, now.Add(room))
+	if closes.Sub(now) >= room {
+		return nil
+	}
+	next := calendar.NextStart(now, room)
+	resumes := "none is to come"
+	if !next.IsZero() {
+		resumes = "nodes start " + p.when(next)
+	}
+	var w *model.Wait
+	if _, frozen := calendar.Frozen(now); frozen {
+		w = waitFor(model.ReasonFreeze, "in a freeze; %s", resumes)
+	} else if closes.After(now) {
+		w = waitFor(model.ReasonWindowClosing, "a node needs %s and would not finish by %s; %s", brief(room), p.when(closes), resumes)
+	} else {
+		w = waitFor(model.ReasonWindow, "outside its windows; %s", resumes)
+	}
+	w.Until = next
+	p.c.wake(closes)
+	p.c.wake(next)
+	return w
+}
+
+func (p *pool) afterWait() *model.Wait {
+	if len(p.policy.After) == 0 || p.healing() {
+		return nil
+	}
+	earlier, missing := p.earlierPools()
+	if slices.Contains(earlier, p) {
+		cycle := policy.Cycle(p.name, func(name string) []string {
+			if other := p.c.pool(name); other != nil {
+				return other.policy.After
+			}
+			return nil
+		})
+		return waitFor(model.ReasonInvalidPolicy, "these pools wait for each other: %s", strings.Join(cycle, " after "))
+	}
+	if missing != "" {
+		return waitFor(model.ReasonInvalidPolicy, "it is to roll after the pool %s, which does not exist", missing)
+	}
+	for _, other := range earlier {
+		if halt := other.state.Halt; halt != nil {
+			return waitFor(model.ReasonAfterHalted, "rolls after %s, which is halted: node %s %s", other.name, halt.Node, halt.Cause)
+		}
+	}
+	for _, other := range earlier {
+		if !other.runs(p.state.Commit) {
+			p.awaited = other
+			w := waitFor(model.ReasonAfter, "rolls after %s, which has %d of %s updated", other.name, other.updated, count(len(other.nodes), "node"))
+			if other.soaking() && len(other.candidates) == 0 {
+				w.Until = other.soakEnd()
+				w.Message += " and soaks until " + p.when(w.Until)
+			}
+			return w
+		}
+	}
+	return nil
+}
+
+// earlierPools gives the pools that this one comes after, at any remove, and one that is missing.
+func (p *pool) earlierPools() (earlier []*pool, missing string) {
+	for i, next := 0, p; ; i++ {
+		for _, name := range next.policy.After {
+			if other := p.c.pool(name); other == nil {
+				missing = name
+			} else if !slices.Contains(earlier, other) {
+				earlier = append(earlier, other)
+			}
+		}
+		if i == len(earlier) {
+			return earlier, missing
+		}
+		next = earlier[i]
+	}
+}
+
+// runs reports whether the pool has finished with a commit.
+func (p *pool) runs(commit string) bool {
+	s := &p.state
+	if s.Target == "" && p.Blocked == nil {
+		// Sync leaves this pool to others, so their target is all there is to go by.
+		return !slices.ContainsFunc(p.nodes, func(n *model.Node) bool {
+			return !n.Done() || n.CurrentConfig != p.Object.Spec.Configuration.Name
+		})
+	}
+	return p.Blocked == nil && !s.Completed.IsZero() && (s.Commit == commit || s.Commit == "" || commit == "")
+}
+
+// gateWait says why the gate lets no node start, and sees to it that the answer stays fresh.
+// The second result is false while there is no answer at all, not even a failure.
+func (p *pool) gateWait() (w *model.Wait, answered bool) {
+	query, now := p.policy.Gate, p.c.Now
+	if query == "" || p.healing() {
+		return nil, true
+	}
+	gate := p.c.Gates[p.name]
+	age := now.Sub(gate.Checked).Abs()
+	if gate.Query != query || age >= model.GateRefresh {
+		p.needsGate = query
+		p.c.wake(now.Add(model.GateRefresh))
+	} else {
+		p.c.wake(gate.Checked.Add(model.GateRefresh))
+	}
+	switch {
+	case gate.Query != query || age >= model.GateMaxAge:
+		return waitFor(model.ReasonGateUnknown, "its gate has not been asked yet"), false
+	case gate.Failed:
+		return waitFor(model.ReasonGateUnknown, "its gate cannot be asked: %s", model.OneLine(gate.Detail)), true
+	case gate.Closed:
+		return waitFor(model.ReasonGateClosed, "its gate is closed: %s", model.OneLine(gate.Detail)), true
+	}
+	return nil, true
+}

@@ -1,0 +1,159 @@
+package forecast
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/poolsync/poolsync/rollout/internal/membership"
+	"github.com/poolsync/poolsync/rollout/internal/model"
+	"github.com/poolsync/poolsync/rollout/internal/policy"
+)
+
+// The configs of a forecast: a move from heavyConfig drains and reboots, one from lightConfig does not.
+const (
+	heavyConfig  = "heavy"
+	lightConfig  = "light"
+	targetConfig = "target"
+	poolLabel    = "pool"
+	// maxWindowLength ends a window that never closes, for display.
+	maxWindowLength = 7 * 24 * time.Hour
+)
+
+// pool plays the nodes of one pool. So that a forecast takes time in proportion to the nodes and not
+// to their square, a decision is shown only those that can matter to it: the nodes on trial, those
+// under way, and a budget's worth of the rest. Percentages are worked out beforehand.
+type pool struct {
+	observed model.Pool
+	state    model.PoolState
+	schedule model.PoolSchedule
+	policy   policy.Policy
+	disrupts bool
+	template model.Traits
+	// nodes are those on show: the first arrived of them are done, the next moving are under way.
+	nodes           []*model.Node
+	arrived, moving int
+	// made of total nodes have been on show. The first canaries stay until they have soaked.
+	made, total, canaries, budget int
+	// whole is true for the control plane, whose size sets the quorum.
+	whole bool
+}
+
+func newPool(given model.SimulatedPool, all []model.SimulatedPool, now time.Time) *pool {
+	name := given.Object.Name
+	p := &pool{total: max(0, given.Nodes), disrupts: given.Disrupts, whole: name == membership.Master || name == membership.Arbiter}
+	p.policy, _ = policy.Parse(given.Object.Annotations) // a decision reports the errors
+	p.budget, _ = policy.MaxUnavailable(given.Object, p.total)
+	if !p.policy.StockDriver {
+		p.canaries = p.policy.Canary.Size(p.total)
+	}
+	from, nodeTime := lightConfig, policy.AssumedReloadTime
+	if given.Disrupts {
+		from, nodeTime = heavyConfig, policy.AssumedNodeTime
+	}
+	if given.NodeTime > 0 {
+		nodeTime = given.NodeTime
+	}
+	p.schedule = model.PoolSchedule{
+		Name: name, NodeTime: nodeTime, NeedsApproval: p.policy.NeedsApproval(given.Disrupts), Gated: p.policy.Gate != "",
+	}
+	p.state = model.PoolState{Target: targetConfig, Good: from, ClearedAt: now, Round: 1, NodeTime: nodeTime, Approved: []string{targetConfig}}
+	selector := map[string]string{poolLabel: name}
+	p.template = model.Traits{CurrentConfig: from, DesiredConfig: from, State: model.StateDone, Ready: true, Labels: model.NewLabels(selector)}
+	p.observed = model.Pool{PausedByPerson: given.Object.Spec.Paused, Object: &mcfgv1.MachineConfigPool{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: p.annotations(given.Object.Annotations, all)},
+		Spec: mcfgv1.MachineConfigPoolSpec{
+			NodeSelector:   &metav1.LabelSelector{MatchLabels: selector},
+			MaxUnavailable: new(intstr.FromInt32(int32(min(p.budget, max(1, p.total))))),
+		},
+	}}
+	return p
+}
+
+// annotations gives the policy less what a forecast takes for granted.
+func (p *pool) annotations(given map[string]string, all []model.SimulatedPool) map[string]string {
+	annotations := map[string]string{}
+	maps.Copy(annotations, given)
+	annotations[policy.CanaryKey] = strconv.Itoa(p.canaries)
+	annotations[policy.NodeTimeoutKey] = "366d"
+	delete(annotations, policy.GateKey)
+	delete(annotations, policy.AfterKey)
+	if p.policy.StockDriver {
+		delete(annotations, policy.SoakKey)
+	}
+	after := slices.DeleteFunc(slices.Clone(p.policy.After), func(name string) bool {
+		return !slices.ContainsFunc(all, func(other model.SimulatedPool) bool { return other.Object.Name == name })
+	})
+	if len(after) > 0 {
+		annotations[policy.AfterKey] = strings.Join(after, ",")
+	}
+	return annotations
+}
+
+// nodesAt lets the nodes that are due arrive, and gives those to show.
+func (p *pool) nodesAt(now time.Time, soaked bool) []*model.Node {
+	for at := p.nextArrival(); !at.IsZero() && !at.After(now); at = p.nextArrival() {
+		p.nodes[p.arrived].CurrentConfig, p.nodes[p.arrived].State = targetConfig, model.StateDone
+		p.arrived++
+		p.moving--
+	}
+	if surplus := p.arrived - 1; surplus > 0 && !p.whole && (soaked || p.canaries == 0) {
+		p.nodes, p.arrived = p.nodes[surplus:], 1
+	}
+	// One more than can start, so that no decision takes the pool for finished; and no fewer than
+	// the canaries, whose number a smaller pool would cap.
+	for p.made < p.total && (p.whole || len(p.nodes)-p.arrived-p.moving <= p.budget || p.made <= p.canaries) {
+		p.made++
+		n := &model.Node{Name: p.schedule.Name + "/" + strconv.Itoa(p.made), Traits: p.template}
+		n.Created = int64(p.made)
+		p.nodes = append(p.nodes, n)
+	}
+	return p.nodes
+}
+
+func (p *pool) nextArrival() time.Time {
+	if p.moving == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(p.nodes[p.arrived].Move.At).Add(p.schedule.NodeTime).UTC()
+}
+
+// start sends the next node on its way. Nodes start oldest first, which is their order here.
+func (p *pool) start(now time.Time, state model.PoolState) {
+	n := p.nodes[p.arrived+p.moving]
+	p.moving++
+	n.DesiredConfig, n.State = targetConfig, model.StateWorking
+	n.Move = model.Move{From: n.CurrentConfig, To: targetConfig, At: now.UnixMilli(), Round: state.Round}
+
+	s := &p.schedule
+	if last := len(s.Waves) - 1; last >= 0 && s.Waves[last].Start.Equal(now) {
+		s.Waves[last].Nodes++
+		return
+	}
+	s.Waves = append(s.Waves, model.Wave{Start: now, End: now.Add(s.NodeTime), Nodes: 1, Canary: p.canaries > 0 && !state.Soaked})
+	s.Start = s.Waves[0].Start
+	calendar := &p.policy.Calendar
+	if last := len(s.Windows) - 1; p.disrupts && len(calendar.Windows) > 0 && (last < 0 || !now.Before(s.Windows[last].End)) {
+		s.Windows = append(s.Windows, model.Span{Start: calendar.Opened(now), End: calendar.OpenUntil(now, now.Add(maxWindowLength))})
+	}
+}
+
+// note takes in what a decision says of the pool.
+func (p *pool) note(r *model.PoolReport, now time.Time) {
+	s := &p.schedule
+	s.Blocked = r.Wait
+	if r.Wait != nil && r.Wait.Reason == model.ReasonSoak {
+		s.Soak = model.Span{Start: r.Wait.Since, End: r.Wait.Until}
+	}
+	if r.Phase == model.PhaseDone && s.End.IsZero() {
+		if s.End = now; s.Start.IsZero() {
+			s.Start = now
+		}
+	}
+}
