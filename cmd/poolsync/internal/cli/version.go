@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/poolsync/poolsync/render"
 )
 
 // Build describes this binary.
@@ -40,7 +42,7 @@ var pseudoVersion = regexp.MustCompile(`[-.]\d{14}-([0-9a-f]{12})(\+\w+)?$`)
 
 func describeBuild(info *debug.BuildInfo) Build {
 	build := Build{
-		Version: info.Main.Version, Commit: "unknown",
+		Version: info.Main.Version, Commit: "unknown", OpenShift: render.Release,
 		Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	}
 	if build.Version == "" || build.Version == "(devel)" {
