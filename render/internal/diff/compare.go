@@ -1,0 +1,94 @@
+package diff
+
+import (
+	"fmt"
+
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/render/internal/cost"
+	"github.com/poolsync/poolsync/render/internal/ignition"
+	"github.com/poolsync/poolsync/render/internal/model"
+	"github.com/poolsync/poolsync/render/internal/veil"
+)
+
+// version is one of the two rendered MachineConfigs of a comparison.
+type version struct {
+	Config   *mcfgv1.MachineConfig
+	Ignition *igntypes.Config
+	// Veil is nil if no contents are to be shown.
+	Veil func() *veil.Veil
+}
+
+type comparison struct {
+	before, after version
+	policy        *cost.Policy
+	objects       []*model.Object
+	changes       []Change
+}
+
+func (c *comparison) shows() bool { return c.after.Veil != nil }
+
+func (c *comparison) run() []Change {
+	c.files()
+	c.units()
+	c.system()
+	c.users()
+	c.sections()
+	c.refusals()
+	return c.changes
+}
+
+// Configs compares two rendered MachineConfigs. With a veil, the changes also
+// hold the contents that it lets through.
+func Configs(before, after *mcfgv1.MachineConfig, objects []*model.Object, cover *veil.Veil) (*Difference, error) {
+	policy, err := cost.NewPolicy(objects)
+	if err != nil {
+		return nil, err
+	}
+	c := comparison{before: version{Config: before}, after: version{Config: after}, policy: policy, objects: objects}
+	for _, v := range []*version{&c.before, &c.after} {
+		if v.Ignition, err = Parse(v.Config); err != nil {
+			return nil, err
+		}
+		if cover != nil {
+			v.Veil = func() *veil.Veil { return cover }
+		}
+	}
+	difference := newDifference(c.run())
+	return &difference, nil
+}
+
+// Parse gives a MachineConfig's Ignition config, which is empty if it has none.
+func Parse(config *mcfgv1.MachineConfig) (*igntypes.Config, error) {
+	if len(config.Spec.Config.Raw) == 0 || string(config.Spec.Config.Raw) == "null" {
+		return &igntypes.Config{}, nil
+	}
+	parsed, err := ignition.Parse(config.Spec.Config.Raw)
+	if err != nil {
+		return nil, fmt.Errorf("reading MachineConfig/%s: %w", config.Name, err)
+	}
+	return parsed, nil
+}
+
+// Standing gives the current renders of next's pools as a result.
+func Standing(facts *model.Facts, next *model.Result) (*model.Result, error) {
+	standing := &model.Result{Facts: next.Facts}
+	for _, pool := range next.Pools {
+		current := facts.Current[pool.Object.Name]
+		if current == nil {
+			continue
+		}
+		config, err := Parse(current)
+		if err != nil {
+			return nil, err
+		}
+		// Of a live render, only what next also holds may be shown. A recorded one is public.
+		inputs := pool.Inputs
+		if facts.Source == model.FromBranch {
+			inputs = []*model.Input{{Class: model.Generated, Config: current, Ignition: config}}
+		}
+		standing.Pools = append(standing.Pools, &model.Pool{Object: pool.Object, Rendered: current, Ignition: config, Inputs: inputs})
+	}
+	return standing, nil
+}

@@ -1,0 +1,221 @@
+package secret
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Withheld stands in the place of a secret.
+const Withheld = "withheld"
+
+const (
+	deepestEncoding = 4
+	largestInflated = 64 << 20
+)
+
+// Set searches for secret values.
+type Set struct {
+	needles []needle
+}
+
+// needle is one spelling of a value.
+type needle struct {
+	text  []byte
+	value Value
+}
+
+// NewSet prepares a search for the values.
+func NewSet(values []Value) *Set {
+	set := &Set{}
+	seen := map[string]bool{}
+	for _, value := range values {
+		if len(value.Text) < shortest {
+			continue
+		}
+		for _, text := range spellings(value.Text) {
+			if !seen[text] {
+				seen[text] = true
+				set.needles = append(set.needles, needle{[]byte(text), value})
+			}
+		}
+	}
+	// Longest first, so that Redact takes a whole secret before its parts.
+	slices.SortFunc(set.needles, func(a, b needle) int {
+		return cmp.Or(len(b.text)-len(a.text), bytes.Compare(a.text, b.text))
+	})
+	return set
+}
+
+func spellings(text string) []string {
+	inJSON, _ := json.Marshal(text)
+	quoted := strconv.Quote(text)
+	return []string{text, string(inJSON[1 : len(inJSON)-1]), quoted[1 : len(quoted)-1]}
+}
+
+// Find gives a value that the data holds: plainly, or under layers of percent
+// encoding, base64 at any alignment, and gzip.
+func (s *Set) Find(data []byte) (Value, bool) {
+	if len(s.needles) == 0 {
+		return Value{}, false
+	}
+	return s.find(data, deepestEncoding)
+}
+
+func (s *Set) find(data []byte, depth int) (Value, bool) {
+	for _, n := range s.needles {
+		if bytes.Contains(data, n.text) {
+			return n.value, true
+		}
+	}
+	if depth == 0 {
+		return Value{}, false
+	}
+	for inner := range decodings(data) {
+		if value, found := s.find(inner, depth-1); found {
+			return value, true
+		}
+	}
+	return Value{}, false
+}
+
+// Without gives the set less one value.
+func (s *Set) Without(value Value) *Set {
+	return &Set{slices.DeleteFunc(slices.Clone(s.needles), func(n needle) bool { return n.value == value })}
+}
+
+// decodings yields all that the data could be hiding, one layer down.
+func decodings(data []byte) func(func([]byte) bool) {
+	return func(yield func([]byte) bool) {
+		if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) && !yield(inflate(data)) {
+			return
+		}
+		if plain := percentDecoded(data); len(plain) < len(data) && !yield(plain) {
+			return
+		}
+		for run := range base64Runs(data) {
+			// Other text may run straight into the encoded part.
+			for skip := range 4 {
+				plain := make([]byte, base64.RawStdEncoding.DecodedLen(len(run)))
+				n, _ := base64.RawStdEncoding.Decode(plain, run[skip:])
+				if n >= shortest && !yield(plain[:n]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func inflate(data []byte) []byte {
+	reader, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil
+	}
+	// What a damaged stream gives before it fails is still worth searching.
+	plain, _ := io.ReadAll(io.LimitReader(reader, largestInflated))
+	return plain
+}
+
+func percentDecoded(data []byte) []byte {
+	if bytes.IndexByte(data, '%') < 0 {
+		return data
+	}
+	plain := make([]byte, 0, len(data))
+	for i := 0; i < len(data); i++ {
+		if data[i] == '%' && i+2 < len(data) && hexDigit(data[i+1]) >= 0 && hexDigit(data[i+2]) >= 0 {
+			plain = append(plain, byte(hexDigit(data[i+1])<<4|hexDigit(data[i+2])))
+			i += 2
+		} else {
+			plain = append(plain, data[i])
+		}
+	}
+	return plain
+}
+
+func hexDigit(c byte) int {
+	switch lower := c | 0x20; {
+	case '0' <= c && c <= '9':
+		return int(c - '0')
+	case 'a' <= lower && lower <= 'f':
+		return int(lower-'a') + 10
+	}
+	return -1
+}
+
+// standardBase64 maps the letters of both base64 alphabets to the standard one.
+var standardBase64 = func() (table [256]byte) {
+	for _, c := range []byte("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/") {
+		table[c] = c
+	}
+	table['-'], table['_'] = '+', '/'
+	return table
+}()
+
+// base64Runs yields each stretch that could be base64, joined across wrapped
+// lines. A run is valid only until the next.
+func base64Runs(data []byte) func(func([]byte) bool) {
+	const shortestRun, shortestWrapped = shortest * 4 / 3, 40
+	return func(yield func([]byte) bool) {
+		var run []byte
+		wrapped := false
+		for _, c := range data {
+			switch letter := standardBase64[c]; {
+			case letter != 0:
+				run, wrapped = append(run, letter), false
+			case (c == '\n' || c == '\r') && len(run) >= shortestWrapped, wrapped && c == ' ':
+				wrapped = true
+			default:
+				if len(run) >= shortestRun && !yield(run) {
+					return
+				}
+				run, wrapped = run[:0], false
+			}
+		}
+		if len(run) >= shortestRun {
+			yield(run)
+		}
+	}
+}
+
+var (
+	urlLogin     = regexp.MustCompile(`://[^\s/:@"'$]*:[^\s/@"'$][^\s/"']*@`)
+	passwordHash = regexp.MustCompile(`\$(?:[1567y]|2[abxy]|gy)\$[./\w=$,]{12,}`)
+	word         = regexp.MustCompile(`[^\s"']+`)
+)
+
+// HasLogin says whether the text holds a URL with a password.
+func HasLogin(text []byte) bool {
+	return bytes.Contains(text, []byte("://")) && bytes.IndexByte(text, '@') >= 0 && urlLogin.Match(text)
+}
+
+// Redact replaces the set's values in any encoding, and whatever looks like a
+// password hash or the password of a URL.
+func (s *Set) Redact(text string) string {
+	const mark = "[" + Withheld + "]"
+	for _, n := range s.needles {
+		text = strings.ReplaceAll(text, string(n.text), mark)
+	}
+	text = urlLogin.ReplaceAllLiteralString(text, "://"+mark+"@")
+	text = passwordHash.ReplaceAllLiteralString(text, mark)
+	if _, found := s.Find([]byte(text)); !found {
+		return text
+	}
+	text = word.ReplaceAllStringFunc(text, func(w string) string {
+		if _, found := s.Find([]byte(w)); found {
+			return mark
+		}
+		return w
+	})
+	if _, found := s.Find([]byte(text)); found {
+		// It spans words, as wrapped base64 does.
+		return mark
+	}
+	return text
+}

@@ -1,0 +1,101 @@
+package tree
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/poolsync/poolsync/render/internal/model"
+	"github.com/poolsync/poolsync/render/internal/secret"
+	"github.com/poolsync/poolsync/render/internal/veil"
+)
+
+// allowed lists, by kind, the only fields that leave the cluster. They are
+// those that a render or a cost depends on.
+var allowed = map[string][]string{
+	model.KindControllerConfig: {
+		"spec.additionalTrustBundle", "spec.baseOSContainerImage", "spec.baseOSExtensionsContainerImage", "spec.clusterDNSIP",
+		"spec.images", "spec.ipFamilies", "spec.network", "spec.networkType", "spec.proxy.noProxy", "spec.releaseImage",
+		"spec.dns.apiVersion", "spec.dns.kind", "spec.dns.spec.baseDomain", "spec.infra.apiVersion", "spec.infra.kind",
+		"spec.infra.status.apiServerInternalURI", "spec.infra.status.controlPlaneTopology",
+		"spec.infra.status.infrastructureTopology", "spec.infra.status.platformStatus",
+	},
+	model.KindPool:                     {"spec.machineConfigSelector", "spec.maxUnavailable", "spec.nodeSelector", "spec.osImageStream"},
+	model.KindKubeletConfig:            {"spec.autoSizingReserved", "spec.kubeletConfig", "spec.logLevel", "spec.machineConfigPoolSelector", "spec.tlsSecurityProfile"},
+	model.KindContainerRuntimeConfig:   {"spec.containerRuntimeConfig", "spec.machineConfigPoolSelector"},
+	model.KindImage:                    {"spec.registrySources"},
+	model.KindImageDigestMirrorSet:     {"spec.imageDigestMirrors"},
+	model.KindImageTagMirrorSet:        {"spec.imageTagMirrors"},
+	model.KindImageContentSourcePolicy: {"spec.repositoryDigestMirrors"},
+	model.KindClusterImagePolicy:       {"spec.policy", "spec.scopes"},
+	model.KindImagePolicy:              {"spec.policy", "spec.scopes"},
+	model.KindNode:                     {"spec.cgroupMode", "spec.workerLatencyProfile"},
+	model.KindMachineConfiguration:     {"spec.irreconcilableValidationOverrides", "spec.nodeDisruptionPolicy"},
+	model.KindFeatureGate:              {"spec.featureSet", "status.featureGates"},
+	model.KindAPIServer:                {"spec.tlsSecurityProfile"},
+}
+
+// policyAnnotations are the parts of a pool's rollout policy that shape a schedule.
+var policyAnnotations = []string{"window", "timezone", "freeze", "canary", "soak", "after", "approval", "node-timeout", "on-failure", "driver"}
+
+// project gives the allowed part of an object that is not a MachineConfig. It
+// gives false for a pool or singleton that adds nothing to a declaration.
+func project(object *model.Object) (manifest, bool, error) {
+	var whole map[string]any
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(object.JSON, &whole); err != nil {
+		return manifest{}, false, err
+	}
+	kept := map[string]any{}
+	for _, path := range allowed[object.Kind] {
+		field := strings.Split(path, ".")
+		if value, _, _ := unstructured.NestedFieldNoCopy(whole, field...); !isEmpty(value) {
+			if err := unstructured.SetNestedField(kept, value, field...); err != nil {
+				return manifest{}, false, err
+			}
+		}
+	}
+	if object.Kind == model.KindControllerConfig {
+		if err := markWithheld(whole, kept); err != nil {
+			return manifest{}, false, err
+		}
+	}
+	m := newManifest(object.Kind, metav1.ObjectMeta{Name: object.Name, Namespace: object.Namespace}, kept["spec"])
+	m.Status = kept["status"]
+	m.Metadata.Annotations = only(object.Annotations, func(key string) bool {
+		setting, ours := strings.CutPrefix(key, "poolsync.io/")
+		return slices.Contains(renderAnnotations, key) || object.Kind == model.KindPool && ours && slices.Contains(policyAnnotations, setting)
+	})
+	if object.Kind == model.KindPool {
+		m.Metadata.Labels = object.Labels
+	}
+	kind, _ := model.KindNamed(object.Kind)
+	overlaid := object.Kind == model.KindPool || kind.Singleton && !kind.ReadOnly
+	return m, !overlaid || len(kept)+len(m.Metadata.Labels)+len(m.Metadata.Annotations) > 0, nil
+}
+
+func isEmpty(value any) bool {
+	data, _ := json.Marshal(value)
+	return slices.Contains([]string{"null", "{}", `""`}, string(data))
+}
+
+// markWithheld records that a ControllerConfig has a proxy or a cloud
+// configuration, since templates write other files if it does.
+func markWithheld(whole, kept map[string]any) error {
+	for path, stand := range map[string]string{
+		"spec.cloudProviderConfig": secret.Withheld,
+		"spec.proxy.httpProxy":     veil.Address,
+		"spec.proxy.httpsProxy":    veil.Address,
+	} {
+		field := strings.Split(path, ".")
+		if value, _, _ := unstructured.NestedString(whole, field...); value != "" {
+			if err := unstructured.SetNestedField(kept, stand, field...); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package tree
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolsync/poolsync/render/internal/ignition"
+	"github.com/poolsync/poolsync/render/internal/model"
+)
+
+// header is facts.yaml. It repeats the format, since cluster/ may be read alone.
+type header struct {
+	Format int `json:"format"`
+	// Stock is set if the stock controller renders.
+	Stock bool `json:"stockController,omitempty"`
+	// Suffixes are keyed by "Kind/name".
+	Suffixes map[string]string `json:"suffixes,omitempty"`
+}
+
+// counts is nodes.yaml.
+type counts struct {
+	Nodes map[string]int `json:"nodes"`
+}
+
+func countsYAML(nodes map[string]int) []byte {
+	if nodes == nil {
+		nodes = map[string]int{}
+	}
+	data, _ := toYAML(counts{nodes}) // a map of numbers always encodes
+	return data
+}
+
+// cluster writes the facts, but for the base and the lag, which generated writes.
+func (w *writer) cluster() error {
+	facts := w.result.Facts
+	if facts == nil {
+		facts = &model.Facts{}
+	}
+	h := header{Format: Format, Stock: facts.Stock != nil, Suffixes: map[string]string{}}
+	for ref, suffix := range facts.Suffixes {
+		h.Suffixes[ref.String()] = suffix
+	}
+	data, err := toYAML(h)
+	if err != nil {
+		return err
+	}
+	w.files[clusterDir+factsFile] = data
+	w.files[clusterDir+countsFile] = countsYAML(facts.Nodes)
+
+	for _, object := range w.result.Objects {
+		switch object.Kind {
+		case model.KindControllerConfig, model.KindFeatureGate:
+			// No render works without these two, even if they are declared.
+			err = w.fact(objectsDir, object)
+		case model.KindKubeletConfig, model.KindContainerRuntimeConfig, model.KindNode:
+			if h.Stock {
+				err = w.fact(seenDir, object)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, object := range facts.Objects {
+		if err := w.fact(objectsDir, object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func factPath(dir string, ref model.Ref) string {
+	name := ref.Name
+	if ref.Namespace != "" {
+		name = ref.Namespace + "_" + name
+	}
+	return clusterDir + dir + "/" + ref.Kind + "/" + escapeName(name+".yaml")
+}
+
+func (w *writer) fact(dir string, object *model.Object) error {
+	var data []byte
+	var err error
+	if object.Kind == model.KindMachineConfig {
+		data, err = w.foreignConfig(object)
+	} else {
+		data, err = factYAML(object)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", object.Ref, err)
+	}
+	if data != nil {
+		w.files[factPath(dir, object.Ref)] = data
+	}
+	return nil
+}
+
+func factYAML(object *model.Object) ([]byte, error) {
+	m, matters, err := project(object)
+	if err != nil || !matters {
+		return nil, err
+	}
+	return toYAML(m)
+}
+
+// foreignConfig gives someone else's MachineConfig with placeholders for its
+// contents, or nil for a part of the base.
+func (w *writer) foreignConfig(object *model.Object) ([]byte, error) {
+	if slices.ContainsFunc(w.result.Generated, func(input *model.Input) bool { return input.Config.Name == object.Name }) {
+		return nil, nil
+	}
+	var config mcfgv1.MachineConfig
+	if err := json.Unmarshal(object.JSON, &config); err != nil {
+		return nil, err
+	}
+	config.OwnerReferences = nil
+	raw := strings.TrimSpace(string(config.Spec.Config.Raw))
+	if raw == "" || raw == "null" {
+		return machineConfigYAML(&config, nil, w.veil)
+	}
+	parsed, err := ignition.Parse([]byte(raw))
+	if err != nil {
+		// No pool selects it yet. One that does must fail here as it would there.
+		return toYAML(newManifest(model.KindMachineConfig, metav1.ObjectMeta{Name: object.Name, Labels: object.Labels}, json.RawMessage(`{"config":{"ignition":{"version":"unreadable"}}}`)))
+	}
+	return machineConfigYAML(&config, parsed, w.veil)
+}

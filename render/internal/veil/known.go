@@ -1,0 +1,102 @@
+package veil
+
+import (
+	"encoding/json"
+	"slices"
+
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	configv1 "github.com/openshift/api/config/v1"
+
+	"github.com/poolsync/poolsync/render/internal/ignition"
+	"github.com/poolsync/poolsync/render/internal/model"
+	"github.com/poolsync/poolsync/render/internal/secret"
+)
+
+// Secrets gathers the secret values that went into a render.
+func Secrets(r *model.Result) *secret.Set {
+	var values []secret.Value
+	objects := r.Objects
+	if r.Facts != nil {
+		values = secret.InDockerConfig("the pull secret", r.Facts.PullSecret)
+		objects = slices.Concat(objects, r.Facts.Objects)
+	}
+	for _, object := range objects {
+		if object.Kind == model.KindControllerConfig {
+			values = append(values, inControllerConfig(object)...)
+		}
+	}
+	for input := range inputs(r) {
+		switch {
+		case input.Ignition == nil:
+		case input.Class == model.Foreign:
+			values = append(values, inForeignConfig("a credential in MachineConfig/"+input.Config.Name, input.Ignition)...)
+		case input.Class == model.Base:
+			values = append(values, inBase(input.Ignition)...)
+		}
+	}
+	return secret.NewSet(slices.DeleteFunc(values, func(value secret.Value) bool { return IsPlaceholder(value.Text) }))
+}
+
+func inControllerConfig(object *model.Object) []secret.Value {
+	var config struct {
+		Spec struct {
+			CloudProviderConfig        string               `json:"cloudProviderConfig"`
+			InternalRegistryPullSecret []byte               `json:"internalRegistryPullSecret"`
+			Proxy                      configv1.ProxyStatus `json:"proxy"`
+		} `json:"spec"`
+	}
+	// The render has already refused a ControllerConfig that does not decode.
+	_ = json.Unmarshal(object.JSON, &config)
+	values := secret.InCloudConfig("the cloud provider configuration", config.Spec.CloudProviderConfig)
+	values = append(values, secret.InDockerConfig("the internal registry's pull secret", config.Spec.InternalRegistryPullSecret)...)
+	values = append(values, secret.InURL("the proxy's credentials", config.Spec.Proxy.HTTPProxy)...)
+	return append(values, secret.InURL("the proxy's credentials", config.Spec.Proxy.HTTPSProxy)...)
+}
+
+// inBase reads the pull secret out of a base, since a stock base may hold
+// another one than the facts do.
+func inBase(config *igntypes.Config) []secret.Value {
+	for _, file := range config.Storage.Files {
+		if file.Path == PullSecretPath {
+			contents, _ := ignition.Contents(file.Contents)
+			return secret.InDockerConfig("the pull secret", contents)
+		}
+	}
+	return nil
+}
+
+func inForeignConfig(name string, config *igntypes.Config) []secret.Value {
+	var values []secret.Value
+	for _, user := range config.Passwd.Users {
+		if user.PasswordHash != nil {
+			values = append(values, secret.Token(name, *user.PasswordHash)...)
+		}
+	}
+	for _, volume := range config.Storage.Luks {
+		key, _ := ignition.Contents(volume.KeyFile)
+		values = append(values, secret.Token(name, string(key))...)
+	}
+	return values
+}
+
+// inputs yields each input of a render once.
+func inputs(r *model.Result) func(func(*model.Input) bool) {
+	return func(yield func(*model.Input) bool) {
+		seen := map[string]bool{}
+		lists := [][]*model.Input{r.Generated}
+		for _, pool := range r.Pools {
+			lists = append(lists, pool.Inputs)
+		}
+		for _, list := range lists {
+			for _, input := range list {
+				if seen[input.Config.Name] {
+					continue
+				}
+				seen[input.Config.Name] = true
+				if !yield(input) {
+					return
+				}
+			}
+		}
+	}
+}

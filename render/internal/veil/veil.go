@@ -1,0 +1,178 @@
+// Package veil makes a render safe to show. It goes by an allow-list: text
+// passes only if it stands in the source or a controller made it, and then only
+// if it holds no secret.
+package veil
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"strings"
+
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+
+	"github.com/poolsync/poolsync/render/internal/ignition"
+	"github.com/poolsync/poolsync/render/internal/model"
+	"github.com/poolsync/poolsync/render/internal/secret"
+)
+
+// PullSecretPath is where a node keeps the pull secret.
+const PullSecretPath = "/var/lib/kubelet/config.json"
+
+// secretPaths are the files into which templates write credentials.
+var secretPaths = map[string]bool{
+	PullSecretPath:                       true,
+	"/etc/mco/proxy.env":                 true,
+	"/usr/local/bin/resolv-prepender.sh": true,
+	"/etc/kubernetes/cloud.conf":         true,
+}
+
+var placeholder = regexp.MustCompile(`^` + secret.Withheld + `(:[0-9a-f]{32})?\n?$`)
+
+// IsPlaceholder says whether text stands for something that was withheld.
+func IsPlaceholder(text string) bool {
+	return strings.HasPrefix(text, secret.Withheld) && placeholder.MatchString(text)
+}
+
+// Veil withholds what must not be shown of one render. It is safe to share.
+type Veil struct {
+	Secrets *secret.Set
+	key     []byte
+	// open holds the texts that are not others', and whether each is declared.
+	open map[string]bool
+	// controlled holds the file paths at which any content counts as a controller's.
+	controlled map[string]bool
+}
+
+// New makes the veil of a render. With a key, placeholders carry a digest.
+func New(r *model.Result, key []byte) *Veil {
+	v := &Veil{Secrets: Secrets(r), key: key, open: map[string]bool{}}
+	for input := range inputs(r) {
+		if input.Class == model.Foreign {
+			continue
+		}
+		for _, text := range texts(input) {
+			v.open[text] = v.open[text] || input.Class == model.Declared
+		}
+	}
+	return v
+}
+
+// NewForVariants makes a veil for configs that a controller rendered from about
+// the same inputs. Their versions of the files that only controllers set pass too.
+func NewForVariants(r *model.Result, key []byte) *Veil {
+	v := New(r, key)
+	v.controlled = map[string]bool{}
+	for input := range inputs(r) {
+		if input.Ignition == nil || input.Class == model.Declared {
+			continue
+		}
+		for _, file := range input.Ignition.Storage.Files {
+			sofar, seen := v.controlled[file.Path]
+			v.controlled[file.Path] = input.Class != model.Foreign && (sofar || !seen)
+		}
+	}
+	return v
+}
+
+func texts(input *model.Input) []string {
+	all := append([]string(nil), input.Config.Spec.KernelArguments...)
+	if input.Ignition == nil {
+		return all
+	}
+	add := func(text *string) {
+		if text != nil {
+			all = append(all, *text)
+		}
+	}
+	for _, file := range input.Ignition.Storage.Files {
+		add(file.Contents.Source)
+	}
+	for _, unit := range input.Ignition.Systemd.Units {
+		add(unit.Contents)
+		for _, dropin := range unit.Dropins {
+			add(dropin.Contents)
+		}
+	}
+	for _, user := range input.Ignition.Passwd.Users {
+		for _, key := range user.SSHAuthorizedKeys {
+			all = append(all, string(key))
+		}
+	}
+	return all
+}
+
+// Placeholder gives what stands for a text at a place. The place goes into the
+// digest, so that one secret in two places does not show as such.
+func (v *Veil) Placeholder(place, text string) string {
+	if IsPlaceholder(text) {
+		return strings.TrimSuffix(text, "\n")
+	}
+	if len(v.key) == 0 {
+		return secret.Withheld
+	}
+	digest := hmac.New(sha256.New, v.key)
+	digest.Write([]byte(place + "\x00" + text))
+	return secret.Withheld + ":" + hex.EncodeToString(digest.Sum(nil)[:16])
+}
+
+// clean says whether a text holds no secret. A login in a URL that is declared
+// already stands in the source.
+func (v *Veil) clean(text []byte, declared bool) bool {
+	_, found := v.Secrets.Find(text)
+	return !found && (declared || !secret.HasLogin(text))
+}
+
+// Text gives the text of a unit, a drop-in or a key, or its placeholder.
+func (v *Veil) Text(place, text string) string {
+	if declared, open := v.open[text]; text == "" || open && v.clean([]byte(text), declared) {
+		return text
+	}
+	return v.Placeholder(place, text)
+}
+
+// Argument gives a kernel argument. One that is withheld keeps its name.
+func (v *Veil) Argument(argument string) string {
+	if v.Text("", argument) == argument {
+		return argument
+	}
+	name, value, hasValue := strings.Cut(argument, "=")
+	switch {
+	case !v.clean([]byte(name), false):
+		return v.Placeholder("kernel argument", argument)
+	case !hasValue:
+		return argument
+	}
+	return name + "=" + v.Placeholder(name, value)
+}
+
+// Contents is a file as it may be shown.
+type Contents struct {
+	// Bytes are the decoded contents, or a placeholder and a newline.
+	Bytes    []byte
+	Withheld bool
+	// Unreadable is set if the source is remote or does not decode.
+	Unreadable bool
+}
+
+// Contents decodes a file, or withholds it.
+func (v *Veil) Contents(file igntypes.File) Contents {
+	if file.Contents.Source == nil {
+		return Contents{}
+	}
+	source := *file.Contents.Source
+	declared, open := v.open[source]
+	plain, err := ignition.Contents(file.Contents)
+	if err != nil {
+		plain = []byte(source)
+	}
+	allowed := declared || (open || v.controlled[file.Path]) && !secretPaths[file.Path]
+	switch {
+	case IsPlaceholder(string(plain)), len(plain) > 0 && (!allowed || !v.clean(plain, declared)):
+		return Contents{Bytes: []byte(v.Placeholder(file.Path, string(plain)) + "\n"), Withheld: true}
+	case err != nil:
+		return Contents{Unreadable: true}
+	}
+	return Contents{Bytes: plain}
+}
