@@ -1,0 +1,41 @@
+package sandbox
+
+import (
+	"context"
+	_ "embed"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
+)
+
+// The pull secret of an installed sandbox, and the secrets in it, for tests to search for.
+const (
+	PullSecret         = `{"auths":{"registry.example.com":{"auth":"` + PullSecretAuth + `"}}}`
+	PullSecretAuth     = "c2FuZGJveDpub3QtYS1yZWFsLXBhc3N3b3JkLTRmMWM5ZQ=="
+	PullSecretPassword = "not-a-real-password-4f1c9e"
+)
+
+//go:embed installed.yaml
+var installed string
+
+func (s *Sandbox) install(ctx context.Context) error {
+	if s.options.Installed || s.options.Stock {
+		if err := s.Apply(ctx, "machine-config-operator", installed); err != nil {
+			return err
+		}
+		if err := s.SetPullSecret(ctx, PullSecret); err != nil {
+			return err
+		}
+	}
+	return s.Apply(ctx, admin, s.options.Manifests)
+}
+
+// SetPullSecret replaces the pull secret of an installed sandbox.
+func (s *Sandbox) SetPullSecret(ctx context.Context, dockerConfig string) error {
+	const namespace = "openshift-config"
+	secret := coreapply.Secret("pull-secret", namespace).WithType(corev1.SecretTypeDockerConfigJson).
+		WithData(map[string][]byte{corev1.DockerConfigJsonKey: []byte(dockerConfig)})
+	_, err := s.Kube.CoreV1().Secrets(namespace).Apply(ctx, secret, metav1.ApplyOptions{FieldManager: admin, Force: true})
+	return err
+}

@@ -1,0 +1,80 @@
+// Package kube holds what the stand-ins share: clients, caches, queues and the
+// vocabulary of the node protocol.
+package kube
+
+import (
+	"errors"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+)
+
+// Object is any object of the API.
+type Object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// Clients reach one API server.
+type Clients struct {
+	Kube    kubernetes.Interface
+	Dynamic dynamic.Interface
+
+	Pools             *gentype.ClientWithList[*mcfgv1.MachineConfigPool, *mcfgv1.MachineConfigPoolList]
+	MachineConfigs    *gentype.ClientWithList[*mcfgv1.MachineConfig, *mcfgv1.MachineConfigList]
+	KubeletConfigs    *gentype.ClientWithList[*mcfgv1.KubeletConfig, *mcfgv1.KubeletConfigList]
+	RuntimeConfigs    *gentype.ClientWithList[*mcfgv1.ContainerRuntimeConfig, *mcfgv1.ContainerRuntimeConfigList]
+	ControllerConfigs *gentype.ClientWithList[*mcfgv1.ControllerConfig, *mcfgv1.ControllerConfigList]
+}
+
+// As gives a config whose writes are recorded under a field manager.
+func As(config *rest.Config, manager string) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.UserAgent = manager
+	config.WarningHandler = rest.NoWarnings{}
+	return config
+}
+
+// NewClients makes clients that write as the given field manager.
+func NewClients(config *rest.Config, manager string) (*Clients, error) {
+	config = As(config, manager)
+	scheme := runtime.NewScheme()
+	if err := mcfgv1.Install(scheme); err != nil {
+		return nil, err
+	}
+	group := rest.CopyConfig(config)
+	group.APIPath, group.GroupVersion = "/apis", &mcfgv1.GroupVersion
+	group.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+
+	typed, typedErr := kubernetes.NewForConfig(config)
+	untyped, untypedErr := dynamic.NewForConfig(config)
+	client, groupErr := rest.RESTClientFor(group)
+	if err := errors.Join(typedErr, untypedErr, groupErr); err != nil {
+		return nil, err
+	}
+	return &Clients{
+		Kube:              typed,
+		Dynamic:           untyped,
+		Pools:             resource[mcfgv1.MachineConfigPool, mcfgv1.MachineConfigPoolList](client, "machineconfigpools"),
+		MachineConfigs:    resource[mcfgv1.MachineConfig, mcfgv1.MachineConfigList](client, "machineconfigs"),
+		KubeletConfigs:    resource[mcfgv1.KubeletConfig, mcfgv1.KubeletConfigList](client, "kubeletconfigs"),
+		RuntimeConfigs:    resource[mcfgv1.ContainerRuntimeConfig, mcfgv1.ContainerRuntimeConfigList](client, "containerruntimeconfigs"),
+		ControllerConfigs: resource[mcfgv1.ControllerConfig, mcfgv1.ControllerConfigList](client, "controllerconfigs"),
+	}, nil
+}
+
+func resource[T, L any, PT interface {
+	*T
+	Object
+}, PL interface {
+	*L
+	runtime.Object
+}](client rest.Interface, plural string) *gentype.ClientWithList[PT, PL] {
+	return gentype.NewClientWithList(plural, client, metav1.ParameterCodec, "", func() PT { return new(T) }, func() PL { return new(L) })
+}

@@ -1,0 +1,157 @@
+// Package sandbox is a small cluster to try poolsync on: a real kube-apiserver
+// and etcd, a Git server, nodes with pods, and stand-ins for the node daemon
+// and the stock controller. Everything listens on loopback only.
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/poolsync/poolsync/test/sandbox/daemon"
+	"github.com/poolsync/poolsync/test/sandbox/gitserver"
+	"github.com/poolsync/poolsync/test/sandbox/internal/apiserver"
+	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
+	"github.com/poolsync/poolsync/test/sandbox/internal/workloads"
+)
+
+// Options describe a sandbox. The zero value is an empty cluster with the CRDs.
+type Options struct {
+	// Nodes counts the nodes of each role. They are named "<role>-0" and so on,
+	// and spread over three zones. A custom role also gets the worker label.
+	Nodes map[string]int
+	// RealisticNodes makes node objects as large as real ones.
+	RealisticNodes bool
+	// NoFolders writes no files for the nodes, which suits large fleets.
+	NoFolders bool
+	// Pods adds, in the namespace Apps, the DaemonSet "logs", the ReplicaSet
+	// "web" with a pod on each worker, and the ReplicaSet "api" with two pods,
+	// of which a disruption budget lets one go at a time.
+	Pods bool
+	// RebootTime is for how long a rebooting node is NotReady.
+	RebootTime time.Duration
+
+	// Installed adds a ControllerConfig, a FeatureGate and the pull secret.
+	Installed bool
+	// Stock adds those, the built-in pools, and a running stand-in for the stock
+	// controller. The pools are rendered and the nodes have joined them.
+	Stock bool
+	// StockDelay is what the stand-in waits where the real one waits 5 s. It is 50 ms if zero.
+	StockDelay time.Duration
+	// Manifests is YAML that the cluster holds before anything is rendered or
+	// any node joins. It is applied by the field manager "admin".
+	Manifests string
+
+	// NoCRDs leaves OpenShift's CRDs out, and the stand-ins with them.
+	NoCRDs bool
+	// Private gives a test an API server that no other has used or will use.
+	Private bool
+}
+
+// Clients reach the API server: Kube, Dynamic, and typed ones such as Pools and MachineConfigs.
+type Clients = kube.Clients
+
+// Sandbox is a running cluster and its Git repository.
+type Sandbox struct {
+	// Kubeconfig is the path of an administrator's kubeconfig.
+	Kubeconfig string
+	// Config is the same administrator, with no limit on the request rate.
+	Config *rest.Config
+	// Clients write as the field manager "admin".
+	*Clients
+
+	// Git starts out empty.
+	Git    *gitserver.Server
+	Daemon *daemon.Daemon
+
+	options   Options
+	server    *apiserver.Server
+	release   func(*apiserver.Server)
+	dir       string
+	tasks     *kube.Tasks
+	nodes     *kube.Cache[*corev1.Node]
+	workloads *workloads.Controllers
+	stopOnce  sync.Once
+
+	mu        sync.Mutex
+	nodesMade map[string]int // by role
+}
+
+// Start runs a sandbox on an API server of its own, until Stop. Its processes
+// and files also go when this process ends, in whatever way.
+func Start(ctx context.Context, o Options) (*Sandbox, error) {
+	server, err := apiserver.Start(ctx, !o.NoCRDs)
+	if err != nil {
+		return nil, err
+	}
+	return startOn(ctx, server, (*apiserver.Server).Stop, o, log.Printf)
+}
+
+func startOn(ctx context.Context, server *apiserver.Server, release func(*apiserver.Server), o Options, logf func(string, ...any)) (*Sandbox, error) {
+	s := &Sandbox{
+		Config: rest.CopyConfig(server.Config), Git: gitserver.Start(),
+		options: o, server: server, release: release, tasks: kube.NewTasks(logf), nodesMade: map[string]int{},
+	}
+	for _, step := range []func(context.Context) error{s.connect, s.install, s.startStandIns, s.addFirstNodes, s.deployApps} {
+		if err := step(ctx); err != nil {
+			s.Stop()
+			return nil, fmt.Errorf("starting the sandbox: %w", err)
+		}
+	}
+	return s, nil
+}
+
+func (s *Sandbox) connect(context.Context) (err error) {
+	if s.dir, err = os.MkdirTemp(s.server.Dir(), "sandbox-"); err != nil {
+		return err
+	}
+	if s.Clients, err = kube.NewClients(s.Config, admin); err != nil {
+		return err
+	}
+	s.Kubeconfig = filepath.Join(s.dir, "kubeconfig")
+	return kube.WriteKubeconfig(s.Kubeconfig, s.Config)
+}
+
+func (s *Sandbox) startStandIns(ctx context.Context) (err error) {
+	s.nodes = kube.NewCache[*corev1.Node](s.Kube.CoreV1().Nodes())
+	if s.workloads, err = workloads.New(s.Config, s.tasks, s.nodes); err != nil {
+		return err
+	}
+	if !s.options.NoCRDs {
+		o := daemon.Options{Config: s.Config, Tasks: s.tasks, Nodes: s.nodes, Pods: s.workloads, RebootTime: s.options.RebootTime}
+		if !s.options.NoFolders {
+			o.Dir = filepath.Join(s.dir, "nodes")
+		}
+		if s.Daemon, err = daemon.New(o); err != nil {
+			return err
+		}
+		if err := s.Daemon.Start(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.nodes.Start(ctx, s.tasks); err != nil {
+		return err
+	}
+	return s.workloads.Start(ctx)
+}
+
+// RestartAPIServer kills the API server, and returns when it is back with the
+// same address and data. The stand-ins ride that out.
+func (s *Sandbox) RestartAPIServer(ctx context.Context) error { return s.server.Restart(ctx) }
+
+// Stop ends the sandbox and removes its files.
+func (s *Sandbox) Stop() {
+	s.stopOnce.Do(func() {
+		s.tasks.Stop()
+		s.Git.Close()
+		_ = os.RemoveAll(s.dir) // What stays goes with the server.
+		s.release(s.server)
+	})
+}
