@@ -14,7 +14,8 @@ import (
 
 // MachineConfig gives what yaml.Marshal gives for the MachineConfig.
 func MachineConfig(config *mcfgv1.MachineConfig) ([]byte, error) {
-	raw, err := JSON(config)
+	shallow := *config
+	raw, err := marshalAround(&shallow, &shallow.Spec.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -30,10 +31,12 @@ func Spec(spec mcfgv1.MachineConfigSpec) ([]byte, error) {
 	return FromJSON(raw)
 }
 
-// JSON gives the JSON of a MachineConfig.
-func JSON(config *mcfgv1.MachineConfig) ([]byte, error) {
+// JSONSize gives the length of the JSON of a MachineConfig that has a compact config.
+func JSONSize(config *mcfgv1.MachineConfig) (int, error) {
 	shallow := *config
-	return marshalAround(&shallow, &shallow.Spec.Config)
+	shallow.Spec.Config.Raw = []byte("{}")
+	around, err := json.Marshal(&shallow)
+	return len(around) - len("{}") + len(config.Spec.Config.Raw), err
 }
 
 // marshalAround splices the Ignition config, which is nearly all of the bytes

@@ -1,0 +1,48 @@
+package render
+
+import (
+	"slices"
+
+	"github.com/poolsync/poolsync/render/internal/configs"
+	"github.com/poolsync/poolsync/render/internal/defaults"
+	"github.com/poolsync/poolsync/render/internal/model"
+)
+
+// PlaceholderPullSecret stands in where the real pull secret is not known.
+const PlaceholderPullSecret = `{"auths":{}}`
+
+// OwnControllerVersion is the generated-by-controller-version of what poolsync
+// makes. Over a stock base it keeps that base's version instead.
+const OwnControllerVersion = model.OwnVersion
+
+// DefaultFacts gives the facts of a new cluster on platform None, with the
+// pools master and worker.
+func DefaultFacts() *Facts {
+	return &Facts{Source: FromDefaults, Objects: slices.Clone(defaults.Objects()), PullSecret: []byte(PlaceholderPullSecret)}
+}
+
+// FactsInInput gives the facts of declarations that hold a ControllerConfig, and
+// so describe a whole cluster. The pull secret is a placeholder.
+func FactsInInput(d *Declarations) (*Facts, bool) {
+	facts := &Facts{Source: FromInput, PullSecret: []byte(PlaceholderPullSecret)}
+	found := false
+	for _, object := range d.Objects {
+		kind, _ := KindNamed(object.Kind)
+		found = found || object.Kind == KindControllerConfig
+		if object.Kind == KindControllerConfig || kind.ReadOnly || IsBase(object) {
+			facts.Objects = append(facts.Objects, object)
+		}
+	}
+	if !found {
+		return nil, false
+	}
+	return facts, true
+}
+
+// IsBase is true of a MachineConfig that a controller made from templates, such
+// as 00-worker.
+func IsBase(object *Object) bool { return configs.IsBase(object) }
+
+// IsStockBase is true of a base that the stock controller made, or that poolsync
+// made in its place from a given tree. The embedded tree must never replace one.
+func IsStockBase(object *Object) bool { return configs.IsStockBase(object) }

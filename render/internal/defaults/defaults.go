@@ -1,0 +1,85 @@
+// Package defaults describes the cluster that a render assumes when it knows none.
+package defaults
+
+import (
+	"strings"
+	"sync"
+
+	configv1 "github.com/openshift/api/config/v1"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolsync/poolsync/render/internal/generate"
+	"github.com/poolsync/poolsync/render/internal/model"
+	"github.com/poolsync/poolsync/render/internal/release"
+)
+
+const version = release.Modelled + ".0"
+
+// Objects gives the cluster's objects, sorted. An API server takes them as they are.
+var Objects = sync.OnceValue(func() []*model.Object {
+	return []*model.Object{controllerConfig(), featureGate(), pool(model.MasterPool), pool(model.WorkerPool)}
+})
+
+func typeMeta(kind string) metav1.TypeMeta {
+	known, _ := model.KindNamed(kind)
+	return metav1.TypeMeta{APIVersion: known.APIVersion(), Kind: kind}
+}
+
+// image names a repository that real releases use, since what an Image may block
+// depends on it. The digest is a placeholder.
+func image(repository string) string {
+	return "quay.io/openshift-release-dev/" + repository + "@sha256:" + strings.Repeat("0", 64)
+}
+
+func controllerConfig() *model.Object {
+	component := image("ocp-v4.0-art-dev")
+	return generate.AsObject(&mcfgv1.ControllerConfig{
+		TypeMeta:   typeMeta(model.KindControllerConfig),
+		ObjectMeta: metav1.ObjectMeta{Name: model.ControllerConfigName, Annotations: map[string]string{model.ReleaseVersionAnnotation: version}},
+		Spec: mcfgv1.ControllerConfigSpec{
+			ClusterDNSIP: "172.30.0.10", NetworkType: "OVNKubernetes", IPFamilies: mcfgv1.IPFamiliesIPv4,
+			ReleaseImage: image("ocp-release"), BaseOSContainerImage: component, BaseOSExtensionsContainerImage: component,
+			Images:                     map[string]string{"infraImageKey": component},
+			PullSecret:                 &corev1.ObjectReference{Namespace: "openshift-config", Name: "pull-secret"},
+			KubeAPIServerServingCAData: []byte{}, RootCAData: []byte{},
+			ImageRegistryBundleData: []mcfgv1.ImageRegistryBundle{}, ImageRegistryBundleUserData: []mcfgv1.ImageRegistryBundle{},
+			DNS: &configv1.DNS{
+				TypeMeta: metav1.TypeMeta{APIVersion: configv1.GroupVersion.String(), Kind: "DNS"},
+				Spec:     configv1.DNSSpec{BaseDomain: "cluster.example.com"},
+			},
+			Infra: &configv1.Infrastructure{
+				TypeMeta: metav1.TypeMeta{APIVersion: configv1.GroupVersion.String(), Kind: "Infrastructure"},
+				Spec:     configv1.InfrastructureSpec{PlatformSpec: configv1.PlatformSpec{Type: configv1.NonePlatformType}},
+				Status: configv1.InfrastructureStatus{
+					APIServerInternalURL: "https://api-int.cluster.example.com:6443",
+					ControlPlaneTopology: configv1.HighlyAvailableTopologyMode, InfrastructureTopology: configv1.HighlyAvailableTopologyMode,
+					CPUPartitioning: configv1.CPUPartitioningNone,
+					PlatformStatus:  &configv1.PlatformStatus{Type: configv1.NonePlatformType},
+				},
+			},
+		},
+	})
+}
+
+func featureGate() *model.Object {
+	return generate.AsObject(&configv1.FeatureGate{
+		TypeMeta: typeMeta(model.KindFeatureGate), ObjectMeta: metav1.ObjectMeta{Name: model.SingletonName},
+		Status: configv1.FeatureGateStatus{FeatureGates: []configv1.FeatureGateDetails{release.DefaultGates(version)}},
+	})
+}
+
+func pool(name string) *model.Object {
+	labels := map[string]string{model.BuiltInLabel: "", mcfgv1.KubeletConfigRoleLabelPrefix + name: ""}
+	if name == model.MasterPool {
+		labels["operator.machineconfiguration.openshift.io/required-for-upgrade"] = ""
+	}
+	return generate.AsObject(&mcfgv1.MachineConfigPool{
+		TypeMeta: typeMeta(model.KindPool), ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+		Spec: mcfgv1.MachineConfigPoolSpec{
+			MachineConfigSelector: &metav1.LabelSelector{MatchLabels: map[string]string{model.RoleLabel: name}},
+			NodeSelector:          &metav1.LabelSelector{MatchLabels: map[string]string{"node-role.kubernetes.io/" + name: ""}},
+		},
+	})
+}

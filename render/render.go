@@ -1,0 +1,50 @@
+package render
+
+import (
+	"io/fs"
+
+	"github.com/poolsync/poolsync/render/internal/base"
+	"github.com/poolsync/poolsync/render/internal/memo"
+	"github.com/poolsync/poolsync/render/internal/pipeline"
+	"github.com/poolsync/poolsync/templates"
+)
+
+// Options are the optional parts of a render.
+type Options struct {
+	// Templates is a release's template tree. Without one, the base is the
+	// cluster's own, or else comes from the embedded tree.
+	Templates fs.FS
+	// Cache shares work between renders.
+	Cache *Cache
+}
+
+// Cache holds parsed MachineConfigs, bases, generated files and merges by their
+// content, so it never changes a result. Its size is bounded. The zero value is
+// ready, and safe for concurrent use.
+type Cache struct {
+	table memo.Table
+}
+
+// NewCache gives an empty cache.
+func NewCache() *Cache { return &Cache{} }
+
+// Render lays the declarations over the facts, and gives what the Machine Config
+// Operator would settle on. It fails only where the operator would, and its
+// error is a [Findings] that holds every reason. It does not look at d.Findings.
+//
+// A result shares memory with its inputs and with other results, so copy a part
+// of it before changing it.
+func Render(d *Declarations, f *Facts, o Options) (*Result, error) {
+	var tree *templates.Tree
+	if o.Templates != nil {
+		var err error
+		if tree, err = templates.Load(o.Templates); err != nil {
+			return nil, base.TemplateFindings(err)
+		}
+	}
+	var shared *memo.Table
+	if o.Cache != nil {
+		shared = &o.Cache.table
+	}
+	return pipeline.Run(d.Objects, f, tree, shared)
+}
