@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"io"
+	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -66,24 +67,34 @@ func (s *Set) Find(data []byte) (Value, bool) {
 	if len(s.needles) == 0 {
 		return Value{}, false
 	}
-	return s.find(data, deepestEncoding)
-}
-
-func (s *Set) find(data []byte, depth int) (Value, bool) {
-	for _, n := range s.needles {
-		if bytes.Contains(data, n.text) {
-			return n.value, true
-		}
-	}
-	if depth == 0 {
-		return Value{}, false
-	}
-	for inner := range decodings(data) {
-		if value, found := s.find(inner, depth-1); found {
-			return value, true
+	for layer := range Layers(data) {
+		for _, n := range s.needles {
+			if bytes.Contains(layer, n.text) {
+				return n.value, true
+			}
 		}
 	}
 	return Value{}, false
+}
+
+// Layers yields the data, then all that it could be hiding under percent
+// encoding, base64 and gzip. Most of the layers are noise.
+func Layers(data []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) { descend(data, deepestEncoding, yield) }
+}
+
+func descend(data []byte, depth int, yield func([]byte) bool) bool {
+	if !yield(data) {
+		return false
+	}
+	if depth > 0 {
+		for inner := range decodings(data) {
+			if !descend(inner, depth-1, yield) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // Without gives the set less one value.
@@ -92,7 +103,7 @@ func (s *Set) Without(value Value) *Set {
 }
 
 // decodings yields all that the data could be hiding, one layer down.
-func decodings(data []byte) func(func([]byte) bool) {
+func decodings(data []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) && !yield(inflate(data)) {
 			return
@@ -160,7 +171,7 @@ var standardBase64 = func() (table [256]byte) {
 
 // base64Runs yields each stretch that could be base64, joined across wrapped
 // lines. A run is valid only until the next.
-func base64Runs(data []byte) func(func([]byte) bool) {
+func base64Runs(data []byte) iter.Seq[[]byte] {
 	const shortestRun, shortestWrapped = shortest * 4 / 3, 40
 	return func(yield func([]byte) bool) {
 		var run []byte

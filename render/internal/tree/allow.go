@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -33,7 +32,7 @@ var allowed = map[string][]string{
 	model.KindImageContentSourcePolicy: {"spec.repositoryDigestMirrors"},
 	model.KindClusterImagePolicy:       {"spec.policy", "spec.scopes"},
 	model.KindImagePolicy:              {"spec.policy", "spec.scopes"},
-	model.KindNode:                     {"spec.cgroupMode", "spec.workerLatencyProfile"},
+	model.KindNode:                     {"spec.cgroupMode", "spec.minimumKubeletVersion", "spec.workerLatencyProfile"},
 	model.KindMachineConfiguration:     {"spec.irreconcilableValidationOverrides", "spec.nodeDisruptionPolicy"},
 	model.KindFeatureGate:              {"spec.featureSet", "status.featureGates"},
 	model.KindAPIServer:                {"spec.tlsSecurityProfile"},
@@ -42,25 +41,24 @@ var allowed = map[string][]string{
 // policyAnnotations are the parts of a pool's rollout policy that shape a schedule.
 var policyAnnotations = []string{"window", "timezone", "freeze", "canary", "soak", "after", "approval", "node-timeout", "on-failure", "driver"}
 
-// project gives the allowed part of an object that is not a MachineConfig. It
-// gives false for a pool or singleton that adds nothing to a declaration.
-func project(object *model.Object) (manifest, bool, error) {
+// project gives the allowed part of an object that is not a MachineConfig.
+func project(object *model.Object) (manifest, error) {
 	var whole map[string]any
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(object.JSON, &whole); err != nil {
-		return manifest{}, false, err
+		return manifest{}, err
 	}
 	kept := map[string]any{}
 	for _, path := range allowed[object.Kind] {
 		field := strings.Split(path, ".")
-		if value, _, _ := unstructured.NestedFieldNoCopy(whole, field...); !isEmpty(value) {
+		if value, _, _ := unstructured.NestedFieldNoCopy(whole, field...); value != nil {
 			if err := unstructured.SetNestedField(kept, value, field...); err != nil {
-				return manifest{}, false, err
+				return manifest{}, err
 			}
 		}
 	}
 	if object.Kind == model.KindControllerConfig {
 		if err := markWithheld(whole, kept); err != nil {
-			return manifest{}, false, err
+			return manifest{}, err
 		}
 	}
 	m := newManifest(object.Kind, metav1.ObjectMeta{Name: object.Name, Namespace: object.Namespace}, kept["spec"])
@@ -72,14 +70,25 @@ func project(object *model.Object) (manifest, bool, error) {
 	if object.Kind == model.KindPool {
 		m.Metadata.Labels = object.Labels
 	}
-	kind, _ := model.KindNamed(object.Kind)
-	overlaid := object.Kind == model.KindPool || kind.Singleton && !kind.ReadOnly
-	return m, !overlaid || len(kept)+len(m.Metadata.Labels)+len(m.Metadata.Annotations) > 0, nil
+	return m, nil
 }
 
-func isEmpty(value any) bool {
-	data, _ := json.Marshal(value)
-	return slices.Contains([]string{"null", "{}", `""`}, string(data))
+// isShell says whether nothing is left of a pool or singleton for a declaration
+// to lie over. Such a shell appears only once we have applied the declaration.
+func isShell(m manifest) bool {
+	kind, _ := model.KindNamed(m.Kind)
+	overlaid := m.Kind == model.KindPool || kind.Singleton && !kind.ReadOnly
+	spec, _ := m.Spec.(map[string]any)
+	return overlaid && len(m.Metadata.Labels)+len(m.Metadata.Annotations) == 0 && isEmpty(spec)
+}
+
+func isEmpty(fields map[string]any) bool {
+	for _, value := range fields {
+		if inner, nested := value.(map[string]any); !nested || !isEmpty(inner) {
+			return false
+		}
+	}
+	return true
 }
 
 // markWithheld records that a ControllerConfig has a proxy or a cloud

@@ -88,7 +88,7 @@ func (w *writer) fact(dir string, object *model.Object) error {
 	if object.Kind == model.KindMachineConfig {
 		data, err = w.foreignConfig(object)
 	} else {
-		data, err = factYAML(object)
+		data, err = factYAML(dir, object)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", object.Ref, err)
@@ -99,9 +99,9 @@ func (w *writer) fact(dir string, object *model.Object) error {
 	return nil
 }
 
-func factYAML(object *model.Object) ([]byte, error) {
-	m, matters, err := project(object)
-	if err != nil || !matters {
+func factYAML(dir string, object *model.Object) ([]byte, error) {
+	m, err := project(object)
+	if err != nil || dir == objectsDir && isShell(m) {
 		return nil, err
 	}
 	return toYAML(m)
