@@ -1,0 +1,132 @@
+// Package check finds what an API server would refuse, what would break a node
+// although the Machine Config Operator lets it through, and what is legal but
+// probably not meant.
+//
+// A check is one file. It defines its codes with define, and registers itself
+// with onObject, onPool or onCluster. A check blames only declared objects.
+package check
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/poolsync/poolsync/render/internal/document"
+	"github.com/poolsync/poolsync/render/internal/model"
+)
+
+var renderFailed = define(model.Error, "render-failed", "The render failed for a reason that no declaration explains.")
+
+// Run gives all findings: those of the load, of the render, and of every check.
+// The result is nil if the render failed or was not run.
+func Run(declared *model.Declarations, facts *model.Facts, result *model.Result, renderErr error) model.Findings {
+	if facts == nil {
+		facts = &model.Facts{Source: model.FromDefaults}
+	}
+	reported := slices.Clone(declared.Findings)
+	if result != nil {
+		reported = append(reported, result.Findings...)
+	}
+	if findings, ok := errors.AsType[model.Findings](renderErr); ok {
+		reported = append(reported, findings...)
+	} else if renderErr != nil {
+		reported = append(reported, model.Finding{Severity: renderFailed.Severity, Code: renderFailed.Code, Message: renderErr.Error()})
+	}
+
+	c := newCluster(declared, facts, result)
+	c.checkObjects()
+	// What did not load would make the rest look wrong.
+	if declared.Findings.Err() == nil {
+		c.findPools()
+		for _, check := range wholeChecks {
+			check(c)
+		}
+		for _, pool := range c.pools {
+			for _, check := range poolChecks {
+				check(c, pool)
+			}
+		}
+	}
+	return withoutIgnored(append(reported, c.locate(reported)...), declared).Sorted()
+}
+
+// problem is a finding that has yet to be given its line.
+type problem struct {
+	Code
+	field        field
+	message, fix string
+}
+
+// blamed is a problem of a declared object.
+type blamed struct {
+	object *model.Object
+	problem
+}
+
+func (c *cluster) checkObjects() {
+	results := make([][]problem, len(c.declared))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, o := range c.declared {
+		gates := c.gateState(o.Kind)
+		group.Go(func() error {
+			results[i] = problemsOf(o, gates)
+			return nil
+		})
+	}
+	_ = group.Wait() // no check fails
+	for i, problems := range results {
+		for _, p := range problems {
+			c.problems = append(c.problems, blamed{c.declared[i], p})
+		}
+	}
+}
+
+// locate turns the problems into findings, less those that the render has reported.
+func (c *cluster) locate(reported model.Findings) model.Findings {
+	errorsOf := map[string]model.Findings{}
+	for _, finding := range reported {
+		if finding.Severity == model.Error {
+			errorsOf[finding.Object] = append(errorsOf[finding.Object], finding)
+		}
+	}
+	var findings model.Findings
+	for _, p := range c.problems {
+		finding := p.object.Finding(p.Severity, p.Code.Code, p.message, p.fix, p.field...)
+		if !slices.ContainsFunc(errorsOf[finding.Object], func(earlier model.Finding) bool { return sameFault(earlier, finding, p) }) {
+			findings = append(findings, finding)
+		}
+	}
+	return findings
+}
+
+// sameFault reports whether an error of the render is about a problem's field.
+func sameFault(earlier, finding model.Finding, p blamed) bool {
+	if p.Code == unknownField || p.Code == unknownIgnitionKey || len(p.field) < 2 {
+		return false // a misspelt key is the cause of the render's error, not its echo
+	}
+	if strings.Contains(earlier.Message, document.FieldName(p.field)) || strings.Contains(earlier.Message, strings.Join(p.field, ".")) {
+		return true
+	}
+	// In JSON on one line, every field is at the object's start.
+	return earlier.File == finding.File && earlier.Line == finding.Line && finding.Line != p.object.Origin.Line
+}
+
+func withoutIgnored(findings model.Findings, declared *model.Declarations) model.Findings {
+	ignored := map[string][]string{}
+	for _, o := range declared.Objects {
+		if codes := ignoredCodes(o); len(codes) > 0 {
+			ignored[o.String()] = codes
+		}
+	}
+	return slices.DeleteFunc(findings, func(finding model.Finding) bool {
+		return finding.Severity != model.Error && slices.Contains(ignored[finding.Object], finding.Code)
+	})
+}
+
+func ignoredCodes(o *model.Object) []string {
+	return strings.Fields(strings.ReplaceAll(o.Annotations[ignoreAnnotation], ",", " "))
+}

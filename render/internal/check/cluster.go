@@ -1,0 +1,177 @@
+package check
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/poolsync/poolsync/render/internal/ignition"
+	"github.com/poolsync/poolsync/render/internal/model"
+)
+
+const (
+	roleLabel = "machineconfiguration.openshift.io/role"
+	worker    = "worker"
+)
+
+// cluster is the declarations together with the facts.
+type cluster struct {
+	declared   []*model.Object
+	isDeclared map[model.Ref]*model.Object
+	facts      *model.Facts
+	// result is nil if the render failed.
+	result *model.Result
+	// pools are the result's. Without one they are a sketch, so that one error
+	// does not hide the others: they have an Object and the declared Inputs only.
+	pools []*model.Pool
+	// poolConfigs is filled by kind, as it is needed.
+	poolConfigs map[string][]poolConfig
+
+	problems []blamed
+	said     map[saying]bool
+}
+
+type saying struct {
+	object  model.Ref
+	message string
+}
+
+func newCluster(declared *model.Declarations, facts *model.Facts, result *model.Result) *cluster {
+	c := &cluster{declared: declared.Objects, facts: facts, result: result, isDeclared: map[model.Ref]*model.Object{}, said: map[saying]bool{}, poolConfigs: map[string][]poolConfig{}}
+	for _, o := range declared.Objects {
+		c.isDeclared[o.Ref] = o
+	}
+	return c
+}
+
+// report blames a declared object, once however many pools show the problem.
+func (c *cluster) report(code Code, o *model.Object, at field, message, fix string) {
+	if key := (saying{o.Ref, message}); !c.said[key] {
+		c.said[key] = true
+		c.problems = append(c.problems, blamed{o, problem{code, at, message, fix}})
+	}
+}
+
+// declaration gives the MachineConfig that an input is, or nil if it is not declared.
+func (c *cluster) declaration(input *model.Input) *model.Object {
+	if input.Class != model.Declared {
+		return nil
+	}
+	return c.isDeclared[model.Ref{Kind: model.KindMachineConfig, Name: input.Config.Name}]
+}
+
+func (c *cluster) declaredOfKind(kind string) []*model.Object { return ofKind(c.declared, kind) }
+
+// allOfKind gives the declared objects of a kind, and the cluster's others.
+func (c *cluster) allOfKind(kind string) []*model.Object {
+	others := slices.DeleteFunc(ofKind(c.facts.Objects, kind), func(o *model.Object) bool { return c.isDeclared[o.Ref] != nil })
+	return append(c.declaredOfKind(kind), others...)
+}
+
+func ofKind(objects []*model.Object, kind string) []*model.Object {
+	var found []*model.Object
+	for _, o := range objects {
+		if o.Kind == kind {
+			found = append(found, o)
+		}
+	}
+	return found
+}
+
+// decoded gives as much of an object as fits T. The schema check reports the rest.
+func decoded[T any](o *model.Object) *T {
+	into := new(T)
+	_ = json.Unmarshal(o.JSON, into)
+	return into
+}
+
+// selectorOf gives a selector that, as in the MCO, matches nothing when empty.
+func selectorOf(given *metav1.LabelSelector) labels.Selector {
+	selector, err := metav1.LabelSelectorAsSelector(given)
+	if err != nil || selector.Empty() {
+		return labels.Nothing()
+	}
+	return selector
+}
+
+func selectsRole(pool *model.Pool, role string) bool {
+	return selectorOf(pool.Object.Spec.MachineConfigSelector).Matches(labels.Set{roleLabel: role})
+}
+
+func isBuiltIn(pool *model.Pool) bool {
+	return slices.Contains([]string{"master", worker, "arbiter"}, pool.Object.Name)
+}
+
+func (c *cluster) findPools() {
+	if c.result != nil {
+		c.pools = c.result.Pools
+		return
+	}
+	// Decoding into one struct lays a declared pool over its namesake.
+	objects := map[string]*mcfgv1.MachineConfigPool{}
+	for _, o := range append(ofKind(c.facts.Objects, model.KindPool), c.declaredOfKind(model.KindPool)...) {
+		if objects[o.Name] == nil {
+			objects[o.Name] = &mcfgv1.MachineConfigPool{}
+		}
+		if decoded[mcfgv1.MachineConfigPool](o).Spec.MachineConfigSelector != nil {
+			objects[o.Name].Spec.MachineConfigSelector = nil
+		}
+		_ = json.Unmarshal(o.JSON, objects[o.Name]) // the schema check reports what does not fit
+	}
+	inputs := c.declaredInputs()
+	for _, name := range slices.Sorted(maps.Keys(objects)) {
+		pool, selector := &model.Pool{Object: objects[name]}, selectorOf(objects[name].Spec.MachineConfigSelector)
+		for _, input := range inputs {
+			if selector.Matches(labels.Set(input.Config.Labels)) {
+				pool.Inputs = append(pool.Inputs, input)
+			}
+		}
+		c.pools = append(c.pools, pool)
+	}
+}
+
+// declaredInputs gives the declared MachineConfigs in merge order.
+func (c *cluster) declaredInputs() []*model.Input {
+	var inputs []*model.Input
+	for _, o := range c.declaredOfKind(model.KindMachineConfig) {
+		input := &model.Input{Class: model.Declared, Config: decoded[mcfgv1.MachineConfig](o), Causes: []*model.Object{o}}
+		if config, err := ignition.Parse(input.Config.Spec.Config.Raw); err == nil {
+			input.Ignition = config
+		}
+		inputs = append(inputs, input)
+	}
+	rank := func(input *model.Input) int {
+		if input.Config.Labels[roleLabel] == worker {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(inputs, func(a, b *model.Input) int { return cmp.Compare(rank(a), rank(b)) })
+	return inputs
+}
+
+// entryField gives the field of the file or unit of that name in a
+// MachineConfig as written, since parsing spec 2 reorders its lists.
+func entryField(o *model.Object, name string) field {
+	type entry struct{ Path, Name string }
+	config := decoded[struct {
+		Spec struct {
+			Config struct {
+				Storage struct{ Files []entry }
+				Systemd struct{ Units []entry }
+			}
+		}
+	}](o).Spec.Config
+	if i := slices.Index(config.Storage.Files, entry{Path: name}); i >= 0 {
+		return configField.with("storage", "files", i)
+	}
+	if i := slices.Index(config.Systemd.Units, entry{Name: name}); i >= 0 {
+		return configField.with("systemd", "units", i)
+	}
+	return nil
+}

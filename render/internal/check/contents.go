@@ -1,0 +1,141 @@
+package check
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/BurntSushi/toml"
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+
+	"github.com/poolsync/poolsync/render/internal/document"
+	"github.com/poolsync/poolsync/render/internal/ignition"
+	"github.com/poolsync/poolsync/render/internal/model"
+)
+
+var (
+	remoteContents      = define(model.Error, "contents-remote", "A file's source is not a data URL, and a running node fetches nothing.")
+	undecodableContents = define(model.Error, "contents-undecodable", "A file's data URL or gzip stream cannot be decoded.")
+	hashMismatch        = define(model.Error, "contents-hash", "A file's `verification.hash` is not that of its contents.")
+	brokenContents      = define(model.Error, "contents-invalid", "A configuration file of CRI-O or the container tools does not parse, so the runtime would not start.")
+	stillEncoded        = define(model.Warning, "contents-encoded", "A file reaches the node still in gzip or base64.")
+	windowsLineEnds     = define(model.Warning, "contents-crlf", "A script has Windows line ends, so its interpreter is not found.")
+)
+
+func init() { onObject(model.KindMachineConfig, checkContents) }
+
+// maxDecompressed bounds the work on one MachineConfig full of gzip bombs.
+const maxDecompressed = 4 * ignition.MaxContents
+
+func checkContents(s *subject) {
+	total := 0
+	for i, file := range s.config.Storage.Files {
+		at := configField.with("storage", "files", i, "contents")
+		data, err := ignition.Contents(file.Contents)
+		total += len(data)
+		switch {
+		case errors.Is(err, ignition.ErrTooLarge):
+			s.report(inputLimit, at.with("source"), file.Path+" decompresses to more than the limit of 64 MiB", "ship large files in an image")
+			return
+		case total > maxDecompressed:
+			s.report(inputLimit, at.with("source"), "the files of this MachineConfig decompress to more than the limit of 256 MiB together", "ship large files in an image")
+			return
+		case errors.Is(err, ignition.ErrRemote):
+			s.report(remoteContents, at.with("source"), "the source of "+file.Path+" is not a data URL: a running node fetches nothing, and degrades",
+				"embed the content as data:;base64,... or with Butane's local")
+		case errors.Is(err, ignition.ErrBadGzip):
+			s.report(undecodableContents, at.with("compression"), file.Path+" is marked as gzip but does not decompress, so the node degrades", "remove compression, or embed the whole gzip stream")
+		case err != nil:
+			s.report(undecodableContents, at.with("source"), "the data URL of "+file.Path+" cannot be decoded, so the node degrades", "encode it again, on one line: base64 -w0")
+		case file.Contents.Source != nil:
+			checkDecoded(s, at, file, data)
+		}
+	}
+}
+
+func checkDecoded(s *subject, at field, file igntypes.File, data []byte) {
+	source := at.with("source")
+	if wrongHash(file.Contents.Verification.Hash, data) {
+		s.report(hashMismatch, at.with("verification", "hash"), "verification.hash of "+file.Path+" is not the hash of its contents, so a new node fails to boot",
+			"remove it, or give the hash of the decompressed contents")
+	}
+	firstLine, _, _ := bytes.Cut(data, []byte("\n"))
+	switch {
+	case isGzip(data) && !archiveName.MatchString(file.Path):
+		s.report(stillEncoded, source, file.Path+" holds gzip data, and reaches the node compressed", "add compression: gzip beside the source")
+	case !strings.Contains(*file.Contents.Source, ";base64,") && isBase64OfText(data):
+		s.report(stillEncoded, source, file.Path+" holds base64, and reaches the node encoded", "start the source with data:;base64,")
+	case bytes.HasPrefix(firstLine, []byte("#!")) && bytes.HasSuffix(firstLine, []byte("\r")):
+		s.report(windowsLineEnds, source, file.Path+" is a script with Windows line ends, and will not run", "save it with LF line ends")
+	default:
+		if fault := runtimeConfigFault(file.Path, data); fault != "" {
+			s.report(brokenContents, source, file.Path+" "+fault+", so the container runtime fails on the node", "correct the file's text")
+		}
+	}
+}
+
+var archiveName = regexp.MustCompile(`\.(gz|tgz|gzip|img|bin|svgz|z)$`)
+
+func isGzip(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b, 0x08}) }
+
+func isBase64OfText(data []byte) bool {
+	if len(data) < 16 {
+		return false
+	}
+	text, err := base64.StdEncoding.AppendDecode(nil, data)
+	return err == nil && utf8.Valid(text) && bytes.ContainsAny(text, " \n=") &&
+		!bytes.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) && !unicode.IsSpace(r) })
+}
+
+// wrongHash leaves a hash of an unknown form to the render.
+func wrongHash(hash *string, data []byte) bool {
+	if hash == nil {
+		return false
+	}
+	function, sum, _ := strings.Cut(*hash, "-")
+	switch function {
+	case "sha256":
+		return !strings.EqualFold(sum, fmt.Sprintf("%x", sha256.Sum256(data)))
+	case "sha512":
+		return !strings.EqualFold(sum, fmt.Sprintf("%x", sha512.Sum512(data)))
+	}
+	return false
+}
+
+var runtimeTOML = regexp.MustCompile(`^/etc/(crio/crio\.conf(\.d/.+)?|containers/(storage\.conf|registries\.conf(\.d/.+\.conf)?))$`)
+
+// runtimeConfigFault quotes no parser, since those quote the text.
+func runtimeConfigFault(path string, data []byte) string {
+	switch {
+	case path == "/etc/containers/policy.json" && !json.Valid(data):
+		return "is not valid JSON"
+	// The TOML parser recurses, and its time grows with the square of a key's parts.
+	case !runtimeTOML.MatchString(path) || len(data) > 1<<20 || deepTOML(data):
+		return ""
+	}
+	var parsed map[string]any
+	if parseErr, ok := errors.AsType[toml.ParseError](toml.Unmarshal(data, &parsed)); ok {
+		return fmt.Sprintf("is not valid TOML at its line %d", parseErr.Position.Line)
+	}
+	return ""
+}
+
+func deepTOML(data []byte) bool {
+	depth := 0
+	for line := range bytes.Lines(data) {
+		opened := bytes.Count(line, []byte("[")) + bytes.Count(line, []byte("{"))
+		if depth+opened+bytes.Count(line, []byte(".")) > document.MaxDepth {
+			return true
+		}
+		depth = max(0, depth+opened-bytes.Count(line, []byte("]"))-bytes.Count(line, []byte("}")))
+	}
+	return false
+}

@@ -1,0 +1,90 @@
+package check
+
+import (
+	"slices"
+	"strings"
+
+	spec22 "github.com/coreos/ignition/config/v2_2/types"
+	spec30 "github.com/coreos/ignition/v2/config/v3_0/types"
+	spec31 "github.com/coreos/ignition/v2/config/v3_1/types"
+	spec32 "github.com/coreos/ignition/v2/config/v3_2/types"
+	spec33 "github.com/coreos/ignition/v2/config/v3_3/types"
+	spec34 "github.com/coreos/ignition/v2/config/v3_4/types"
+	spec35 "github.com/coreos/ignition/v2/config/v3_5/types"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/render/internal/document"
+	"github.com/poolsync/poolsync/render/internal/fields"
+	"github.com/poolsync/poolsync/render/internal/model"
+)
+
+var (
+	unknownIgnitionKey = define(model.Warning, "ignition-unknown-key", "Ignition does not know a key at that place or in that spec version, and drops it.")
+	idleSection        = define(model.Warning, "ignition-no-effect", "A section is valid Ignition, but a running node does not act on it.")
+)
+
+func init() {
+	onObject(model.KindMachineConfig, checkIgnitionKeys)
+	onObject(model.KindMachineConfig, checkIdleSections)
+}
+
+var ignitionShapes = map[string]func() *fields.Shape{
+	"2.0.0": fields.Of[spec22.Config], "2.1.0": fields.Of[spec22.Config], "2.2.0": fields.Of[spec22.Config],
+	"3.0.0": fields.Of[spec30.Config], "3.1.0": fields.Of[spec31.Config], "3.2.0": fields.Of[spec32.Config],
+	"3.3.0": fields.Of[spec33.Config], "3.4.0": fields.Of[spec34.Config], "3.5.0": fields.Of[spec35.Config],
+}
+
+func checkIgnitionKeys(s *subject) {
+	shapeOf, known := ignitionShapes[s.config.Ignition.Version]
+	if !known {
+		shapeOf = fields.Of[spec35.Config]
+	}
+	shape := shapeOf()
+	for _, unknown := range shape.Unknown(get[any](s, configField)) {
+		// Ignition reads keys in any case, and configs raised from spec 2 often keep its leftovers.
+		if unknown.Miscased || isEmpty(unknown.Value) || unknown.Key() == "filesystem" && unknown.Value == "root" {
+			continue
+		}
+		at := field(slices.Concat(configField, unknown.Field))
+		s.report(unknownIgnitionKey, at, document.FieldName(at)+" is not a key that Ignition knows there, so it is dropped and reaches no node", mendIgnitionKey(shape, unknown))
+	}
+}
+
+func mendIgnitionKey(shape *fields.Shape, unknown fields.Unknown) string {
+	key := unknown.Key()
+	_, ofSpec := fields.Of[mcfgv1.MachineConfigSpec]().Fields[key]
+	switch {
+	case key == "inline" || key == "local" || strings.HasSuffix(key, "_local"):
+		return key + " is Butane's; write the config as a .bu file, or give a data URL as source"
+	case ofSpec && key != "config":
+		return "it belongs under spec; check the indentation"
+	case key == "networkd":
+		return "write NetworkManager key files under storage.files instead"
+	case shape.Home(unknown) == nil && fields.Of[spec35.Config]().Home(unknown) != nil:
+		return "it needs a newer ignition.version"
+	}
+	return shape.Fix(unknown, configField...)
+}
+
+// isEmpty is true of null, and of lists and mappings that hold nothing else.
+func isEmpty(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, inner := range value {
+			if !isEmpty(inner) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		return len(value) == 0
+	}
+	return value == nil
+}
+
+func checkIdleSections(s *subject) {
+	if others := s.config.Ignition.Config; len(others.Merge) > 0 || others.Replace.Source != nil {
+		s.report(idleSection, configField.with("ignition", "config"), "spec.config.ignition.config names other configs, which a running node never fetches",
+			"declare their content as MachineConfigs")
+	}
+}

@@ -1,0 +1,89 @@
+package check
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/pem"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/containers/image/v5/docker/reference"
+	configv1 "github.com/openshift/api/config/v1"
+	"github.com/openshift/runtime-utils/pkg/registries"
+
+	"github.com/poolsync/poolsync/render/internal/document"
+	"github.com/poolsync/poolsync/render/internal/model"
+)
+
+var (
+	payloadNotAllowed = define(model.Warning, "payload-not-allowed", "`allowedRegistries` leaves out the registry of the cluster's own images.")
+	badTrustData      = define(model.Warning, "policy-key-invalid", "A key or certificate of an image policy is not PEM in base64.")
+	tinyOverlay       = define(model.Warning, "overlay-size-tiny", "`overlaySize` is too small for any container, most likely for want of a unit.")
+	idlePolicyPath    = define(model.Warning, "disruption-path", "A path of the node disruption policy can match no file.")
+)
+
+func init() {
+	onCluster(checkPayloadAllowed)
+	onObject(model.KindClusterImagePolicy, checkTrustData)
+	onObject(model.KindImagePolicy, checkTrustData)
+	onObject(model.KindContainerRuntimeConfig, checkOverlaySize)
+	onObject(model.KindMachineConfiguration, checkDisruptionPaths)
+}
+
+func checkPayloadAllowed(c *cluster) {
+	o := c.isDeclared[model.Ref{Kind: model.KindImage, Name: "cluster"}]
+	if o == nil {
+		return
+	}
+	allowed, payload := decoded[configv1.Image](o).Spec.RegistrySources.AllowedRegistries, c.payloadRepository()
+	if len(allowed) > 0 && !slices.ContainsFunc(allowed, func(scope string) bool { return registries.ScopeIsNestedInsideScope(payload, scope) }) {
+		c.report(payloadNotAllowed, o, specField.with("registrySources", "allowedRegistries"),
+			"allowedRegistries does not cover "+payload+", so nodes can no longer pull the cluster's own images, even through a mirror", "add it")
+	}
+}
+
+func (c *cluster) payloadRepository() string {
+	repository := ""
+	for _, o := range c.allOfKind(model.KindControllerConfig) {
+		image := decoded[struct{ Spec struct{ ReleaseImage string } }](o).Spec.ReleaseImage
+		if named, err := reference.ParseNamed(image); err == nil && c.facts.Source != model.FromDefaults {
+			repository = named.Name()
+		}
+	}
+	return cmp.Or(repository, "quay.io/openshift-release-dev/ocp-release")
+}
+
+func checkTrustData(s *subject) {
+	root := specField.with("policy", "rootOfTrust")
+	for method := range get[map[string]any](s, root) {
+		for key, value := range get[map[string]any](s, root.with(method)) {
+			text, _ := value.(string)
+			data, err := base64.StdEncoding.DecodeString(text)
+			if err != nil || !strings.HasSuffix(key, "Data") {
+				continue
+			}
+			if block, _ := pem.Decode(data); block == nil {
+				at := root.with(method, key)
+				s.report(badTrustData, at, document.FieldName(at)+" does not decode to PEM, so every pull in the policy's scopes fails", "give the whole PEM file, encoded once with base64 -w0")
+			}
+		}
+	}
+}
+
+func checkOverlaySize(s *subject) {
+	at := specField.with("containerRuntimeConfig", "overlaySize")
+	if size, ok := parseQuantity(get[string](s, at)); ok && size.Sign() > 0 && size.CmpInt64(1<<20) < 0 {
+		s.report(tinyOverlay, at, "overlaySize is less than one MiB, so no container can start", "add a unit, as in 10G")
+	}
+}
+
+func checkDisruptionPaths(s *subject) {
+	files := specField.with("nodeDisruptionPolicy", "files")
+	for i := range get[[]any](s, files) {
+		at := files.with(i, "path")
+		if name := get[string](s, at); name != "" && (!path.IsAbs(name) || strings.ContainsAny(name, "*?")) {
+			s.report(idlePolicyPath, at, "the policy for "+name+" matches no file, so a change still reboots", "give an absolute file or directory, without wildcards")
+		}
+	}
+}

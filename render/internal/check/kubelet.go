@@ -1,0 +1,112 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	kubeletv1 "k8s.io/kubelet/config/v1beta1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/poolsync/poolsync/render/internal/document"
+	"github.com/poolsync/poolsync/render/internal/fields"
+	"github.com/poolsync/poolsync/render/internal/ignition"
+	"github.com/poolsync/poolsync/render/internal/memo"
+	"github.com/poolsync/poolsync/render/internal/model"
+	"github.com/poolsync/poolsync/render/internal/provenance"
+)
+
+var (
+	unknownKubeletKey = define(model.Warning, "kubelet-unknown-key", "The kubelet has no setting of that name at that place, so it is dropped.")
+	zeroValue         = define(model.Warning, "kubelet-zero-value", "A kubelet setting of 0, false or empty does not replace the default.")
+)
+
+func init() {
+	onObject(model.KindKubeletConfig, checkKubeletKeys)
+	onCluster(checkZeroValues)
+}
+
+var kubeletField = field{"spec", "kubeletConfig"}
+
+const kubeletConf = "/etc/kubernetes/kubelet.conf"
+
+func checkKubeletKeys(s *subject) {
+	shape := fields.Of[kubeletv1.KubeletConfiguration]()
+	for _, unknown := range shape.Unknown(get[any](s, kubeletField)) {
+		if unknown.Miscased { // the operator reads keys in any case
+			continue
+		}
+		at, fix := field(slices.Concat(kubeletField, unknown.Field)), shape.Fix(unknown, kubeletField...)
+		if _, ofSpec := fields.Of[mcfgv1.KubeletConfigSpec]().Fields[unknown.Key()]; ofSpec {
+			fix = "it belongs under spec; check the indentation"
+		} else if unknown.Key() == "pidsLimit" {
+			fix = "did you mean podPidsLimit?"
+		}
+		s.report(unknownKubeletKey, at, document.FieldName(at)+" is not a kubelet setting, so it is dropped and the nodes keep their default", fix)
+	}
+}
+
+// defaultedWhenZero are settings for which the kubelet itself takes a zero to
+// mean its default, which is not zero.
+var defaultedWhenZero = []string{
+	"streamingConnectionIdleTimeout", "imageMinimumGCAge", "evictionPressureTransitionPeriod", "runtimeRequestTimeout",
+	"volumeStatsAggPeriod", "cpuManagerReconcilePeriod", "nodeLeaseDurationSeconds", "registryBurst", "eventBurst", "maxOpenFiles",
+}
+
+// checkZeroValues compares with the generated file, which knows the cluster's template.
+func checkZeroValues(c *cluster) {
+	if c.result == nil {
+		return
+	}
+	for _, input := range c.result.Generated {
+		causes, file := ofKind(input.Causes, model.KindKubeletConfig), provenance.File(input, kubeletConf)
+		if len(causes) != 1 || file == nil || file.Contents.Source == nil || c.isDeclared[causes[0].Ref] == nil {
+			continue
+		}
+		o := c.isDeclared[causes[0].Ref]
+		problems, _ := memo.Get(&remembered, memo.KeyOf("zero values", o.JSON, []byte(*file.Contents.Source)), 4<<10, func() ([]problem, error) {
+			var generated any
+			data, err := ignition.Contents(file.Contents)
+			if err == nil {
+				err = yaml.Unmarshal(data, &generated)
+			}
+			return lostZeros(document.Get[any](*decoded[map[string]any](o), kubeletField...), generated, kubeletField), err
+		})
+		for _, p := range problems {
+			c.report(p.Code, o, p.field, p.message, p.fix)
+		}
+	}
+}
+
+func lostZeros(given, generated any, at field) []problem {
+	if settings, ok := given.(map[string]any); ok {
+		var problems []problem
+		for _, key := range slices.Sorted(maps.Keys(settings)) {
+			problems = append(problems, lostZeros(settings[key], document.Get[any](generated, key), at.with(key))...)
+		}
+		return problems
+	}
+	kept := ""
+	switch {
+	case given == nil || !isZero(given):
+		return nil
+	case !isZero(generated):
+		kept = fmt.Sprint(generated)
+	case len(at) == 3 && slices.Contains(defaultedWhenZero, at[2]):
+		kept = "the kubelet's default"
+	default:
+		return nil
+	}
+	return []problem{{zeroValue, at, document.FieldName(at) + " has no effect: a zero, false or empty value does not replace a default, so the nodes keep " + kept,
+		"remove it, or give a value that is not zero"}}
+}
+
+func isZero(value any) bool {
+	if text, ok := value.(string); ok {
+		duration, err := time.ParseDuration(text)
+		return text == "" || err == nil && duration == 0
+	}
+	return isEmpty(value) || value == false || value == float64(0)
+}

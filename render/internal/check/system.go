@@ -1,0 +1,89 @@
+package check
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/containers/image/v5/docker/reference"
+
+	"github.com/poolsync/poolsync/render/internal/model"
+	"github.com/poolsync/poolsync/render/internal/suggest"
+)
+
+var (
+	fatalArgument    = define(model.Error, "kernel-argument-fatal", "A kernel argument keeps the kubelet from starting.")
+	oddArgument      = define(model.Warning, "kernel-argument-odd", "A kernel argument is empty, has spaces around its `=`, or is several joined by commas.")
+	unknownExtension = define(model.Error, "extension-unchecked", "An extension is unknown in a MachineConfig without `config`, which the operator does not check.")
+	badImage         = define(model.Error, "os-image-invalid", "An OS image is not an image reference.")
+	pinnedImage      = define(model.Note, "os-image-pinned", "`osImageURL` takes the pool off the OS updates of cluster upgrades.")
+	placeholder      = define(model.Warning, "placeholder", "A path or kernel argument still holds a template variable.")
+)
+
+func init() {
+	onObject(model.KindMachineConfig, checkKernelArguments)
+	onObject(model.KindMachineConfig, checkExtensions)
+	onObject(model.KindMachineConfig, checkOSImage)
+	onObject(model.KindMachineConfig, checkPlaceholders)
+}
+
+var (
+	cgroupV1       = regexp.MustCompile(`(^| )systemd\.unified_cgroup_hierarchy=(0|false|no)( |$)`)
+	spacedArgument = regexp.MustCompile(`^[^"]*( =|= $)|^[^" ]*= [^=]*$|^\s*$|, `)
+	variable       = regexp.MustCompile(`\{\{.*\}\}|\$\{\w+\}|\$\(\w+\)|<[\w .:-]+>`)
+)
+
+func checkKernelArguments(s *subject) {
+	for i, value := range get[[]any](s, specField.with("kernelArguments")) {
+		argument, ok := value.(string)
+		at := specField.with("kernelArguments", i)
+		switch {
+		case !ok:
+		case cgroupV1.MatchString(argument):
+			s.report(fatalArgument, at, "the kernel argument turns on cgroup v1, on which this release's kubelet does not run", "remove it")
+		case variable.MatchString(argument):
+			s.report(placeholder, at, fmt.Sprintf("spec.kernelArguments[%d] holds a template variable, which reaches the kernel as it is", i), "expand it first")
+		case spacedArgument.MatchString(argument):
+			s.report(oddArgument, at, fmt.Sprintf("spec.kernelArguments[%d] is empty or has stray spaces, at which the kernel splits it", i), "write each as its own item, name=value")
+		}
+	}
+}
+
+var extensions = []string{"ipsec", "kerberos", "kernel-devel", "sandboxed-containers", "sysstat", "two-node-ha", "usbguard"}
+
+func checkExtensions(s *subject) {
+	if get[any](s, configField) != nil {
+		return // the render checks them
+	}
+	for i, value := range get[[]any](s, specField.with("extensions")) {
+		if name, ok := value.(string); ok && !slices.Contains(extensions, name) {
+			s.report(unknownExtension, specField.with("extensions", i), fmt.Sprintf("the extension %.60q does not exist: the operator lets it through, and the node degrades", name),
+				suggest.Fix(name, extensions, "use one of "+strings.Join(extensions, ", ")))
+		}
+	}
+}
+
+func checkOSImage(s *subject) {
+	for _, name := range []string{"osImageURL", "baseOSExtensionsContainerImage"} {
+		image := get[string](s, specField.with(name))
+		if image == "" {
+			continue
+		}
+		if _, err := reference.ParseNormalizedNamed(image); err != nil {
+			s.report(badImage, specField.with(name), "spec."+name+" is not an image reference, so the node cannot pull it and degrades", "write registry/repository@sha256:digest, with no scheme")
+		} else if name == "osImageURL" && s.Annotations[generatedAnnotation] == "" {
+			s.report(pinnedImage, specField.with(name), "spec.osImageURL pins the operating system: cluster upgrades no longer update these nodes", "")
+		}
+	}
+}
+
+const generatedAnnotation = "machineconfiguration.openshift.io/generated-by-controller-version"
+
+func checkPlaceholders(s *subject) {
+	for i, file := range s.config.Storage.Files {
+		if variable.MatchString(file.Path) {
+			s.report(placeholder, configField.with("storage", "files", i, "path"), file.Path+" holds a template variable, which reaches the node as it is", "expand it first")
+		}
+	}
+}
