@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"os"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -124,16 +126,39 @@ func TestExportOfACluster(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 
-	// The files must stand in for the objects: of those, only what lies under a partial declaration stays.
-	declared := loadFiles(t, files)
-	remaining := slices.DeleteFunc(cluster, func(fact *render.Object) bool {
-		return fact.Name != "worker" && slices.ContainsFunc(declared.Objects, func(o *render.Object) bool { return o.Ref == fact.Ref })
-	})
-	if diff := cmp.Diff(names(before), names(rendered(t, declared, remaining))); diff != "" {
-		t.Errorf("the export renders differently:\n%s", diff)
-	}
+	remaining := checkSameRender(t, cluster, files)
 	if slices.Equal(names(before), names(rendered(t, &render.Declarations{}, remaining))) {
 		t.Error("the names do not depend on the export")
+	}
+}
+
+// checkSameRender has the files stand in for the objects that they came from. Of
+// those, only the built-in pools remain, since they are exported in part.
+func checkSameRender(t *testing.T, cluster []*render.Object, files map[string][]byte) (remaining []*render.Object) {
+	t.Helper()
+	declared := loadFiles(t, files)
+	remaining = slices.DeleteFunc(slices.Clone(cluster), func(fact *render.Object) bool {
+		builtIn := slices.Contains([]string{"master", "worker", "arbiter"}, fact.Name)
+		return !builtIn && slices.ContainsFunc(declared.Objects, func(o *render.Object) bool { return o.Ref == fact.Ref })
+	})
+	if diff := cmp.Diff(names(rendered(t, &render.Declarations{}, cluster)), names(rendered(t, declared, remaining))); diff != "" {
+		t.Errorf("the export renders differently:\n%s", diff)
+	}
+	return remaining
+}
+
+func TestEachConformanceCaseKeepsItsRender(t *testing.T) {
+	cases := os.DirFS("../../../test/conformance/testdata/cases")
+	expected, err := fs.Glob(cases, "*/expected")
+	if err != nil || len(expected) == 0 {
+		t.Fatalf("found %d cases: %v", len(expected), err)
+	}
+	for _, dir := range expected {
+		t.Run(path.Dir(dir), func(t *testing.T) {
+			cluster := loaded(t, render.Load(cases, path.Join(dir, "../input"))).Objects
+			files, _ := render.Export(cluster, render.ExportOptions{KeepSecrets: true})
+			checkSameRender(t, cluster, files)
+		})
 	}
 }
 
