@@ -12,6 +12,7 @@ import (
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/installcmd"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd"
 )
 
 func main() {
@@ -23,6 +24,7 @@ func main() {
 
 func commands(env *cli.Env) []*cobra.Command {
 	var all []*cobra.Command
+	all = append(all, reviewcmd.Commands(env, nil)...)
 	all = append(all, installcmd.Commands(env)...)
 	return all
 }

@@ -20,6 +20,8 @@ const Withheld = "withheld"
 const (
 	deepestEncoding = 4
 	largestInflated = 64 << 20
+	mostStreams     = 8
+	gzipMagic       = "\x1f\x8b\x08"
 )
 
 // Set searches for secret values.
@@ -105,8 +107,15 @@ func (s *Set) Without(value Value) *Set {
 // decodings yields all that the data could be hiding, one layer down.
 func decodings(data []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) && !yield(inflate(data)) {
-			return
+		for rest, streams := data, 0; streams < mostStreams; streams++ {
+			at := bytes.Index(rest, []byte(gzipMagic))
+			if at < 0 {
+				break
+			}
+			if !yield(inflate(rest[at:])) {
+				return
+			}
+			rest = rest[at+1:]
 		}
 		if plain := percentDecoded(data); len(plain) < len(data) && !yield(plain) {
 			return

@@ -88,7 +88,7 @@ func (w *writer) fact(dir string, object *model.Object) error {
 	if object.Kind == model.KindMachineConfig {
 		data, err = w.foreignConfig(object)
 	} else {
-		data, err = factYAML(dir, object)
+		data, err = w.projected(object)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", object.Ref, err)
@@ -99,9 +99,12 @@ func (w *writer) fact(dir string, object *model.Object) error {
 	return nil
 }
 
-func factYAML(dir string, object *model.Object) ([]byte, error) {
+// projected gives the allowed part of an object, or nil if that says nothing.
+func (w *writer) projected(object *model.Object) ([]byte, error) {
 	m, err := project(object)
-	if err != nil || dir == objectsDir && isShell(m) {
+	// The stock controller acts on a config Node that it has not seen, even an empty one.
+	watched := object.Kind == model.KindNode && w.result.Facts != nil && w.result.Facts.Stock != nil
+	if err != nil || isShell(m) && !watched {
 		return nil, err
 	}
 	return toYAML(m)

@@ -1,0 +1,131 @@
+// Package review joins rendering and rollout policy into the answers that a
+// change needs before it is applied: what is wrong with it, what it does to the
+// nodes, and when. The commands and the agent share it, so they cannot disagree.
+package review
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/rollout"
+)
+
+// Evaluate renders the declarations and runs every check on them. The result is
+// nil if they did not load or render. If there is an error among the findings,
+// the declarations must not be applied, even though there may be a result.
+func Evaluate(d *render.Declarations, f *render.Facts, o render.Options) (*render.Result, render.Findings) {
+	// What did load is rendered even if the rest did not, to find all at once.
+	result, err := render.Render(d, f, o)
+	findings := render.Check(d, f, result, err)
+	findings = append(findings, withoutIgnored(d, checkPolicies(d, f, result))...).Sorted()
+	if d.Findings.Err() != nil {
+		return nil, findings
+	}
+	return result, findings
+}
+
+// Render is Evaluate without the checks: it fails only where the operator would.
+func Render(d *render.Declarations, f *render.Facts, o render.Options) (*render.Result, render.Findings) {
+	result, err := render.Render(d, f, o)
+	findings := slices.Clone(d.Findings)
+	var failures render.Findings
+	switch {
+	case err == nil:
+		findings = append(findings, result.Findings...)
+	case errors.As(err, &failures):
+		findings = append(findings, failures...)
+	default:
+		findings = render.Check(d, f, nil, err)
+	}
+	findings = withoutIgnored(d, findings).Sorted()
+	if findings.Err() != nil {
+		return nil, findings
+	}
+	return result, findings
+}
+
+func checkPolicies(d *render.Declarations, f *render.Facts, r *render.Result) render.Findings {
+	var findings render.Findings
+	declared := map[string]*render.Object{}
+	for _, object := range d.Objects {
+		if object.Kind != render.KindPool {
+			continue
+		}
+		declared[object.Name] = object
+		if _, held := object.Annotations[rollout.HoldAnnotation]; held {
+			findings = append(findings, object.Finding(render.Error, "policy-hold-declared",
+				rollout.HoldAnnotation+" is the agent's own mark on a pool that it has paused, so in Git it would claim a person's pause",
+				"remove the annotation", "metadata", "annotations", rollout.HoldAnnotation))
+		}
+	}
+	for _, problem := range rollout.CheckPolicies(poolsOf(d, f, r)) {
+		severity := render.Error
+		// The cluster may have more pools than the defaults do.
+		if problem.Warning || problem.Code == rollout.CodeAfterUnknown && f.Source == render.FromDefaults {
+			severity = render.Warning
+		}
+		object := declared[problem.Pool]
+		if object == nil {
+			object = &render.Object{Ref: render.Ref{Kind: render.KindPool, Name: problem.Pool}}
+		}
+		field := []string{"metadata", "annotations", problem.Annotation}
+		_, inGit := object.Annotations[problem.Annotation]
+		if problem.Annotation == "" {
+			field, inGit = []string{"spec", "maxUnavailable"}, declared[problem.Pool] != nil
+		}
+		if !inGit {
+			// It was set on the cluster. No commit should fail for that.
+			severity = render.Warning
+		}
+		findings = append(findings, object.Finding(severity, problem.Code, problem.Message, problem.Fix, field...))
+	}
+	return findings
+}
+
+// poolsOf gives the rendered pools, or as near to them as a failed render allows.
+func poolsOf(d *render.Declarations, f *render.Facts, r *render.Result) []*mcfgv1.MachineConfigPool {
+	byName := map[string]*mcfgv1.MachineConfigPool{}
+	if r != nil {
+		for _, pool := range r.Pools {
+			byName[pool.Object.Name] = pool.Object
+		}
+	} else {
+		for _, object := range slices.Concat(f.Objects, d.Objects) {
+			if object.Kind != render.KindPool {
+				continue
+			}
+			if byName[object.Name] == nil {
+				byName[object.Name] = &mcfgv1.MachineConfigPool{}
+			}
+			// The schema check reports a pool that does not decode.
+			_ = json.Unmarshal(object.JSON, byName[object.Name])
+		}
+	}
+	var pools []*mcfgv1.MachineConfigPool
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		pools = append(pools, byName[name])
+	}
+	return pools
+}
+
+// withoutIgnored drops the warnings and notes that their object's poolsync.io/ignore names.
+func withoutIgnored(d *render.Declarations, findings render.Findings) render.Findings {
+	type silenced struct{ object, code string }
+	ignored := map[silenced]bool{}
+	for _, object := range d.Objects {
+		if codes, found := object.Annotations["poolsync.io/ignore"]; found {
+			for code := range strings.SplitSeq(codes, ",") {
+				ignored[silenced{object.String(), strings.TrimSpace(code)}] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(findings, func(f render.Finding) bool {
+		return f.Severity != render.Error && ignored[silenced{f.Object, f.Code}]
+	})
+}

@@ -1,0 +1,110 @@
+package review
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/poolsync/poolsync/render"
+)
+
+func (p *Plan) note(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
+
+func (p *Plan) notePools() {
+	for _, pool := range p.Pools {
+		switch {
+		case pool.Change == render.Added:
+			p.note("Pool %s is added. Each node that its selector matches leaves its pool for it.", pool.Name)
+		case pool.Change == render.Removed:
+			p.note("Pool %s is removed. It goes only once its nodes have lost their label and left it; the cost is that of their return to worker.", pool.Name)
+		case pool.Pointless():
+			p.note("Pool %s would %s for nothing: its nodes end up with what they had, written another way.", pool.Name, pool.Action)
+		}
+	}
+}
+
+// editedObjects gives the declarations that are added, changed or removed.
+func editedObjects(before, after *render.Declarations) []*render.Object {
+	old := make(map[render.Ref]*render.Object, len(before.Objects))
+	for _, object := range before.Objects {
+		old[object.Ref] = object
+	}
+	var edited []*render.Object
+	for _, object := range after.Objects {
+		if was := old[object.Ref]; was == nil || !bytes.Equal(was.JSON, object.JSON) {
+			edited = append(edited, object)
+		}
+		delete(old, object.Ref)
+	}
+	for _, object := range before.Objects {
+		if old[object.Ref] != nil {
+			edited = append(edited, object)
+		}
+	}
+	return edited
+}
+
+// noteIdle calls out the edits that change no node.
+func (p *Plan) noteIdle(edited []*render.Object, before, after *render.Result, facts render.FactSource) {
+	effective := map[render.Ref]bool{}
+	for _, pool := range p.Pools {
+		effective[render.Ref{Kind: render.KindPool, Name: pool.Name}] = true
+		for _, change := range pool.Changes {
+			for _, cause := range change.Causes {
+				effective[cause] = true
+			}
+		}
+	}
+	for _, object := range edited {
+		name := object.String()
+		if object.Origin.File != "" {
+			name += " (" + object.Origin.String() + ")"
+		}
+		switch {
+		case effective[object.Ref]:
+		case object.Kind == render.KindPool:
+			p.note("%s is edited, which moves no node by itself.", name)
+		case object.Kind == render.KindMachineConfiguration:
+			p.note("%s is edited, which moves no node by itself but sets what changes cost.", name)
+		case facts == render.FromDefaults && selectsPools(object) && !reaches(before, object.Ref) && !reaches(after, object.Ref):
+			p.Unknown = true
+			p.note("%s is edited, but reaches no pool that is known here. If the cluster has one for it, its nodes may reboot.", name)
+		case !feedsTemplates(object) || len(p.Pools) == 0:
+			p.note("%s is edited, but changes no node.", name)
+		}
+	}
+}
+
+func selectsPools(object *render.Object) bool {
+	return slices.Contains([]string{render.KindMachineConfig, render.KindKubeletConfig, render.KindContainerRuntimeConfig}, object.Kind)
+}
+
+// feedsTemplates says whether an object can be behind a change without being named as its source.
+func feedsTemplates(object *render.Object) bool {
+	return slices.Contains([]string{render.KindControllerConfig, render.KindFeatureGate, render.KindAPIServer, render.KindNode}, object.Kind)
+}
+
+func reaches(r *render.Result, ref render.Ref) bool {
+	for _, pool := range r.Pools {
+		for _, input := range pool.Inputs {
+			if slices.ContainsFunc(input.Causes, func(cause *render.Object) bool { return cause.Ref == ref }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// noteLag says where the live nodes have yet to reach the old side, whose cost then comes on top.
+func (p *Plan) noteLag(before *render.Result, facts *render.Facts) {
+	if facts.Source != render.FromCluster {
+		return
+	}
+	for _, pool := range before.Pools {
+		if current := facts.Current[pool.Object.Name]; current != nil && current.Name != pool.Rendered.Name {
+			p.note("The nodes of pool %s are on %s, not on the old side. The cost of that difference comes on top.", pool.Object.Name, current.Name)
+		}
+	}
+}

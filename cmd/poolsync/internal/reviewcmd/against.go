@@ -1,0 +1,91 @@
+package reviewcmd
+
+import (
+	"fmt"
+	"iter"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/place"
+	"github.com/poolsync/poolsync/render"
+)
+
+// furthestBack bounds the search for a revision without errors.
+const furthestBack = 20
+
+// oldSide is what a directory is compared with.
+type oldSide struct {
+	// load gives nil if the directory does not exist on that side.
+	load    func() *render.Declarations
+	earlier iter.Seq2[string, *render.Declarations]
+}
+
+// against finds the old side of a place. A path that exists beats a revision of the same name.
+func (in *inputs) against(value string, p place.Place) (oldSide, error) {
+	if value == standardInput && (in.several || p.Given == standardInput) {
+		return oldSide{}, cli.Usagef("standard input can be only one side of one directory")
+	}
+	if _, err := os.Stat(value); err == nil || value == standardInput {
+		path, mirrored, err := in.counterpart(value, p)
+		if err == nil && !mirrored {
+			err = mustExist(p)
+		}
+		if err != nil {
+			return oldSide{}, err
+		}
+		old, err := in.locate(path)
+		return oldSide{load: func() *render.Declarations { return in.load(old) }}, err
+	}
+	if p.Given == standardInput {
+		return oldSide{}, fmt.Errorf("--against %s: there is no such file or directory, and standard input has no earlier revision", value)
+	}
+	snapshot, err := in.snapshot(p, value)
+	if err != nil {
+		return oldSide{}, notRevision("--against", value, p, err)
+	}
+	earlier := func(yield func(string, *render.Declarations) bool) {
+		for back := 1; back <= furthestBack; back++ {
+			parent, err := in.snapshot(p, fmt.Sprintf("%s~%d", snapshot.Commit, back))
+			if err != nil || !yield("commit "+parent.Commit[:7], in.loadFrom(parent.FS, p)) {
+				return
+			}
+		}
+	}
+	return oldSide{func() *render.Declarations { return in.loadFrom(snapshot.FS, p) }, earlier}, nil
+}
+
+// counterpart gives a place's path in an old copy. The copy mirrors the current
+// directory or the checkout; for one place it may also be that place itself.
+func (in *inputs) counterpart(old string, p place.Place) (counterpart string, mirrored bool, err error) {
+	if old == standardInput || p.Given == standardInput {
+		return old, false, nil
+	}
+	var dirs []string
+	if here, inside := underHere(p); inside {
+		dirs = append(dirs, here)
+	}
+	if p.InGit {
+		dirs = append(dirs, p.Dir)
+	}
+	exists := func(dir string) bool {
+		_, err := os.Lstat(filepath.Join(old, dir))
+		return err == nil
+	}
+	for _, dir := range dirs {
+		if dir != "." && exists(dir) {
+			return filepath.Join(old, dir), true, nil
+		}
+	}
+	// The directory is new, or lies outside: only its neighbours can tell that the copy is a mirror.
+	for _, dir := range dirs {
+		if path.Dir(dir) != "." && exists(path.Dir(dir)) || in.several || dir == p.Dir && dir != "." && exists(".git") {
+			return filepath.Join(old, dir), true, nil
+		}
+	}
+	if in.several {
+		return "", false, cli.Usagef("with several directories, --against %s must be an old copy of the current directory, and %s must lie in it", old, p.Given)
+	}
+	return old, false, nil
+}

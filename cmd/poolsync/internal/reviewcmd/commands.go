@@ -1,0 +1,36 @@
+// Package reviewcmd holds the commands that need no cluster: render, check, plan and explain.
+package reviewcmd
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/report"
+	"github.com/poolsync/poolsync/render"
+)
+
+// ClusterFacts reads the facts of the cluster that --kubeconfig names, for the
+// declarations d of dir, which is a slash path from the root of their repository.
+type ClusterFacts func(ctx context.Context, dir string, d *render.Declarations) (*render.Facts, error)
+
+// Commands gives the commands. clusterFacts is called only when --kubeconfig is given.
+func Commands(env *cli.Env, clusterFacts ClusterFacts) []*cobra.Command {
+	newInputs := func() *inputs { return &inputs{env: env, clusterFacts: clusterFacts} }
+	return []*cobra.Command{
+		renderCommand(newInputs()), checkCommand(newInputs()), planCommand(newInputs()), explainCommand(newInputs()),
+	}
+}
+
+// stdout prints results.
+func stdout(env *cli.Env) report.Terminal {
+	terminal := report.Terminal{Out: env.Stdout, Styles: env.Styles}
+	if env.IsTerminal {
+		terminal.Width = min(env.Width, 120)
+	}
+	return terminal
+}
+
+// stderr prints what goes with a result, or stands in for one.
+func stderr(env *cli.Env) report.Terminal { return report.Terminal{Out: env.Stderr} }

@@ -1,0 +1,200 @@
+package reviewcmd
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/place"
+	"github.com/poolsync/poolsync/gitsource"
+	"github.com/poolsync/poolsync/render"
+)
+
+// standardInput is the name that stands for standard input.
+const standardInput = "-"
+
+// inputs finds and loads what all the commands start from.
+type inputs struct {
+	env          *cli.Env
+	clusterFacts ClusterFacts
+
+	factsFrom, renderedBranch, templates, pullSecretFile string
+
+	options    render.Options
+	pullSecret []byte
+	loader     *render.Loader
+	finder     place.Finder
+	// several is set when the command has more than one directory.
+	several bool
+
+	mu        sync.Mutex
+	checkouts map[string]*gitsource.Checkout
+	snapshots map[[2]string]func() (*gitsource.Snapshot, error)
+}
+
+func (in *inputs) addFlags(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&in.factsFrom, "facts", "", "take the cluster's facts from this rendered tree: a Git `REF|DIR`")
+	flags.StringVar(&in.renderedBranch, "rendered-branch", "rendered", "take the facts from this `BRANCH` if the checkout has it; empty for none")
+	flags.StringVar(&in.templates, "templates", "", "make the base MachineConfigs from the template tree in `DIR`")
+	flags.StringVar(&in.pullSecretFile, "pull-secret", "", "use the pull secret in `FILE`, for exact rendered names")
+}
+
+// open reads what the flags name, and locates the directories. Call close afterwards.
+func (in *inputs) open(args []string) ([]place.Place, error) {
+	in.loader, in.options.Cache = render.NewLoader(), &render.Cache{}
+	if in.templates != "" {
+		if info, err := os.Stat(in.templates); err != nil || !info.IsDir() {
+			return nil, fmt.Errorf("--templates: %s is not a directory", in.templates)
+		}
+		in.options.Templates = os.DirFS(in.templates)
+	}
+	if in.pullSecretFile != "" {
+		data, err := os.ReadFile(in.pullSecretFile)
+		if err != nil {
+			return nil, fmt.Errorf("--pull-secret: %w", err)
+		}
+		if in.pullSecret = bytes.TrimPrefix(data, []byte("\ufeff")); !json.Valid(in.pullSecret) {
+			return nil, fmt.Errorf("--pull-secret: the pull secret in %s is not JSON; give the decoded .dockerconfigjson", in.pullSecretFile)
+		}
+	}
+	if len(args) == 0 {
+		args = []string{"."}
+	}
+	var places []place.Place
+	for _, arg := range args {
+		p, err := in.locate(arg)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(places, p) {
+			places = append(places, p)
+		}
+	}
+	in.several = len(places) > 1
+	return places, nil
+}
+
+// locate finds a directory. Standard input counts as standing in the current one.
+func (in *inputs) locate(arg string) (place.Place, error) {
+	if arg != standardInput {
+		return in.finder.Find(arg)
+	}
+	p, err := in.finder.Find(".")
+	p.Given = standardInput
+	return p, err
+}
+
+func (in *inputs) close() {
+	for _, checkout := range in.checkouts {
+		_ = checkout.Close() // it was only read
+	}
+}
+
+func mustExist(places ...place.Place) error {
+	for _, p := range places {
+		if !p.Exists {
+			return fmt.Errorf("%s: no such file or directory", p.Given)
+		}
+	}
+	return nil
+}
+
+// load reads a place's declarations, or gives nil if it does not exist.
+func (in *inputs) load(p place.Place) *render.Declarations {
+	return in.loadFrom(os.DirFS(p.Root), p)
+}
+
+func (in *inputs) loadFrom(root fs.FS, p place.Place) *render.Declarations {
+	if p.Given == standardInput {
+		return render.LoadStream("<stdin>", in.env.Stdin)
+	}
+	if _, err := fs.Lstat(root, p.Dir); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return in.loader.Load(root, p.Dir)
+}
+
+// snapshot gives a revision of the checkout around a place.
+func (in *inputs) snapshot(p place.Place, revision string) (*gitsource.Snapshot, error) {
+	if !p.InGit {
+		return nil, gitsource.ErrNoRepository
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.checkouts == nil {
+		in.checkouts, in.snapshots = map[string]*gitsource.Checkout{}, map[[2]string]func() (*gitsource.Snapshot, error){}
+	}
+	if in.checkouts[p.Root] == nil {
+		checkout, err := gitsource.OpenCheckout(p.Root)
+		if err != nil {
+			return nil, err
+		}
+		in.checkouts[p.Root] = checkout
+	}
+	key := [2]string{p.Root, revision}
+	if in.snapshots[key] == nil {
+		in.snapshots[key] = sync.OnceValues(func() (*gitsource.Snapshot, error) { return in.checkouts[p.Root].Snapshot(revision) })
+	}
+	return in.snapshots[key]()
+}
+
+// notRevision words the failure to find what a flag names.
+func notRevision(flag, value string, p place.Place, err error) error {
+	switch {
+	case errors.Is(err, gitsource.ErrNoRepository):
+		return fmt.Errorf("%s %s: there is no such directory, and %s is not in a Git checkout", flag, value, p.Given)
+	case errors.Is(err, gitsource.ErrNotFound):
+		return fmt.Errorf("%s %s: there is no such directory, and no such revision in the checkout; a shallow clone may need `git fetch` first", flag, value)
+	}
+	return fmt.Errorf("%s %s: %w", flag, value, err)
+}
+
+// fromHere makes the findings' files open from the current directory. In a
+// checkout they stay as Git and the forges name them.
+func fromHere(p place.Place, findings render.Findings) render.Findings {
+	if p.InGit || p.Given == standardInput {
+		return findings
+	}
+	root := p.Root
+	if here, _, err := place.Resolve("."); err == nil && !filepath.IsAbs(p.Given) {
+		if relative, err := filepath.Rel(here, root); err == nil {
+			root = relative
+		}
+	}
+	moved := slices.Clone(findings)
+	for i := range moved {
+		if moved[i].File != "" {
+			moved[i].File = filepath.Join(root, moved[i].File)
+		}
+	}
+	return moved
+}
+
+// each does the work for every place, a few at a time, and keeps the order.
+func each[T any](ctx context.Context, places []place.Place, work func(place.Place) (T, error)) ([]T, error) {
+	results := make([]T, len(places))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	for i, p := range places {
+		group.Go(func() (err error) {
+			if err = ctx.Err(); err == nil {
+				results[i], err = work(p)
+			}
+			return err
+		})
+	}
+	return results, group.Wait()
+}

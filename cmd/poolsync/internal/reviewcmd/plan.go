@@ -1,0 +1,173 @@
+package reviewcmd
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/poolsync/poolsync/agent/review"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/place"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/report"
+	"github.com/poolsync/poolsync/gitsource/forge"
+	"github.com/poolsync/poolsync/render"
+)
+
+// longestMarkdown leaves room for the marker that a comment is found by.
+const longestMarkdown = forge.MaxComment - 500
+
+type planner struct {
+	*inputs
+	old, at, commentID string
+	exitCode, comment  bool
+	output, maxAction  *cli.Choice
+}
+
+func planCommand(in *inputs) *cobra.Command {
+	p := &planner{
+		inputs:    in,
+		output:    cli.NewChoice("text", "text", "markdown", "json"),
+		maxAction: cli.NewChoice("reboot", "none", "reload", "restart", "drain", "reboot", "refused"),
+	}
+	command := &cobra.Command{
+		Use:   "plan [DIR...] --against REF|DIR",
+		Short: "Show what a change does to the nodes, what it costs, and when",
+		Long: `Render each DIR (default ".", or "-" for standard input) and its old version with
+the same facts, and show the decoded differences, the declarations behind them,
+which nodes reload, drain or reboot, and the schedule.
+
+It exits 1 if the new side has errors or costs more than --max-action, which by
+default is only a change that running nodes refuse.`,
+		Example: "  poolsync plan clusters/* --against origin/main\n  poolsync plan --against main --max-action reload --comment",
+		RunE:    func(command *cobra.Command, args []string) error { return p.run(command.Context(), args) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&p.old, "against", "", "the old side: a Git `REF|DIR` (required)")
+	flags.VarP(p.output, "output", "o", "format of the plan")
+	flags.BoolVar(&p.exitCode, "exit-code", false, "exit 3 if any pool changes")
+	flags.Var(p.maxAction, "max-action", "fail a change that costs more than this")
+	flags.BoolVar(&p.comment, "comment", false, "keep the plan in one comment on the CI job's pull request")
+	flags.StringVar(&p.commentID, "comment-id", "", "a `NAME` that gives this job a comment of its own")
+	flags.StringVar(&p.at, "at", "", "schedule as if merged at this `TIME`, such as 2027-03-01T09:00:00Z (default now)")
+	in.addFlags(command)
+	return command
+}
+
+func (p *planner) run(ctx context.Context, args []string) error {
+	if p.old == "" {
+		return cli.Usagef("plan needs --against: a Git revision such as origin/main, or a directory")
+	}
+	now := time.Now()
+	if p.at != "" {
+		var err error
+		if now, err = time.Parse(time.RFC3339, p.at); err != nil {
+			return cli.Usagef("--at %s is not a time such as 2027-03-01T09:00:00Z", p.at)
+		}
+	}
+	defer p.close()
+	plan, err := p.plan(ctx, args, now.Truncate(time.Minute))
+	if err != nil {
+		return err
+	}
+	if err := p.print(plan); err != nil {
+		return err
+	}
+	if p.comment {
+		if err := p.post(ctx, plan); err != nil {
+			return fmt.Errorf("--comment: %w", err)
+		}
+	}
+	return p.verdict(plan)
+}
+
+func (p *planner) plan(ctx context.Context, args []string, now time.Time) (*report.Plan, error) {
+	places, err := p.open(args)
+	if err != nil {
+		return nil, err
+	}
+	olds := map[place.Place]oldSide{}
+	for _, at := range places {
+		if olds[at], err = p.against(p.old, at); err != nil {
+			return nil, err
+		}
+	}
+	clusters, err := each(ctx, places, func(at place.Place) (report.Cluster, error) { return p.cluster(ctx, at, olds[at], now) })
+	if err != nil {
+		return nil, err
+	}
+	return report.NewPlan(clusters), nil
+}
+
+func (p *planner) cluster(ctx context.Context, at place.Place, old oldSide, now time.Time) (report.Cluster, error) {
+	proposal := review.Proposal{Before: old.load(), After: p.load(at), Earlier: old.earlier, Options: p.options, Now: now}
+	declared := cmp.Or(proposal.After, proposal.Before)
+	if declared == nil {
+		return report.Cluster{}, fmt.Errorf("%s: no such file or directory, here or in %s", at.Given, p.old)
+	}
+	f, err := p.facts(ctx, at, declared)
+	if err != nil {
+		return report.Cluster{}, err
+	}
+	if proposal.Facts = f.Facts; f.Source == render.FromInput {
+		// An input describes all of a cluster but its nodes.
+		outer, err := p.outerFacts(ctx, at, declared)
+		if err != nil {
+			return report.Cluster{}, err
+		}
+		proposal.Facts.Nodes = outer.Nodes
+	}
+	plan := proposal.Plan()
+	plan.Findings = fromHere(at, plan.Findings)
+	return report.Cluster{Dir: filepath.ToSlash(filepath.Clean(at.Given)), Plan: plan, Source: f.Source, Facts: f.origin}, nil
+}
+
+func (p *planner) print(plan *report.Plan) error {
+	switch p.output.String() {
+	case "json":
+		return p.env.PrintJSON(plan.JSON())
+	case "markdown":
+		_, err := io.WriteString(p.env.Stdout, plan.Markdown(longestMarkdown))
+		return err
+	}
+	stdout(p.env).Plan(plan)
+	return nil
+}
+
+func (p *planner) post(ctx context.Context, plan *report.Plan) error {
+	request, err := forge.FromEnvironment(os.Getenv)
+	if err != nil {
+		return err
+	}
+	marker := "poolsync plan"
+	if p.commentID != "" {
+		marker += fmt.Sprintf(" %.8x", sha256.Sum256([]byte(p.commentID)))
+	}
+	return request.Comment(ctx, marker, plan.Markdown(longestMarkdown))
+}
+
+func (p *planner) verdict(plan *report.Plan) error {
+	dearest, pool := plan.Dearest()
+	limit := render.Action(p.maxAction.String())
+	switch {
+	case dearest == render.Refused && dearest.Exceeds(limit):
+		return fmt.Errorf("the running nodes of pool %s would refuse this change", pool)
+	case plan.Err() != nil && p.output.String() == "text":
+		return errors.New("the new side has errors")
+	case plan.Err() != nil:
+		// The plan itself is likely on its way to a file or a program.
+		return fmt.Errorf("the new side has errors:\n%w", plan.Err())
+	case dearest.Exceeds(limit):
+		return fmt.Errorf("pool %s needs a %s, which is more than --max-action %s allows", pool, dearest, limit)
+	case p.exitCode && plan.Differs():
+		return cli.ErrDifferences
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package reviewcmd
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/poolsync/poolsync/agent/review"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/outdir"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/place"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/report"
+	"github.com/poolsync/poolsync/render"
+)
+
+func renderCommand(in *inputs) *cobra.Command {
+	var out string
+	format := cli.NewChoice("tree", "tree", "manifests")
+	command := &cobra.Command{
+		Use:   "render [DIR] --out OUT",
+		Short: "Write what each pool's nodes get",
+		Long: `Render the declarations in DIR (default ".", or "-" for standard input) as the
+Machine Config Operator would, and write the result to OUT.
+
+The tree format holds each file and unit decoded, with secrets withheld. The
+manifests format holds the MachineConfigs and pools, with nothing withheld.
+
+It fails only where the operator would; "poolsync check" finds more. OUT must be
+empty or an earlier output, and a failed render leaves it as it was.`,
+		Example: "  poolsync render clusters/production --out /tmp/production",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if out == "" {
+				return cli.Usagef("render needs --out, the folder to write to")
+			}
+			defer in.close()
+			places, err := in.open(args)
+			if err != nil {
+				return err
+			}
+			return in.render(command.Context(), places[0], out, format.String() == "manifests")
+		},
+	}
+	command.Flags().StringVar(&out, "out", "", "write to the folder `OUT` (required)")
+	command.Flags().Var(format, "format", "what to write")
+	in.addFlags(command)
+	return command
+}
+
+func (in *inputs) render(ctx context.Context, p place.Place, out string, manifests bool) error {
+	if err := mustExist(p); err != nil {
+		return err
+	}
+	root, err := withoutOutput(p, out)
+	if err != nil {
+		return err
+	}
+	// One render has nothing to share, and a cache would only hold memory.
+	in.options.Cache = nil
+	declared := in.loadFrom(root, p)
+	result, facts, err := in.renderOrReport(ctx, p, declared)
+	if err != nil {
+		return err
+	}
+	if manifests {
+		// They hold the pull secret.
+		err = outdir.Replace(out, 0o600, func(write outdir.WriteFunc) error { return render.Manifests(result, write) })
+	} else {
+		err = outdir.Replace(out, 0o644, func(write outdir.WriteFunc) error { return writeTree(result, write) })
+	}
+	if err != nil {
+		return err
+	}
+	terminal := stdout(in.env)
+	terminal.Rendered(result, out)
+	terminal.Aside(report.Skipped(declared.Skipped) + facts.origin)
+	return nil
+}
+
+// renderOrReport renders, and prints the findings to standard error.
+func (in *inputs) renderOrReport(ctx context.Context, p place.Place, declared *render.Declarations) (*render.Result, facts, error) {
+	f, err := in.facts(ctx, p, declared)
+	if err != nil {
+		return nil, f, err
+	}
+	result, findings := review.Render(declared, f.Facts, in.options)
+	stderr(in.env).Findings(fromHere(p, findings))
+	if result == nil {
+		return nil, f, fmt.Errorf("%s does not render: %s", p.Name(), report.Tally(findings))
+	}
+	return result, f, nil
+}
+
+// withoutOutput gives the place's root, less the output if that lies inside.
+func withoutOutput(p place.Place, out string) (fs.FS, error) {
+	path, _, err := place.Resolve(out)
+	if err != nil {
+		return nil, fmt.Errorf("--out: %w", err)
+	}
+	if _, inside := place.Within(path, p.Path()); inside && p.Given != standardInput {
+		return nil, fmt.Errorf("--out %s holds the declarations themselves; give another folder", out)
+	}
+	if _, err := outdir.Earlier(out); err != nil {
+		return nil, err
+	}
+	if dir, inside := place.Within(p.Root, path); inside {
+		return place.Hide(os.DirFS(p.Root), dir), nil
+	}
+	return os.DirFS(p.Root), nil
+}
+
+func writeTree(result *render.Result, write outdir.WriteFunc) error {
+	files, err := render.Tree(result, render.TreeOptions{})
+	if err != nil {
+		return err
+	}
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		if err := write(path, files[path]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package report
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+)
+
+// Users' text goes only into code, where no forge reads markup, mentions,
+// references or quick actions. It never starts a line outside a fence.
+
+const (
+	longestSpan  = 160
+	longestProse = 700
+)
+
+var backticks = regexp.MustCompile("`+")
+
+// delimiter gives a run of backticks that the text cannot close.
+func delimiter(text string, shortest int) string {
+	for _, run := range backticks.FindAllString(text, -1) {
+		shortest = max(shortest, len(run)+1)
+	}
+	return strings.Repeat("`", shortest)
+}
+
+// code gives text as a code span.
+func code(text string) string {
+	text = cut(cli.SafeLine(text), longestSpan)
+	if strings.Contains(text, "`") || strings.TrimSpace(text) == "" {
+		text = " " + text + " "
+	}
+	return delimiter(text, 1) + text + delimiter(text, 1)
+}
+
+// cell keeps Markdown inside one table cell. A bar ends a cell even in code,
+// and the forges disagree on how to escape one, so a look-alike stands for it.
+func cell(markdown string) string { return strings.ReplaceAll(markdown, "|", "¦") }
+
+// tagged gives text as code for inside an HTML element, where Markdown is not read.
+func tagged(text string) string {
+	var html strings.Builder
+	for _, r := range cut(cli.SafeLine(text), longestSpan) {
+		if r < 0x80 && !plainInTag.MatchString(string(r)) {
+			fmt.Fprintf(&html, "&#%d;", r)
+		} else {
+			html.WriteRune(r)
+		}
+	}
+	return "<code>" + html.String() + "</code>"
+}
+
+var (
+	plainInTag = regexp.MustCompile(`[A-Za-z0-9 ./-]`)
+	plainWord  = regexp.MustCompile(`^[A-Za-z]+('s|(-[A-Za-z]+)*)$|^[0-9]{1,6}$`)
+	wordParts  = regexp.MustCompile(`^(\(?)(.*?)(\)?[,.;:?]?)$`)
+)
+
+// prose gives a sentence in which every word that is not plain English is code.
+func prose(text string) string {
+	words := strings.Fields(cut(cli.SafeLine(text), longestProse))
+	for i, word := range words {
+		parts := wordParts.FindStringSubmatch(word)
+		if parts[2] != "" && !plainWord.MatchString(parts[2]) {
+			words[i] = parts[1] + code(parts[2]) + parts[3]
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// fenced gives lines as a code block.
+func fenced(language, text string) string {
+	fence := delimiter(text, 3)
+	return fence + language + "\n" + text + fence + "\n"
+}

@@ -1,0 +1,86 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/render"
+)
+
+// PlanJSON is the JSON form of a plan.
+type PlanJSON struct {
+	Pools    []pool          `json:"pools"`
+	Findings render.Findings `json:"findings"`
+	Notes    []string        `json:"notes"`
+	// Unknown is set if the change may cost more than Pools says.
+	Unknown bool `json:"unknown"`
+	// Provisional is set if the rendered names may differ from the clusters'.
+	Provisional bool `json:"provisional"`
+}
+
+// JSON gives the plan with its pools in order of directory and name.
+func (p *Plan) JSON() PlanJSON {
+	out := PlanJSON{Pools: []pool{}, Findings: append(render.Findings{}, p.findings...), Notes: []string{}, Unknown: p.unknown()}
+	for _, cluster := range p.clusters {
+		out.Provisional = out.Provisional || cluster.Provisional
+		for _, changed := range cluster.Pools {
+			out.Pools = append(out.Pools, pool{p.dirOf(cluster), changed})
+		}
+		for _, text := range cluster.Notes {
+			if p.many() {
+				text = cluster.Dir + ": " + text
+			}
+			out.Notes = append(out.Notes, text)
+		}
+	}
+	return out
+}
+
+var (
+	annotationLevels = map[render.Severity]string{render.Error: "error", render.Warning: "warning", render.Note: "notice"}
+	// The runner also obeys the older "##[command]" anywhere in a line.
+	annotationData     = strings.NewReplacer("%", "%25", "\n", "%0A", "##[", "## [")
+	annotationProperty = strings.NewReplacer("%", "%25", "\n", "%0A", "##[", "## [", ":", "%3A", ",", "%2C")
+)
+
+// Annotations prints findings as GitHub Actions workflow commands.
+func Annotations(out io.Writer, findings render.Findings) {
+	for _, f := range findings {
+		var properties []string
+		if f.File != "" {
+			properties = append(properties, "file="+annotationProperty.Replace(cli.Safe(f.File)))
+		}
+		if f.Line > 0 {
+			properties = append(properties, fmt.Sprintf("line=%d", f.Line))
+		}
+		properties = append(properties, "title="+f.Code)
+		text := f.Message
+		if f.Object != "" {
+			text = f.Object + ": " + text
+		}
+		if f.Fix != "" {
+			text += "\nFix: " + f.Fix
+		}
+		fmt.Fprintf(out, "::%s %s::%s\n", annotationLevels[f.Severity], strings.Join(properties, ","), annotationData.Replace(cli.Safe(text)))
+	}
+}
+
+// Tally counts findings, as in "2 errors, 1 warning".
+func Tally(findings render.Findings) string {
+	counts := map[render.Severity]int{}
+	for _, f := range findings {
+		counts[f.Severity]++
+	}
+	var parts []string
+	for _, severity := range []render.Severity{render.Error, render.Warning, render.Note} {
+		if counts[severity] > 0 {
+			parts = append(parts, Counted(counts[severity], string(severity)))
+		}
+	}
+	if len(parts) == 0 {
+		return "No problems"
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,190 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/render"
+)
+
+// allowance is how much of each part of a plan is shown.
+type allowance struct {
+	rows, remarks, groups, changes, lines int
+}
+
+// allowances are tried in turn until one fits. The last always does.
+var allowances = []allowance{
+	{rows: 50, remarks: 30, groups: 50, changes: 200, lines: 1000},
+	{rows: 50, remarks: 20, groups: 30, changes: 100, lines: 200},
+	{rows: 30, remarks: 15, groups: 20, changes: 50, lines: 60},
+	{rows: 30, remarks: 10, groups: 15, changes: 25, lines: 20},
+	{rows: 20, remarks: 8, groups: 10, changes: 12, lines: 10},
+	{rows: 15, remarks: 5, groups: 8, changes: 10},
+	{rows: 10, remarks: 3, groups: 3, changes: 3},
+	{rows: 3, remarks: 1},
+}
+
+var marks = map[render.Action]string{
+	render.Refused: "⛔", render.Reboot: "🔴", render.Drain: "🟠", render.Restart: "🟡", render.Reload: "🟢", render.None: "🟢",
+}
+
+type page struct {
+	strings.Builder
+	allowance
+	// omitted counts what is left out, by its noun.
+	omitted map[string]int
+}
+
+// Markdown gives the plan as a comment of at most so many bytes, which says what it left out.
+func (p *Plan) Markdown(most int) string {
+	var text string
+	for _, a := range allowances {
+		m := &page{allowance: a, omitted: map[string]int{}}
+		m.plan(p)
+		if text = m.String(); len(text) <= most {
+			break
+		}
+	}
+	return text
+}
+
+func (m *page) printf(format string, args ...any) { fmt.Fprintf(m, format, args...) }
+
+// first gives the first items, and counts the others as left out.
+func first[T any](m *page, items []T, most int, noun string) []T {
+	m.omitted[noun] += max(len(items)-most, 0)
+	return items[:min(len(items), most)]
+}
+
+func (m *page) plan(p *Plan) {
+	m.printf("### %s\n\n", p.headline(code))
+	if len(p.pools) > 0 {
+		m.printf("| Pool | Action | Nodes | Cause |\n|:--|:--|--:|:--|\n")
+		for _, row := range first(m, p.rows(), m.rows, "table row") {
+			cause, title := row[0].cause()
+			if title != "" {
+				cause = code(title) + cause
+			}
+			m.printf("| %s | %s %s | %s | %s |\n", cell(where(row, code)), marks[row[0].Action], row[0].Action, countCell(row), cell(cause))
+		}
+		m.printf("\n")
+	}
+	m.remarksOf(p)
+	for _, group := range first(m, p.groups, m.groups, "pool's diff") {
+		m.group(group)
+	}
+	m.schedule(p)
+	m.footer(p)
+}
+
+func (m *page) remarksOf(p *Plan) {
+	marks := map[render.Severity]string{render.Error: "⛔ **Error**", render.Warning: "⚠️ **Warning**", render.Note: "ℹ️ **Note**"}
+	for _, f := range first(m, p.findings, m.remarks, "finding") {
+		m.printf("- %s", marks[f.Severity])
+		if at := (render.Origin{File: f.File, Line: f.Line}).String(); at != "" {
+			m.printf(" at %s", code(at))
+		}
+		if f.Object != "" {
+			m.printf(" in %s", code(f.Object))
+		}
+		m.printf(": %s", prose(f.Message))
+		if f.Fix != "" {
+			m.printf("<br>**Fix:** %s", prose(f.Fix))
+		}
+		m.printf(" (%s)\n", code(f.Code))
+	}
+	for _, n := range first(m, p.notes, m.remarks, "note") {
+		m.printf("- ℹ️ %s", prose(n.text))
+		if len(n.dirs) > 0 {
+			m.printf(" (%s)", list(n.dirs, 3, code))
+		}
+		m.printf("\n")
+	}
+	if len(p.findings)+len(p.notes) > 0 {
+		m.printf("\n")
+	}
+}
+
+func (m *page) group(group []pool) {
+	changes := group[0].Changes
+	if len(changes) == 0 {
+		return
+	}
+	m.printf("<details><summary>%s to %s</summary>\n\n", Counted(len(changes), "change"), where(group, tagged))
+	if clusters := dirs(group); len(clusters) > 2 {
+		m.printf("In %s.\n\n", list(clusters, m.rows, code))
+	}
+	for i, change := range first(m, changes, m.changes, "change") {
+		m.printf("%s **%s** %s: %s", marks[change.Action], capitalized(string(change.Change)), code(change.Title()), prose(effect(change)))
+		if from := sources(group, i); len(from) > 0 {
+			m.printf("<br>From %s", list(from, 2, prose))
+		}
+		for _, detail := range change.Details {
+			m.printf("<br>%s", prose(capitalized(detail)))
+		}
+		m.printf("\n\n")
+		m.diff(change.Diff)
+	}
+	if len(changes) > m.changes {
+		m.printf("… and %s.\n\n", Counted(len(changes)-m.changes, "more change"))
+	}
+	m.printf("</details>\n\n")
+}
+
+func (m *page) diff(diff string) {
+	const longestLine = 400
+	if diff == "" {
+		return
+	}
+	lines := strings.Split(strings.TrimSuffix(diff, "\n"), "\n")
+	var text strings.Builder
+	for _, line := range first(m, lines, m.lines, "diff line") {
+		if line = cli.Safe(cut(line, 2*longestLine)); len(line) > longestLine {
+			m.omitted["long line's end"]++
+		}
+		text.WriteString(cut(line, longestLine) + "\n")
+	}
+	if m.lines == 0 {
+		return
+	}
+	if len(lines) > m.lines {
+		fmt.Fprintf(&text, "… and %s\n", Counted(len(lines)-m.lines, "more line"))
+	}
+	m.printf("%s\n", fenced("diff", text.String()))
+}
+
+func (m *page) schedule(p *Plan) {
+	pools, more := p.scheduled(min(m.rows, 12))
+	m.omitted["schedule row"] += more
+	if len(pools) == 0 {
+		return
+	}
+	m.printf("**Schedule**, %s:\n\n| Pool | Starts | Ends | Takes | How |\n|:--|:--|:--|--:|:--|\n", assumption(pools))
+	for _, changed := range pools {
+		s := changed.Schedule
+		how := strings.TrimSpace(course(s) + " " + prose(s.Blocked))
+		m.printf("| %s | %s | %s | %s | %s |\n", cell(where([]pool{changed}, code)), moment(s.Start), moment(s.End), took(s), cell(how))
+	}
+	if chart := timeline(pools); chart != "" {
+		m.printf("\n%s", fenced("mermaid", chart))
+	}
+	m.printf("\n")
+}
+
+func (m *page) footer(p *Plan) {
+	var omitted []string
+	for _, noun := range []string{"table row", "finding", "note", "pool's diff", "change", "diff line", "long line's end", "schedule row"} {
+		if n := m.omitted[noun]; n > 1 {
+			omitted = append(omitted, Counted(n, strings.Replace(noun, "'s", "s'", 1)))
+		} else if n == 1 {
+			omitted = append(omitted, Counted(n, noun))
+		}
+	}
+	if len(omitted) > 0 {
+		m.printf("✂️ Cut to fit a comment: %s. `poolsync plan` in a terminal shows more.\n\n", list(omitted, len(omitted), func(s string) string { return s }))
+	}
+	for _, facts := range p.facts[:min(len(p.facts), 4)] {
+		m.printf("<sub>%s</sub>\n", prose(facts))
+	}
+}

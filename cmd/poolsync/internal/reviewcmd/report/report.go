@@ -1,0 +1,257 @@
+// Package report prints findings, plans and explanations. Whatever comes from
+// users' files is escaped for where it goes: a terminal, Markdown or a CI log.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/poolsync/poolsync/agent/review"
+	"github.com/poolsync/poolsync/render"
+)
+
+// Cluster is the plan of one directory.
+type Cluster struct {
+	Dir string
+	*review.Plan
+	Source render.FactSource
+	// Facts says in a sentence where the facts came from.
+	Facts string
+}
+
+// Plan is the plans of all directories, arranged for reading.
+type Plan struct {
+	clusters []Cluster
+	// pools are sorted with the dearest first.
+	pools []pool
+	// groups hold the pools to which the same happens, the dearest first.
+	groups   [][]pool
+	findings render.Findings
+	notes    []note
+	facts    []string
+}
+
+type pool struct {
+	// Dir is set if there are several directories.
+	Dir string `json:"dir,omitempty"`
+	review.Pool
+}
+
+// note is a sentence, and the directories of which it is true if there are several.
+type note struct {
+	text string
+	dirs []string
+}
+
+// NewPlan arranges the plans of one or more directories.
+func NewPlan(clusters []Cluster) *Plan {
+	p := &Plan{clusters: clusters}
+	noted := map[string]int{}
+	for _, cluster := range clusters {
+		for _, changed := range cluster.Pools {
+			p.pools = append(p.pools, pool{p.dirOf(cluster), changed})
+		}
+		p.findings = append(p.findings, cluster.Findings...)
+		for _, text := range cluster.Notes {
+			if _, seen := noted[text]; !seen {
+				noted[text], p.notes = len(p.notes), append(p.notes, note{text: text})
+			}
+			if p.many() {
+				p.notes[noted[text]].dirs = append(p.notes[noted[text]].dirs, cluster.Dir)
+			}
+		}
+		if cluster.Facts != "" && !slices.Contains(p.facts, cluster.Facts) {
+			p.facts = append(p.facts, cluster.Facts)
+		}
+	}
+	p.findings = p.findings.Sorted()
+	slices.SortStableFunc(p.findings, func(a, b render.Finding) int { return severityRank[a.Severity] - severityRank[b.Severity] })
+	slices.SortStableFunc(p.pools, func(a, b pool) int {
+		return slices.Index(dearestFirst, a.Action) - slices.Index(dearestFirst, b.Action)
+	})
+	grouped := map[string]int{}
+	for _, changed := range p.pools {
+		key := changed.fingerprint()
+		if _, seen := grouped[key]; !seen {
+			grouped[key], p.groups = len(p.groups), append(p.groups, nil)
+		}
+		p.groups[grouped[key]] = append(p.groups[grouped[key]], changed)
+	}
+	return p
+}
+
+var (
+	dearestFirst = []render.Action{render.Refused, render.Reboot, render.Drain, render.Restart, render.Reload, render.None}
+	severityRank = map[render.Severity]int{render.Error: 0, render.Warning: 1, render.Note: 2}
+)
+
+func (p *Plan) many() bool { return len(p.clusters) > 1 }
+
+func (p *Plan) dirOf(cluster Cluster) string {
+	if p.many() {
+		return cluster.Dir
+	}
+	return ""
+}
+
+// Err gives the errors of the new sides, or nil.
+func (p *Plan) Err() error { return p.findings.Err() }
+
+// Differs says whether any pool changes, or may.
+func (p *Plan) Differs() bool { return len(p.pools) > 0 || p.unknown() }
+
+// Dearest gives the dearest action, and a pool that has it.
+func (p *Plan) Dearest() (render.Action, string) {
+	if len(p.pools) == 0 {
+		return render.None, ""
+	}
+	return p.pools[0].Action, p.pools[0].label()
+}
+
+func (p *Plan) unknown() bool {
+	return slices.ContainsFunc(p.clusters, func(c Cluster) bool { return c.Unknown })
+}
+
+// fingerprint is equal for pools whose nodes see the same change, whichever files declare it.
+func (p pool) fingerprint() string {
+	var key strings.Builder
+	key.WriteString(string(p.Change))
+	for _, c := range p.Changes {
+		fmt.Fprintln(&key, c.Kind, strconv.Quote(c.Path), c.Change, c.Action, c.Steps, c.Details, len(c.Diff), c.Diff)
+	}
+	return key.String()
+}
+
+func (p pool) label() string {
+	if p.Dir == "" {
+		return p.Name
+	}
+	return p.Name + " in " + p.Dir
+}
+
+// cause says in short why a pool changes.
+func (p pool) cause() (lead, summary string) {
+	switch p.Change {
+	case render.Added:
+		return "pool added", ""
+	case render.Removed:
+		return "pool removed", ""
+	}
+	if len(p.Changes) == 0 {
+		return "same contents, new name", ""
+	}
+	if len(p.Changes) > 1 {
+		lead = fmt.Sprintf(" and %d more", len(p.Changes)-1)
+	}
+	return lead, p.Changes[0].Title()
+}
+
+// rows gives the table's rows: each pool of one cluster, or each group of many.
+func (p *Plan) rows() [][]pool {
+	if p.many() {
+		return p.groups
+	}
+	rows := make([][]pool, len(p.pools))
+	for i := range p.pools {
+		rows[i] = p.pools[i : i+1]
+	}
+	return rows
+}
+
+// sources gives the declarations behind a group's nth change, without repeats.
+func sources(group []pool, n int) []string {
+	return distinct(group, func(p pool) string { return p.Changes[n].Source })
+}
+
+func distinct(pools []pool, field func(pool) string) []string {
+	var values []string
+	seen := map[string]bool{"": true}
+	for _, p := range pools {
+		if value := field(p); !seen[value] {
+			seen[value], values = true, append(values, value)
+		}
+	}
+	return values
+}
+
+func names(pools []pool) []string { return distinct(pools, func(p pool) string { return p.Name }) }
+func dirs(pools []pool) []string  { return distinct(pools, func(p pool) string { return p.Dir }) }
+
+// count adds up the nodes that are known, and says whether all are.
+func count(pools []pool) (nodes int, known bool) {
+	known = true
+	for _, p := range pools {
+		if p.Nodes == nil {
+			known = false
+		} else {
+			nodes += *p.Nodes
+		}
+	}
+	return nodes, known
+}
+
+// countCell gives a number of nodes for a table.
+func countCell(pools []pool) string {
+	switch nodes, known := count(pools); {
+	case known:
+		return strconv.Itoa(nodes)
+	case nodes > 0:
+		return strconv.Itoa(nodes) + " or more"
+	}
+	return "unknown"
+}
+
+// quoter marks users' text, or passes it through.
+type quoter func(string) string
+
+// list gives "a, b and c", or the first few and how many more there are.
+func list(items []string, most int, quote quoter) string {
+	var shown []string
+	for i, item := range items {
+		if i == most && len(items) > most+1 {
+			shown = append(shown, fmt.Sprintf("%d more", len(items)-most))
+			break
+		}
+		shown = append(shown, quote(item))
+	}
+	if len(shown) < 2 {
+		return strings.Join(shown, "")
+	}
+	return strings.Join(shown[:len(shown)-1], ", ") + " and " + shown[len(shown)-1]
+}
+
+// where names pools, and their clusters if there are several.
+func where(pools []pool, quote quoter) string {
+	text := list(names(pools), 3, quote)
+	switch clusters := dirs(pools); len(clusters) {
+	case 0:
+		return text
+	case 1, 2:
+		return text + " of " + list(clusters, 2, quote)
+	default:
+		return text + " of " + Counted(len(clusters), "cluster")
+	}
+}
+
+// Counted gives a number with its noun, as in "2 pools".
+func Counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// effect gives a change's action with the services that it touches.
+func effect(change render.Change) string {
+	text := string(change.Action)
+	switch {
+	case change.Action == render.Drain && len(change.Steps) > 0:
+		text = "drain, " + strings.Join(change.Steps, ", ")
+	case !change.Action.Disrupts():
+		text = cmp.Or(strings.Join(change.Steps, ", "), "no disruption")
+	}
+	return text
+}

@@ -1,0 +1,189 @@
+package report
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/poolsync/poolsync/agent/review"
+)
+
+// scheduled gives the pools that have a schedule: those that would not finish,
+// then the last to finish if there are too many, else in order of starting.
+func (p *Plan) scheduled(most int) (pools []pool, more int) {
+	pools = slices.DeleteFunc(slices.Clone(p.pools), func(changed pool) bool { return changed.Schedule == nil })
+	if len(pools) > most {
+		slices.SortStableFunc(pools, func(a, b pool) int { return orNever(b.Schedule.End).Compare(orNever(a.Schedule.End)) })
+		pools, more = pools[:most], len(pools)-most
+	}
+	slices.SortStableFunc(pools, func(a, b pool) int { return orNever(a.Schedule.Start).Compare(orNever(b.Schedule.Start)) })
+	return pools, more
+}
+
+func orNever(t time.Time) time.Time {
+	if t.IsZero() {
+		return time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+	}
+	return t
+}
+
+func moment(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return t.Format("Mon 2 Jan 15:04 MST")
+}
+
+func duration(d time.Duration) string {
+	const day = 24 * time.Hour
+	if d < time.Minute {
+		return fmt.Sprintf("%ds", int(d.Seconds()))
+	}
+	if d = d.Round(time.Minute); d >= day {
+		d = d.Round(time.Hour)
+	}
+	var parts []string
+	for _, part := range []struct {
+		n    time.Duration
+		unit string
+	}{{d / day, "d"}, {d % day / time.Hour, "h"}, {d % time.Hour / time.Minute, "m"}} {
+		if part.n > 0 {
+			parts = append(parts, fmt.Sprint(int(part.n), part.unit))
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+func took(s *review.Schedule) string {
+	if s.Start.IsZero() || s.End.IsZero() {
+		return "-"
+	}
+	return duration(s.End.Sub(s.Start))
+}
+
+// course says how a pool rolls. Blocked is left to the caller, since it holds users' text.
+func course(s *review.Schedule) string {
+	var parts []string
+	canaries, waves := 0, 0
+	for _, wave := range s.Waves {
+		if wave.Canary {
+			canaries += wave.Nodes
+		} else {
+			waves++
+		}
+	}
+	if canaries > 0 {
+		parts = append(parts, Counted(canaries, "canary node"))
+	}
+	if !s.Soak.Start.IsZero() {
+		parts = append(parts, duration(s.Soak.End.Sub(s.Soak.Start))+" soak")
+	}
+	if waves > 0 {
+		parts = append(parts, Counted(waves, "wave"))
+	}
+	text := strings.Join(parts, ", ")
+	if len(s.Windows) > 0 {
+		text += " in " + Counted(len(s.Windows), "window")
+	}
+	if s.NeedsApproval {
+		text += "; needs approval"
+	}
+	if s.Gated {
+		text += "; gated"
+	}
+	if s.Blocked != "" {
+		text += "; does not finish:"
+	}
+	return strings.TrimPrefix(text, "; ")
+}
+
+// assumption says what a schedule takes for granted.
+func assumption(pools []pool) string {
+	longest := 0
+	for _, p := range pools {
+		longest = max(longest, p.Schedule.NodeSeconds)
+	}
+	return "if merged now, no node fails and each takes up to " + duration(time.Duration(longest)*time.Second)
+}
+
+// bar is a stretch of a timeline.
+type bar struct {
+	label, style string
+	review.Span
+}
+
+// bars joins the waves that follow one another without a pause.
+func bars(s *review.Schedule) []bar {
+	var all []bar
+	nodes := 0
+	for i, wave := range s.Waves {
+		if i == 0 || wave.Canary != s.Waves[i-1].Canary || wave.Start.Sub(s.Waves[i-1].End) > time.Minute {
+			all, nodes = append(all, bar{Span: wave.Span}), 0
+		}
+		nodes += wave.Nodes
+		last := &all[len(all)-1]
+		last.End, last.label = wave.End, Counted(nodes, "node")
+		if wave.Canary {
+			last.label, last.style = Counted(nodes, "canary node"), "active, "
+		}
+	}
+	if !s.Soak.Start.IsZero() {
+		all = append(all, bar{"soak", "done, ", s.Soak})
+	}
+	slices.SortStableFunc(all, func(a, b bar) int { return a.Start.Compare(b.Start) })
+	return all
+}
+
+// notLabel matches what could mean something to Mermaid.
+var notLabel = regexp.MustCompile(`[^A-Za-z0-9 ./_-]`)
+
+// timeline gives a Mermaid chart in the first pool's time zone, or nothing if
+// it would say no more than the table.
+func timeline(pools []pool) string {
+	const mostBars, layout = 8, "2006-01-02 15:04:05"
+	var chart strings.Builder
+	var first, last time.Time
+	for _, p := range pools {
+		all := bars(p.Schedule)
+		if len(all) == 0 {
+			continue
+		}
+		if len(all) > mostBars {
+			rest := bar{label: fmt.Sprintf("%d more runs", len(all)-mostBars+1), Span: review.Span{Start: all[mostBars-1].Start, End: all[len(all)-1].End}}
+			all = append(all[:mostBars-1], rest)
+		}
+		if first.IsZero() {
+			first = all[0].Start
+		}
+		fmt.Fprintf(&chart, "    section %s\n", cut(notLabel.ReplaceAllString(p.label(), "_"), 60))
+		for _, b := range all {
+			fmt.Fprintf(&chart, "    %s :%s%s, %s\n", b.label, b.style, b.Start.In(first.Location()).Format(layout), b.End.In(first.Location()).Format(layout))
+			if b.End.After(last) {
+				last = b.End
+			}
+		}
+	}
+	if chart.Len() == 0 {
+		return ""
+	}
+	axis := "%H:%M"
+	switch span := last.Sub(first); {
+	case span > 3*24*time.Hour:
+		axis = "%a %e %b"
+	case span > 12*time.Hour:
+		axis = "%a %H:%M"
+	case span < 10*time.Minute:
+		axis = "%H:%M:%S"
+	}
+	return "gantt\n    dateFormat YYYY-MM-DD HH:mm:ss\n    axisFormat " + axis + "\n    todayMarker off\n" + chart.String()
+}
+
+// cut shortens text to about so many bytes.
+func cut(text string, longest int) string {
+	if len(text) <= longest {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longest], "") + "…"
+}

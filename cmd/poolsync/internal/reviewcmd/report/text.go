@@ -1,0 +1,109 @@
+package report
+
+import (
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/render"
+)
+
+var signs = map[string]string{string(render.Added): "+", string(render.Changed): "~", string(render.Removed): "-"}
+
+// Plan prints a plan: what reboots, then why, then when.
+func (t Terminal) Plan(p *Plan) {
+	dearest, _ := p.Dearest()
+	style := t.actionStyle(dearest)
+	if p.Err() != nil || p.unknown() {
+		style = t.Styles.Bad
+	}
+	t.line("%s\n", style.Inherit(t.Styles.Bold).Render(p.headline(cli.SafeLine)+"."))
+	if len(p.pools) > 0 {
+		t.summary(p)
+	}
+	for _, group := range p.groups {
+		t.group(group)
+	}
+	t.schedule(p)
+	for _, n := range p.notes {
+		text := n.text
+		if len(n.dirs) > 0 {
+			text += " (" + list(n.dirs, 3, cli.SafeLine) + ")"
+		}
+		t.prose(t.Styles.Warn.Render("note:")+" ", text)
+	}
+	if len(p.notes) > 0 {
+		t.line("")
+	}
+	t.Findings(p.findings)
+	for _, facts := range p.facts {
+		t.Aside(facts)
+	}
+}
+
+func (t Terminal) summary(p *Plan) {
+	var rows [][]string
+	for _, row := range p.rows() {
+		lead, title := row[0].cause()
+		rows = append(rows, []string{
+			where(row, cli.SafeLine), t.actionStyle(row[0].Action).Render(string(row[0].Action)), countCell(row), cli.SafeLine(title) + lead,
+		})
+	}
+	t.table("", []string{"POOL", "ACTION", "NODES", "CAUSE"}, rows)
+	t.line("")
+}
+
+func (t Terminal) group(group []pool) {
+	if len(group[0].Changes) == 0 {
+		return
+	}
+	t.line("%s", t.Styles.Bold.Render(where(group, cli.SafeLine)))
+	if clusters := dirs(group); len(clusters) > 2 {
+		t.prose("  ", "in "+list(clusters, 10, cli.SafeLine))
+	}
+	for i, change := range group[0].Changes {
+		t.line("  %s %s  %s", signs[string(change.Change)], t.Styles.Bold.Render(cli.SafeLine(change.Title())),
+			t.actionStyle(change.Action).Render(cli.SafeLine(effect(change))))
+		if from := sources(group, i); len(from) > 0 {
+			t.line("    %s", t.Styles.Faint.Render("from "+list(from, 2, cli.SafeLine)))
+		}
+		for _, detail := range change.Details {
+			t.prose("    ", detail)
+		}
+		t.diff(change.Diff)
+		if change.Diff != "" || i == len(group[0].Changes)-1 {
+			t.line("")
+		}
+	}
+}
+
+func (t Terminal) diff(text string) {
+	styles := map[byte]lipgloss.Style{'+': t.Styles.Good, '-': t.Styles.Bad, '@': t.Styles.Accent, '\\': t.Styles.Faint}
+	for line := range strings.Lines(cli.Safe(text)) {
+		line = strings.TrimSuffix(line, "\n")
+		if style, styled := styles[(line + " ")[0]]; styled {
+			line = style.TabWidth(lipgloss.NoTabConversion).Render(line)
+		}
+		// A change may be only in the spaces at the end of a line, so none is trimmed.
+		_, _ = t.Out.Write([]byte("    " + line + "\n"))
+	}
+}
+
+func (t Terminal) schedule(p *Plan) {
+	pools, more := p.scheduled(20)
+	if len(pools) == 0 {
+		return
+	}
+	t.line("%s, %s", t.Styles.Bold.Render("Schedule"), assumption(pools))
+	var rows [][]string
+	for _, changed := range pools {
+		s := changed.Schedule
+		rows = append(rows, []string{cli.SafeLine(changed.label()), moment(s.Start), moment(s.End), took(s), course(s) + " " + cli.SafeLine(s.Blocked)})
+	}
+	t.table("  ", []string{"POOL", "STARTS", "ENDS", "TAKES", "HOW"}, rows)
+	if more > 0 {
+		t.line("  and %s that end sooner", Counted(more, "pool"))
+	}
+	t.line("")
+}
