@@ -21,6 +21,9 @@ func (p *pool) advance() {
 	if p.onTrial() {
 		p.advanceTrial()
 	}
+	if p.soaking() {
+		p.c.wake(p.soakEnd())
+	}
 	if p.onTrial() && p.tried > 0 || len(p.candidates)+len(p.moving)+len(p.recovering) > 0 {
 		return
 	}
@@ -95,7 +98,7 @@ func (p *pool) advanceTrial() {
 	switch {
 	case !landed:
 		s.Landed, s.SoakFrom = time.Time{}, time.Time{}
-	case slices.ContainsFunc(p.down, func(n *model.Node) bool { return !n.Ready && p.answers(n) }):
+	case len(p.recovering) > 0:
 		if soak > 0 && s.Landed.IsZero() {
 			s.Landed = p.c.Now
 		}

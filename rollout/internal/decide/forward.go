@@ -57,7 +57,8 @@ func (p *pool) strays() []*model.Node {
 		if n.DesiredConfig == p.state.Target || !p.mayRedirect(n) {
 			continue
 		}
-		if n.CurrentConfig != n.DesiredConfig || !p.isDrifted(n) && !n.Done() || slices.Contains(p.state.Failed, n.DesiredConfig) {
+		resting := n.Done() || p.isDrifted(n)
+		if !resting || p.downSinceUpdate(n) || slices.Contains(p.state.Failed, n.DesiredConfig) {
 			strays = append(strays, n)
 		}
 	}
@@ -117,10 +118,12 @@ func (p *pool) permitted(candidates, strays []*model.Node) (_, _ []*model.Node) 
 	return candidates, strays
 }
 
-// blameless reports whether a node was down for reasons that no rollout of ours gave it.
+// blameless reports whether a node that is sent now can tell nothing about the target: it is down for
+// reasons that no rollout of ours gave it, or its next error may still be that of another config.
 func (p *pool) blameless(n *model.Node) bool {
 	casualty := sentByUs(n) && !n.Move.Blameless || slices.Contains(p.state.Failed, n.DesiredConfig)
-	return faultOf(n) != "" && !casualty
+	inHand := n.Requesting() || n.State == model.StateWorking || n.Degraded() && n.Move.Fault == n.Fault()
+	return faultOf(n) != "" && (!casualty || inHand)
 }
 
 // begin starts a wave of nodes on the target.
@@ -167,7 +170,6 @@ func (p *pool) trialWait() *model.Wait {
 	case p.soaking():
 		w := waitFor(model.ReasonSoak, "%s must stay healthy until %s", count(p.tried, "node"), p.when(p.soakEnd()))
 		w.Since, w.Until, p.passing = p.state.SoakFrom, p.soakEnd(), true
-		p.c.wake(w.Until)
 		return w
 	case !p.onTrial() || !p.hasCanaries() || len(p.candidates) == 0 || p.starts > 0:
 		return nil

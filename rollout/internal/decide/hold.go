@@ -30,20 +30,33 @@ func (p *pool) abandon() {
 
 // handBack lifts a hold that has nothing left to protect.
 func (p *pool) handBack() {
-	if p.state.Abandoned || p.Layered {
-		// The stock target is whatever it is; only a sync that has not finished keeps the hold.
-		if p.wait = p.standstill(); p.wait == nil {
-			p.wait = p.blocked()
-		}
-	} else if p.wait = p.standstill(); p.wait == nil {
+	if p.wait = p.standstill(); p.wait != nil {
+		return
+	}
+	// A pool that is given up goes to the stock target, whatever that is, once Sync has no objection.
+	if p.wait = p.blocked(); !p.state.Abandoned && !p.Layered {
 		p.wait = p.targetWait()
 	}
-	if p.wait != nil {
+	if p.wait != nil || p.rescue() {
 		return
 	}
 	if p.hold = model.HoldLift; !p.complete {
 		p.wait = p.stockWait()
 	}
+}
+
+// rescue sends failed nodes to the target before a hold is given up, because the stock controller
+// never would. It reports whether there were any.
+func (p *pool) rescue() bool {
+	if p.Layered || p.policy.StockDriver || p.targetWait() != nil {
+		return false
+	}
+	for _, n := range p.strays() {
+		if n.CurrentConfig == p.state.Target || p.quorumSpares(n) {
+			p.send(n, p.state.Target, true)
+		}
+	}
+	return p.starts > 0
 }
 
 // lent reports whether the stock controller rolls the pool on our say.

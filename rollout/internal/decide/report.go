@@ -43,7 +43,10 @@ func (p *pool) explain() {
 		p.wait = w
 	}
 	switch {
-	case p.wait != nil || p.busy():
+	case p.wait != nil:
+	case p.soaking():
+		p.wait = p.trialWait()
+	case p.busy():
 	case len(p.failing) > 0:
 		p.wait = p.stuckWait()
 	case len(p.unfit) > 0:

@@ -25,7 +25,7 @@ type census struct {
 	// down holds all that count against the budget.
 	down    []*model.Node
 	drifted []*model.Node
-	// recovering nodes were updated by us just now, and are not ready yet.
+	// recovering nodes are not ready, although we updated them just now or they are on trial.
 	recovering []*model.Node
 	// tried counts the nodes that answer for the target, and triedDone those of them that are done.
 	tried, triedDone int
@@ -69,7 +69,7 @@ func (p *pool) surveyResting(n *model.Node) {
 		p.tried++
 		p.triedDone++
 		p.lastReady = max(p.lastReady, n.ReadyChanged)
-		if !n.Ready && n.ReadyChanged <= p.deadline(n).Unix() {
+		if p.downSinceUpdate(n) || !n.Ready && p.onTrial() {
 			p.recovering = append(p.recovering, n)
 		}
 	case n.Layered || p.c.bootPool(n, p) != nil:
@@ -103,6 +103,12 @@ func (p *pool) surveyBusy(n *model.Node) {
 func (p *pool) answers(n *model.Node) bool {
 	return n.Move.Round == p.state.Round && n.Move.To == p.state.Target && sentByUs(n) &&
 		!n.Move.Blameless && p.state.Completed.IsZero()
+}
+
+// downSinceUpdate reports whether a node is not ready, and has not been since we last moved it or
+// soon after.
+func (p *pool) downSinceUpdate(n *model.Node) bool {
+	return !n.Ready && sentByUs(n) && n.ReadyChanged <= p.deadline(n).Unix()
 }
 
 func sentByUs(n *model.Node) bool { return n.Move.To == n.DesiredConfig && n.Move.To != "" }
