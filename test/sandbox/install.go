@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/poolsync/poolsync/test/sandbox/stock"
 )
 
 // The pull secret of an installed sandbox, and the secrets in it, for tests to search for.
@@ -16,15 +18,22 @@ const (
 	PullSecretPassword = "not-a-real-password-4f1c9e"
 )
 
+const operator = "machine-config-operator"
+
 //go:embed installed.yaml
 var installed string
 
 func (s *Sandbox) install(ctx context.Context) error {
 	if s.options.Installed || s.options.Stock {
-		if err := s.Apply(ctx, "machine-config-operator", installed); err != nil {
+		if err := s.Apply(ctx, operator, installed); err != nil {
 			return err
 		}
 		if err := s.SetPullSecret(ctx, PullSecret); err != nil {
+			return err
+		}
+	}
+	if s.options.Stock {
+		if err := s.Apply(ctx, operator, stock.Manifests); err != nil {
 			return err
 		}
 	}

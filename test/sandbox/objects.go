@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
+	"github.com/poolsync/poolsync/test/sandbox/kubeconfig"
 )
 
 const admin = "admin"
@@ -105,5 +105,5 @@ func (s *Sandbox) KubeconfigFor(ctx context.Context, namespace, serviceAccount s
 	if err != nil {
 		return "", err
 	}
-	return file.Name(), errors.Join(file.Close(), kube.WriteKubeconfig(file.Name(), config))
+	return file.Name(), errors.Join(file.Close(), kubeconfig.Write(file.Name(), config))
 }

@@ -4,6 +4,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
@@ -20,6 +22,13 @@ import (
 	"github.com/poolsync/poolsync/test/sandbox/internal/apiserver"
 	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
 	"github.com/poolsync/poolsync/test/sandbox/internal/workloads"
+	"github.com/poolsync/poolsync/test/sandbox/kubeconfig"
+	"github.com/poolsync/poolsync/test/sandbox/stock"
+)
+
+const (
+	defaultStockDelay = 50 * time.Millisecond
+	setUpTimeout      = 10 * time.Minute
 )
 
 // Options describe a sandbox. The zero value is an empty cluster with the CRDs.
@@ -70,6 +79,8 @@ type Sandbox struct {
 	// Git starts out empty.
 	Git    *gitserver.Server
 	Daemon *daemon.Daemon
+	// Stock is nil unless Options.Stock is set.
+	Stock *stock.StandIn
 
 	options   Options
 	server    *apiserver.Server
@@ -99,7 +110,9 @@ func startOn(ctx context.Context, server *apiserver.Server, release func(*apiser
 		Config: rest.CopyConfig(server.Config), Git: gitserver.Start(),
 		options: o, server: server, release: release, tasks: kube.NewTasks(logf), nodesMade: map[string]int{},
 	}
-	for _, step := range []func(context.Context) error{s.connect, s.install, s.startStandIns, s.addFirstNodes, s.deployApps} {
+	ctx, cancel := context.WithTimeout(ctx, setUpTimeout)
+	defer cancel()
+	for _, step := range []func(context.Context) error{s.connect, s.install, s.startStandIns, s.startStock, s.addFirstNodes, s.settleStock, s.deployApps} {
 		if err := step(ctx); err != nil {
 			s.Stop()
 			return nil, fmt.Errorf("starting the sandbox: %w", err)
@@ -116,7 +129,7 @@ func (s *Sandbox) connect(context.Context) (err error) {
 		return err
 	}
 	s.Kubeconfig = filepath.Join(s.dir, "kubeconfig")
-	return kube.WriteKubeconfig(s.Kubeconfig, s.Config)
+	return kubeconfig.Write(s.Kubeconfig, s.Config)
 }
 
 func (s *Sandbox) startStandIns(ctx context.Context) (err error) {
@@ -142,6 +155,40 @@ func (s *Sandbox) startStandIns(ctx context.Context) (err error) {
 	return s.workloads.Start(ctx)
 }
 
+func (s *Sandbox) startStock(ctx context.Context) (err error) {
+	if !s.options.Stock {
+		return nil
+	}
+	if s.Stock, err = stock.Run(ctx, s.Config, s.tasks.Logf); err != nil {
+		return err
+	}
+	if err := s.Stock.WaitIdle(ctx); err != nil {
+		return err
+	}
+	pools, err := s.Pools.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, pool := range pools.Items {
+		if pool.Spec.Configuration.Name == "" {
+			return fmt.Errorf("the stock stand-in did not render pool %s, so a declaration failed; the pool's conditions: %v", pool.Name, pool.Status.Conditions)
+		}
+	}
+	return s.Daemon.CatchUp(ctx)
+}
+
+// settleStock lets the first nodes join without the delays.
+func (s *Sandbox) settleStock(ctx context.Context) error {
+	if !s.options.Stock {
+		return nil
+	}
+	defer s.Stock.SetDelay(cmp.Or(s.options.StockDelay, defaultStockDelay))
+	if err := s.Daemon.WaitDone(ctx); err != nil {
+		return err
+	}
+	return s.Stock.WaitIdle(ctx)
+}
+
 // RestartAPIServer kills the API server, and returns when it is back with the
 // same address and data. The stand-ins ride that out.
 func (s *Sandbox) RestartAPIServer(ctx context.Context) error { return s.server.Restart(ctx) }
@@ -149,6 +196,9 @@ func (s *Sandbox) RestartAPIServer(ctx context.Context) error { return s.server.
 // Stop ends the sandbox and removes its files.
 func (s *Sandbox) Stop() {
 	s.stopOnce.Do(func() {
+		if s.Stock != nil {
+			s.Stock.Close()
+		}
 		s.tasks.Stop()
 		s.Git.Close()
 		_ = os.RemoveAll(s.dir) // What stays goes with the server.

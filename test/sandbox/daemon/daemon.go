@@ -95,7 +95,7 @@ func New(o Options) (*Daemon, error) {
 
 // Start begins to watch pools and configs. Package sandbox calls it.
 func (d *Daemon) Start(ctx context.Context) error {
-	for _, cache := range []kube.Starter{d.configs, d.policies, d.pools} {
+	for _, cache := range []kube.Mirror{d.configs, d.policies, d.pools} {
 		if err := cache.Start(ctx, d.options.Tasks); err != nil {
 			return fmt.Errorf("starting the daemon stand-in: %w", err)
 		}

@@ -44,8 +44,9 @@ func NewCache[T Object, L runtime.Object](source Source[L]) *Cache[T] {
 // with nil before a creation and after a deletion.
 func (c *Cache[T]) OnChange(handler func(before, after T)) { c.handlers = append(c.handlers, handler) }
 
-// Starter is any Cache.
-type Starter interface {
+// Mirror is any Cache.
+type Mirror interface {
+	CatchUp(context.Context) error
 	Start(context.Context, *Tasks) error
 }
 

@@ -20,6 +20,7 @@ type Queue struct {
 	slots chan struct{}
 
 	mu      sync.Mutex
+	added   int
 	pending map[string]bool // true: the job must run, or run once more
 }
 
@@ -39,6 +40,14 @@ func (q *Queue) Add(key string) {
 		q.tasks.Go(func(ctx context.Context) { q.serve(ctx, key) })
 	}
 	q.pending[key] = true
+	q.added++
+}
+
+// Added counts the calls of Add.
+func (q *Queue) Added() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.added
 }
 
 // Idle says that no job waits or runs.

@@ -12,7 +12,7 @@ import (
 type Tasks struct {
 	ctx    context.Context
 	cancel context.CancelFunc
-	logf   func(format string, args ...any)
+	Logf   func(format string, args ...any)
 
 	mu      sync.Mutex
 	running sync.WaitGroup
@@ -21,7 +21,7 @@ type Tasks struct {
 // NewTasks makes an owner whose tasks report their troubles to logf.
 func NewTasks(logf func(format string, args ...any)) *Tasks {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Tasks{ctx: ctx, cancel: cancel, logf: logf}
+	return &Tasks{ctx: ctx, cancel: cancel, Logf: logf}
 }
 
 // Go runs a task, unless Stop has been called.
@@ -36,7 +36,7 @@ func (t *Tasks) Go(task func(context.Context)) {
 // Report logs an error, unless it is of the kinds that every controller meets.
 func (t *Tasks) Report(doing string, err error) {
 	if t.ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-		t.logf("%s: %v", doing, err)
+		t.Logf("%s: %v", doing, err)
 	}
 }
 

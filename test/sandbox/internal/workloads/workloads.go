@@ -60,7 +60,7 @@ func New(config *rest.Config, tasks *kube.Tasks, nodes *kube.Cache[*corev1.Node]
 
 // Start begins to watch pods and budgets.
 func (c *Controllers) Start(ctx context.Context) error {
-	for _, cache := range []kube.Starter{c.pods, c.budgets} {
+	for _, cache := range []kube.Mirror{c.pods, c.budgets} {
 		if err := cache.Start(ctx, c.tasks); err != nil {
 			return fmt.Errorf("starting the workload stand-ins: %w", err)
 		}

@@ -1,4 +1,5 @@
-package kube
+// Package kubeconfig saves the kubeconfigs of the sandbox and of the fault proxy.
+package kubeconfig
 
 import (
 	"k8s.io/client-go/rest"
@@ -6,8 +7,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-// WriteKubeconfig saves a config that logs in with a token.
-func WriteKubeconfig(path string, config *rest.Config) error {
+// Write saves a config that logs in with a token.
+func Write(path string, config *rest.Config) error {
 	const name = "sandbox"
 	return clientcmd.WriteToFile(api.Config{
 		Clusters:       map[string]*api.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
