@@ -11,6 +11,7 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 
 	"github.com/poolsync/poolsync/render/internal/configs"
+	"github.com/poolsync/poolsync/render/internal/generate"
 	"github.com/poolsync/poolsync/render/internal/ignition"
 	"github.com/poolsync/poolsync/render/internal/model"
 	"github.com/poolsync/poolsync/render/internal/scene"
@@ -100,7 +101,9 @@ func (b *Base) adopt(existing []*model.Object, tls tlsprofile.Settings) bool {
 		return false
 	}
 	for _, input := range b.Inputs {
-		input.Causes = []*model.Object{b.scene.Controller.Object}
+		config := *input.Config
+		config.OwnerReferences = generate.ControlledBy(b.scene.Controller.Ref)
+		input.Config, input.Causes = &config, []*model.Object{b.scene.Controller.Object}
 		if role := input.Config.Labels[model.RoleLabel]; input.Ignition != nil {
 			byRole[role] = append(byRole[role], input.Ignition)
 		}

@@ -91,7 +91,8 @@ func (w *writer) scalar(raw []byte, indent int) bool {
 	}
 	if bytes.IndexByte(text, '\\') >= 0 {
 		var unescaped string
-		if json.Unmarshal(raw, &unescaped) != nil {
+		// The library does not know the escape \/.
+		if bytes.Contains(raw, []byte(`\/`)) || json.Unmarshal(raw, &unescaped) != nil {
 			return false
 		}
 		text = []byte(unescaped)
