@@ -89,13 +89,11 @@ func (t *translation) checkHeader(c config) bool {
 			"write a version from 4.8.0 to 4.22.0 that ends in .0", "version")
 	case c.Metadata.Name == "":
 		t.fail("butane-invalid", "metadata.name is missing", "add the MachineConfig's name", "metadata")
-	case c.Metadata.Labels[roleLabel] == "":
-		t.fail("butane-invalid", "the label "+roleLabel+" is missing", "add it under metadata.labels, with the pool's role", "metadata", "labels")
+	case c.Metadata.Labels[model.RoleLabel] == "":
+		t.fail("butane-invalid", "the label "+model.RoleLabel+" is missing", "add it under metadata.labels, with the pool's role", "metadata", "labels")
 	}
 	return c.Variant == "openshift" && known
 }
-
-const roleLabel = "machineconfiguration.openshift.io/role"
 
 func (t *translation) checkKeys(value any) {
 	shape := fields.Of[config]()

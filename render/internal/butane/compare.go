@@ -51,7 +51,7 @@ func meaning(o *model.Object) map[string]any {
 		}
 	}
 	parts := map[string]any{
-		"the role":         mc.Labels[roleLabel],
+		"the role":         mc.Labels[model.RoleLabel],
 		"kernel arguments": append([]string(nil), mc.Spec.KernelArguments...),
 		"extensions":       append([]string(nil), mc.Spec.Extensions...),
 		"the kernel type":  mc.Spec.KernelType,

@@ -67,9 +67,9 @@ func checkIgnore(s *subject) {
 
 func checkSingletonName(s *subject) {
 	kind, _ := model.KindNamed(s.Kind)
-	wanted := "cluster"
+	wanted := model.SingletonName
 	if s.Kind == model.KindControllerConfig {
-		wanted = "machine-config-controller"
+		wanted = model.ControllerConfigName
 	} else if !kind.Singleton {
 		return
 	}

@@ -18,7 +18,7 @@ var (
 	schemaViolation = define(model.Error, "schema", "A name, label or value breaks the schema or a rule of the kind's CRD.")
 	needsGate       = define(model.Warning, "needs-feature-gate", "A field is accepted only under a feature gate, and the cluster's gates are not known.")
 	objectTooLarge  = define(model.Error, "object-too-large", "An object is larger than the 1.5 MiB that a cluster stores.")
-	badSelector     = define(model.Error, "selector-invalid", "A label selector cannot be evaluated.")
+	badSelector     = define(model.Error, "invalid-selector", "A label selector cannot be evaluated.")
 )
 
 func init() {
@@ -90,7 +90,10 @@ func checkSelectors(s *subject) {
 	for _, name := range []string{"machineConfigSelector", "nodeSelector", "machineConfigPoolSelector"} {
 		var selector metav1.LabelSelector
 		if at := specField.with(name); get[any](s, at) != nil && s.decodeField(at, &selector) {
-			if _, err := metav1.LabelSelectorAsSelector(&selector); err != nil {
+			incomplete := slices.ContainsFunc(selector.MatchExpressions, func(term metav1.LabelSelectorRequirement) bool {
+				return term.Key == "" || term.Operator == "" // which the schema refuses
+			})
+			if _, err := metav1.LabelSelectorAsSelector(&selector); err != nil && !incomplete {
 				s.report(badSelector, at, "spec."+name+" is not valid, so the controllers fail on it: "+err.Error(),
 					"use In or NotIn with values, or Exists or DoesNotExist without")
 			}

@@ -50,7 +50,7 @@ func Run(declared *model.Declarations, facts *model.Facts, result *model.Result,
 			}
 		}
 	}
-	return withoutIgnored(append(reported, c.locate(reported)...), declared).Sorted()
+	return withoutIgnored(c.join(reported), declared).Sorted()
 }
 
 // problem is a finding that has yet to be given its line.
@@ -85,30 +85,42 @@ func (c *cluster) checkObjects() {
 	}
 }
 
-// locate turns the problems into findings, less those that the render has reported.
-func (c *cluster) locate(reported model.Findings) model.Findings {
-	errorsOf := map[string]model.Findings{}
-	for _, finding := range reported {
+// join gives the problems their lines, and adds them to what the render has
+// reported. Of two findings about one fault, the more helpful stays.
+func (c *cluster) join(reported model.Findings) model.Findings {
+	errorsOf := map[string][]int{}
+	for i, finding := range reported {
 		if finding.Severity == model.Error {
-			errorsOf[finding.Object] = append(errorsOf[finding.Object], finding)
+			errorsOf[finding.Object] = append(errorsOf[finding.Object], i)
 		}
 	}
-	var findings model.Findings
 	for _, p := range c.problems {
 		finding := p.object.Finding(p.Severity, p.Code.Code, p.message, p.fix, p.field...)
-		if !slices.ContainsFunc(errorsOf[finding.Object], func(earlier model.Finding) bool { return sameFault(earlier, finding, p) }) {
-			findings = append(findings, finding)
+		earlier := errorsOf[finding.Object]
+		i := slices.IndexFunc(earlier, func(i int) bool { return sameFault(reported[i], finding, p) })
+		switch {
+		case i < 0:
+			reported = append(reported, finding)
+		case reported[earlier[i]].Code == undecodableField.Code:
+			reported[earlier[i]] = finding
+			errorsOf[finding.Object] = slices.Delete(earlier, i, i+1)
 		}
 	}
-	return findings
+	for _, refusal := range c.refusals {
+		reported = append(reported, refusal.Finding)
+	}
+	return reported
 }
 
 // sameFault reports whether an error of the render is about a problem's field.
 func sameFault(earlier, finding model.Finding, p blamed) bool {
-	if p.Code == unknownField || p.Code == unknownIgnitionKey || len(p.field) < 2 {
-		return false // a misspelt key is the cause of the render's error, not its echo
+	if !slices.Contains([]Code{schemaViolation, badSelector, undecodableContents, remoteContents}, p.Code) || len(p.field) == 0 {
+		return false
 	}
-	if strings.Contains(earlier.Message, document.FieldName(p.field)) || strings.Contains(earlier.Message, strings.Join(p.field, ".")) {
+	if len(p.field) > 1 && (strings.Contains(earlier.Message, document.FieldName(p.field)) || strings.Contains(earlier.Message, strings.Join(p.field, "."))) {
+		return true
+	}
+	if earlier.Code == badSelector.Code && len(p.field) > 1 && strings.Contains(earlier.Message, "spec."+p.field[1]) {
 		return true
 	}
 	// In JSON on one line, every field is at the object's start.

@@ -10,13 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/poolsync/poolsync/render/internal/configs"
 	"github.com/poolsync/poolsync/render/internal/ignition"
 	"github.com/poolsync/poolsync/render/internal/model"
-)
-
-const (
-	roleLabel = "machineconfiguration.openshift.io/role"
-	worker    = "worker"
 )
 
 // cluster is the declarations together with the facts.
@@ -33,6 +29,7 @@ type cluster struct {
 	poolConfigs map[string][]poolConfig
 
 	problems []blamed
+	refusals []refusal
 	said     map[saying]bool
 }
 
@@ -42,9 +39,12 @@ type saying struct {
 }
 
 func newCluster(declared *model.Declarations, facts *model.Facts, result *model.Result) *cluster {
-	c := &cluster{declared: declared.Objects, facts: facts, result: result, isDeclared: map[model.Ref]*model.Object{}, said: map[saying]bool{}, poolConfigs: map[string][]poolConfig{}}
+	c := &cluster{facts: facts, result: result, isDeclared: map[model.Ref]*model.Object{}, said: map[saying]bool{}, poolConfigs: map[string][]poolConfig{}}
 	for _, o := range declared.Objects {
-		c.isDeclared[o.Ref] = o
+		// An export's copies of what a controller makes are never applied.
+		if !configs.IsRendered(o) && !configs.IsBase(o) {
+			c.declared, c.isDeclared[o.Ref] = append(c.declared, o), o
+		}
 	}
 	return c
 }
@@ -100,11 +100,11 @@ func selectorOf(given *metav1.LabelSelector) labels.Selector {
 }
 
 func selectsRole(pool *model.Pool, role string) bool {
-	return selectorOf(pool.Object.Spec.MachineConfigSelector).Matches(labels.Set{roleLabel: role})
+	return selectorOf(pool.Object.Spec.MachineConfigSelector).Matches(labels.Set{model.RoleLabel: role})
 }
 
 func isBuiltIn(pool *model.Pool) bool {
-	return slices.Contains([]string{"master", worker, "arbiter"}, pool.Object.Name)
+	return slices.Contains([]string{model.MasterPool, model.WorkerPool, model.ArbiterPool}, pool.Object.Name)
 }
 
 func (c *cluster) findPools() {
@@ -146,7 +146,7 @@ func (c *cluster) declaredInputs() []*model.Input {
 		inputs = append(inputs, input)
 	}
 	rank := func(input *model.Input) int {
-		if input.Config.Labels[roleLabel] == worker {
+		if input.Config.Labels[model.RoleLabel] == model.WorkerPool {
 			return 0
 		}
 		return 1

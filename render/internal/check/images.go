@@ -2,8 +2,6 @@ package check
 
 import (
 	"cmp"
-	"encoding/base64"
-	"encoding/pem"
 	"path"
 	"slices"
 	"strings"
@@ -12,27 +10,23 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	"github.com/openshift/runtime-utils/pkg/registries"
 
-	"github.com/poolsync/poolsync/render/internal/document"
 	"github.com/poolsync/poolsync/render/internal/model"
 )
 
 var (
 	payloadNotAllowed = define(model.Warning, "payload-not-allowed", "`allowedRegistries` leaves out the registry of the cluster's own images.")
-	badTrustData      = define(model.Warning, "policy-key-invalid", "A key or certificate of an image policy is not PEM in base64.")
 	tinyOverlay       = define(model.Warning, "overlay-size-tiny", "`overlaySize` is too small for any container, most likely for want of a unit.")
 	idlePolicyPath    = define(model.Warning, "disruption-path", "A path of the node disruption policy can match no file.")
 )
 
 func init() {
 	onCluster(checkPayloadAllowed)
-	onObject(model.KindClusterImagePolicy, checkTrustData)
-	onObject(model.KindImagePolicy, checkTrustData)
 	onObject(model.KindContainerRuntimeConfig, checkOverlaySize)
 	onObject(model.KindMachineConfiguration, checkDisruptionPaths)
 }
 
 func checkPayloadAllowed(c *cluster) {
-	o := c.isDeclared[model.Ref{Kind: model.KindImage, Name: "cluster"}]
+	o := c.isDeclared[model.Ref{Kind: model.KindImage, Name: model.SingletonName}]
 	if o == nil {
 		return
 	}
@@ -52,23 +46,6 @@ func (c *cluster) payloadRepository() string {
 		}
 	}
 	return cmp.Or(repository, "quay.io/openshift-release-dev/ocp-release")
-}
-
-func checkTrustData(s *subject) {
-	root := specField.with("policy", "rootOfTrust")
-	for method := range get[map[string]any](s, root) {
-		for key, value := range get[map[string]any](s, root.with(method)) {
-			text, _ := value.(string)
-			data, err := base64.StdEncoding.DecodeString(text)
-			if err != nil || !strings.HasSuffix(key, "Data") {
-				continue
-			}
-			if block, _ := pem.Decode(data); block == nil {
-				at := root.with(method, key)
-				s.report(badTrustData, at, document.FieldName(at)+" does not decode to PEM, so every pull in the policy's scopes fails", "give the whole PEM file, encoded once with base64 -w0")
-			}
-		}
-	}
 }
 
 func checkOverlaySize(s *subject) {

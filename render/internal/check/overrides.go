@@ -118,7 +118,7 @@ func checkOverrides(c *cluster, pool *model.Pool) {
 // judgeOverride lets pass what overriding is for: replacing the base, and a
 // custom pool's own version of what it inherits.
 func (c *cluster) judgeOverride(loser, winner claim) {
-	sameRole := loser.input.Config.Labels[roleLabel] == winner.input.Config.Labels[roleLabel]
+	sameRole := loser.input.Config.Labels[model.RoleLabel] == winner.input.Config.Labels[model.RoleLabel]
 	byOperator := winner.input.Class == model.Generated || winner.input.Class == model.Base
 	lost, won := c.declaration(loser.input), c.declaration(winner.input)
 	what, winnerName, loserName := loser.part+loser.name, winner.input.Config.Name, loser.input.Config.Name
@@ -134,6 +134,7 @@ func (c *cluster) judgeOverride(loser, winner claim) {
 	}
 	switch {
 	case lost != nil && byOperator:
+		winnerName = strings.Replace(winnerName, "-"+winner.input.Config.Labels[model.RoleLabel]+"-generated", "-<pool>-generated", 1)
 		blame(lost, loser, what+" is overridden by "+winnerName+", which the operator generates",
 			"use a KubeletConfig, ContainerRuntimeConfig or Image, or a drop-in file of another name")
 	case lost != nil && sameRole:

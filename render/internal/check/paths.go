@@ -54,7 +54,7 @@ func checkPaths(s *subject) {
 		name, at := path.Clean(file.Path), configField.with("storage", "files", i, "path")
 		suffix := dropInSuffix[path.Dir(name)]
 		switch {
-		case !path.IsAbs(name): // the render refuses it
+		case !path.IsAbs(name) || name == "/run/machine-config-daemon-force": // refused elsewhere
 		case isBelowAny(name, temporaryRoots):
 			s.report(unwritablePath, at, name+" is gone after a reboot, and the node degrades when it finds the file missing", "put it under /etc or /var, or create it with tmpfiles.d")
 		case slices.Contains(writableRoots, name) || slices.Contains(directories, name) || dropInSuffix[name] != "":

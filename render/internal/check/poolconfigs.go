@@ -108,14 +108,14 @@ func checkRivalRuntimeConfigs(c *cluster, pool *model.Pool) {
 }
 
 func checkInheritance(c *cluster) {
-	i := slices.IndexFunc(c.pools, func(pool *model.Pool) bool { return pool.Object.Name == worker })
+	i := slices.IndexFunc(c.pools, func(pool *model.Pool) bool { return pool.Object.Name == model.WorkerPool })
 	if i < 0 {
 		return
 	}
 	var missed []string
 	for _, pool := range c.pools {
 		// A pool that does not select its own role gets no kubelet.conf of its own.
-		if !isBuiltIn(pool) && selectsRole(pool, worker) && selectsRole(pool, pool.Object.Name) && len(c.configsFor(model.KindKubeletConfig, pool)) == 0 {
+		if !isBuiltIn(pool) && selectsRole(pool, model.WorkerPool) && selectsRole(pool, pool.Object.Name) && len(c.configsFor(model.KindKubeletConfig, pool)) == 0 {
 			missed = append(missed, pool.Object.Name)
 		}
 	}

@@ -37,13 +37,13 @@ func checkBase(c *cluster, pool *model.Pool) {
 	// A tree of templates may have a role for the pool.
 	hasBase := slices.ContainsFunc(pool.Inputs, func(input *model.Input) bool { return input.Class == model.Base })
 	switch {
-	case selectsRole(pool, "master") && selectsRole(pool, worker):
+	case selectsRole(pool, model.MasterPool) && selectsRole(pool, model.WorkerPool):
 		c.report(wrongBase, o, at, "pool "+name+" selects both the master and the worker role, so its nodes get a mix of the two bases", "select one of them, and "+name)
 	case isBuiltIn(pool) && !selectsRole(pool, name):
 		c.report(wrongBase, o, at, "pool "+name+" no longer selects the role "+name+", so its nodes lose the kubelet, CRI-O and all other base files", "select that role")
-	case !isBuiltIn(pool) && !hasBase && !selectsRole(pool, worker) && !selectsRole(pool, "master"):
+	case !isBuiltIn(pool) && !hasBase && !selectsRole(pool, model.WorkerPool) && !selectsRole(pool, model.MasterPool):
 		c.report(wrongBase, o, at, "pool "+name+" does not select the worker role, so a node that joins it loses the kubelet, CRI-O and all other base files",
-			"select "+roleLabel+" In [worker, "+name+"]")
+			"select "+model.RoleLabel+" In [worker, "+name+"]")
 	}
 }
 
@@ -86,16 +86,16 @@ func checkSelected(c *cluster) {
 		if selected[o.Name] || len(pools) == 0 || c.anyPoolSelects(o) {
 			continue
 		}
-		role, hasRole := o.Labels[roleLabel]
+		role, hasRole := o.Labels[model.RoleLabel]
 		if !hasRole {
-			c.report(notSelected, o, field{"metadata", "labels"}, "it has no label "+roleLabel+" and no pool selects it, so it reaches no node", "add that label, with one of "+strings.Join(pools, ", "))
+			c.report(notSelected, o, field{"metadata", "labels"}, "it has no label "+model.RoleLabel+" and no pool selects it, so it reaches no node", "add that label, with one of "+strings.Join(pools, ", "))
 			continue
 		}
 		fix := suggest.Fix(role, pools, "use one of "+strings.Join(pools, ", ")+", or declare the pool")
 		if slices.Contains(pools, role) {
 			fix = "add " + role + " to the machineConfigSelector of pool " + role
 		}
-		c.report(notSelected, o, field{"metadata", "labels", roleLabel}, fmt.Sprintf("no pool selects the role %q, so it reaches no node", role), fix)
+		c.report(notSelected, o, field{"metadata", "labels", model.RoleLabel}, fmt.Sprintf("no pool selects the role %q, so it reaches no node", role), fix)
 	}
 }
 

@@ -9,13 +9,14 @@ import (
 	"github.com/containers/image/v5/docker/reference"
 
 	"github.com/poolsync/poolsync/render/internal/model"
+	"github.com/poolsync/poolsync/render/internal/release"
 	"github.com/poolsync/poolsync/render/internal/suggest"
 )
 
 var (
 	fatalArgument    = define(model.Error, "kernel-argument-fatal", "A kernel argument keeps the kubelet from starting.")
 	oddArgument      = define(model.Warning, "kernel-argument-odd", "A kernel argument is empty, has spaces around its `=`, or is several joined by commas.")
-	unknownExtension = define(model.Error, "extension-unchecked", "An extension is unknown in a MachineConfig without `config`, which the operator does not check.")
+	unknownExtension = define(model.Error, "unknown-extension", "An extension does not exist in this release.")
 	badImage         = define(model.Error, "os-image-invalid", "An OS image is not an image reference.")
 	pinnedImage      = define(model.Note, "os-image-pinned", "`osImageURL` takes the pool off the OS updates of cluster upgrades.")
 	placeholder      = define(model.Warning, "placeholder", "A path or kernel argument still holds a template variable.")
@@ -50,16 +51,14 @@ func checkKernelArguments(s *subject) {
 	}
 }
 
-var extensions = []string{"ipsec", "kerberos", "kernel-devel", "sandboxed-containers", "sysstat", "two-node-ha", "usbguard"}
-
 func checkExtensions(s *subject) {
 	if get[any](s, configField) != nil {
 		return // the render checks them
 	}
 	for i, value := range get[[]any](s, specField.with("extensions")) {
-		if name, ok := value.(string); ok && !slices.Contains(extensions, name) {
+		if name, ok := value.(string); ok && !slices.Contains(release.Extensions, name) {
 			s.report(unknownExtension, specField.with("extensions", i), fmt.Sprintf("the extension %.60q does not exist: the operator lets it through, and the node degrades", name),
-				suggest.Fix(name, extensions, "use one of "+strings.Join(extensions, ", ")))
+				suggest.Fix(name, release.Extensions, "use one of "+strings.Join(release.Extensions, ", ")))
 		}
 	}
 }
@@ -72,13 +71,11 @@ func checkOSImage(s *subject) {
 		}
 		if _, err := reference.ParseNormalizedNamed(image); err != nil {
 			s.report(badImage, specField.with(name), "spec."+name+" is not an image reference, so the node cannot pull it and degrades", "write registry/repository@sha256:digest, with no scheme")
-		} else if name == "osImageURL" && s.Annotations[generatedAnnotation] == "" {
+		} else if name == "osImageURL" && s.Annotations[model.ControllerVersionAnnotation] == "" {
 			s.report(pinnedImage, specField.with(name), "spec.osImageURL pins the operating system: cluster upgrades no longer update these nodes", "")
 		}
 	}
 }
-
-const generatedAnnotation = "machineconfiguration.openshift.io/generated-by-controller-version"
 
 func checkPlaceholders(s *subject) {
 	for i, file := range s.config.Storage.Files {

@@ -47,7 +47,7 @@ func (l *Loader) loadDirectory(tree *source.Tree, dir string, found *collection)
 			found.report(unreadable(dir, err))
 			return
 		}
-		loadFiles(tree, sourcesAmong(tree, files, found), found)
+		loadFiles(tree, sourcesAmong(tree, withoutManifests(tree, dir, files), found), found)
 	}
 }
 
@@ -68,7 +68,7 @@ func sourcesAmong(tree *source.Tree, files []source.File, found *collection) []s
 			sources = append(sources, file)
 		case hasExtension(file.Name, ".j2", ".jinja", ".jinja2", ".tmpl", ".gotmpl", ".tpl", ".template") && mentionsOurs(tree, file):
 			found.report(model.Finding{
-				Severity: model.Note, Code: "template-skipped", File: file.Name,
+				Severity: model.Note, Code: "template-skipped", File: file.Name, Line: 1,
 				Message: "this template is not read; only its committed output counts",
 			})
 		}
@@ -85,7 +85,7 @@ func mayBeSourceDirectory(file source.File) bool {
 
 func nestedKustomization(tree *source.Tree, file source.File) model.Finding {
 	finding := model.Finding{
-		Severity: model.Note, Code: "kustomization-not-built", File: file.Name,
+		Severity: model.Note, Code: "kustomization-not-built", File: file.Name, Line: 1,
 		Message: "this kustomization is not built, because the directory that was given has none: the files beside it are read as they are",
 		Fix:     "give the directory of one kustomization, or add one at the top that lists it",
 	}

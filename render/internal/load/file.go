@@ -58,7 +58,7 @@ func readFile(tree *source.Tree, name string, data []byte) *collection {
 
 // opaque refuses a file whose real content cannot be seen.
 func opaque(name string, text []byte) (model.Finding, bool) {
-	finding := model.Finding{Severity: model.Error, Code: "unreadable", File: name}
+	finding := model.Finding{Severity: model.Error, Code: "unreadable", File: name, Line: 1}
 	switch {
 	case bytes.HasPrefix(text, []byte("version https://git-lfs")):
 		finding.Message, finding.Fix = "this is a Git LFS pointer, not the file itself", "keep declarations out of LFS"
@@ -122,7 +122,10 @@ func (c *collection) read(value any, at locate) {
 		c.readOther(value, at)
 		return
 	}
-	delete(document.Get[map[string]any](fields, "metadata"), "ownerReferences") // they name the objects of one cluster
+	// Owners name the objects of one cluster. Only the one that marks a base, which is never applied, stays.
+	if document.Get[string](fields, "metadata", "ownerReferences", "0", "kind") != model.KindControllerConfig {
+		delete(document.Get[map[string]any](fields, "metadata"), "ownerReferences")
+	}
 	o, err := object.FromFields(fields)
 	if err != nil {
 		c.report(unnamed(kind, fields, at))
@@ -136,9 +139,6 @@ func (c *collection) read(value any, at locate) {
 	case bytes.Contains(o.JSON, []byte(document.Undecodable)):
 		c.report(o.Finding(model.Error, "unreadable", "a value is not UTF-8, and guessing its encoding could put the wrong bytes on a node",
 			"save the file as UTF-8", undecodableField(fields)...))
-	case kind == model.KindMachineConfig && strings.HasPrefix(o.Name, "rendered-") && len(o.Labels) == 0:
-		c.skip("rendered MachineConfig", 1)
-		c.report(o.Finding(model.Note, "rendered-skipped", "skipped: a rendered MachineConfig is the result of a render, not part of its source", "remove it"))
 	default:
 		c.objects = append(c.objects, o)
 		c.report(valuelessLabels(o, fields)...)

@@ -13,7 +13,7 @@ const chartFile = "Chart.yaml"
 
 func helmChart(dir string) model.Finding {
 	return model.Finding{
-		Severity: model.Error, Code: "helm-chart", File: path.Join(dir, chartFile),
+		Severity: model.Error, Code: "helm-chart", File: path.Join(dir, chartFile), Line: 1,
 		Message: "this is a Helm chart, and poolsync does not expand templates",
 		Fix:     "commit its output, or pipe it in: helm template . | poolsync check -",
 	}

@@ -122,14 +122,15 @@ var (
 	inBody      = regexp.MustCompile(`^.* in body `)
 	wantedType  = regexp.MustCompile(`^must be of type ([\w,-]+)`)
 	quotedWords = regexp.MustCompile(`"([^"]*)"`)
+	mayBeSecret = regexp.MustCompile(`(?i)secret|proxy|data$|config$`)
 	typeNames   = strings.NewReplacer("array", "list", "object", "mapping", ",", " or ")
 )
 
 func describe(object map[string]any, err *field.Error) Violation {
 	steps := splitField(object, err.Field)
 	value := document.Get[any](object, steps...)
-	name, detail := document.FieldName(steps), inBody.ReplaceAllString(err.Detail, "")
-	if text, ok := value.(string); ok && !strings.Contains(strings.ToLower(name), "secret") && !strings.Contains(name, "proxy") {
+	name, detail := document.FieldName(steps), strings.TrimSuffix(inBody.ReplaceAllString(err.Detail, ""), ".")
+	if text, ok := value.(string); ok && !mayBeSecret.MatchString(name) {
 		name += fmt.Sprintf(" (%.120q)", text)
 	}
 	fix := "correct the value"

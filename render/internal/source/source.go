@@ -119,6 +119,21 @@ func (t *Tree) Read(entry Entry) ([]byte, error) {
 	return data, nil
 }
 
+// StartsWith reports whether a file can be read and has the prefix.
+func (t *Tree) StartsWith(entry Entry, prefix string) bool {
+	if !entry.Mode.IsRegular() {
+		return false
+	}
+	file, err := t.fsys.Open(entry.Path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start := make([]byte, len(prefix))
+	_, err = io.ReadFull(file, start)
+	return err == nil && string(start) == prefix
+}
+
 // Exhausted reports whether a Read has failed with ErrTreeTooLarge.
 func (t *Tree) Exhausted() bool { return t.read.Load() > MaxTreeSize }
 

@@ -109,7 +109,7 @@ func (w *walk) enter(dir string) error {
 	return nil
 }
 
-var formatVersion = regexp.MustCompile(`(?m)^(format|formatVersion|version): *"?[0-9]+"?\s*$`)
+var formatVersion = regexp.MustCompile(`(?m)^format: *"?[0-9]+"?\s*$`)
 
 // IsRendered reports whether a directory with these entries is a rendered tree.
 func (t *Tree) IsRendered(dir string, entries []fs.DirEntry) bool {
