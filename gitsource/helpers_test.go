@@ -150,3 +150,10 @@ func newSSHKey(t testing.TB) sshKey {
 	text := string(pem.EncodeToMemory(block))
 	return sshKey{signer, tempFile(t, text), text, string(ssh.MarshalAuthorizedKey(signer.PublicKey()))}
 }
+
+func wantSize(t testing.TB, fsys fs.FS, name string, size int) {
+	t.Helper()
+	info, err := fs.Stat(fsys, name)
+	check(t, err)
+	same(t, info.Size(), int64(size))
+}

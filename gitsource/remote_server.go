@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -18,6 +18,9 @@ import (
 
 // sourcePurpose is Fetch's purpose for get; Record's is the name of its ref.
 const sourcePurpose = "source"
+
+// unknownObject is how Git, JGit and go-git turn down a commit that they lack.
+var unknownObject = regexp.MustCompile(`not our ref|want [0-9a-f]+ not valid|object not found`)
 
 // serverRemote is a repository behind HTTP or SSH, with a cache of its objects.
 type serverRemote struct {
@@ -96,7 +99,7 @@ func (s *serverRemote) download(ctx context.Context, purpose string, t target, h
 		}
 		return s.cache.Update(purpose, hash, func() error { return conn.Fetch(request, s.cache.Unpack) })
 	})
-	if refusal, ok := errors.AsType[*wire.RefusedError](err); ok && strings.Contains(refusal.Text, "not our ref") {
+	if refusal, ok := errors.AsType[*wire.RefusedError](err); ok && unknownObject.MatchString(refusal.Text) {
 		err = objects.Missing(hash)
 	}
 	return hash, err

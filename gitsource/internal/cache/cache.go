@@ -143,7 +143,8 @@ func (c *Cache) Update(name string, hash objects.Hash, add func() error) error {
 		err = c.pin(name, hash)
 	}
 	if err != nil {
-		return errors.Join(err, c.cut(mark))
+		_ = c.cut(mark) // if even this fails, Repair will see a file of the wrong size
+		return err
 	}
 	c.compactIfWasteful()
 	return c.seal()

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 
@@ -21,6 +22,14 @@ const (
 
 // Unpack stores the objects of a pack, which may be thin. Call it within Update.
 func (c *Cache) Unpack(pack io.Reader) error {
+	err := c.unpack(pack)
+	if err == nil || fault.IsPermanent(err) || errors.Is(err, ErrWrite) || errors.Is(err, ErrDamaged) {
+		return err
+	}
+	return fmt.Errorf("the server's pack is malformed: %w", err)
+}
+
+func (c *Cache) unpack(pack io.Reader) error {
 	u := unpacker{
 		cache:    c,
 		scanner:  packfile.NewScanner(pack),

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -83,7 +84,7 @@ func (r *Repository) UpdateRef(ref string, from, to objects.Hash) error {
 	if err = r.expect(ref, from); err == nil {
 		_, err = fmt.Fprintln(lock, to)
 	}
-	if err = errors.Join(err, lock.Close()); err == nil {
+	if err = cmp.Or(err, lock.Close()); err == nil {
 		err = os.Rename(lock.Name(), path)
 	}
 	if err != nil {

@@ -2,6 +2,7 @@ package local
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,9 @@ import (
 
 // maxObjectDirs bounds the chain of alternates, which may loop.
 const maxObjectDirs = 16
+
+// emptyTree is known to Git without being stored.
+var emptyTree = objects.New(plumbing.TreeObject, nil)
 
 // store reads loose and packed objects.
 type store struct {
@@ -56,6 +60,9 @@ func (s *store) Size(hash objects.Hash) (size int64, err error) {
 
 // Read implements objects.Reader.
 func (s *store) Read(hash objects.Hash) (objects.Object, error) {
+	if hash == emptyTree.Hash {
+		return emptyTree, nil
+	}
 	object := objects.Object{Hash: hash}
 	err := s.locate(hash, func(p *pack, offset int64) (err error) {
 		object.Type, object.Data, err = p.read(offset)
@@ -224,7 +231,7 @@ func (s *store) Put(object objects.Object) error {
 	if err = content.WriteHeader(object.Type, int64(len(object.Data))); err == nil {
 		_, err = content.Write(object.Data)
 	}
-	if err := errors.Join(err, content.Close(), file.Chmod(0o444), file.Close()); err != nil {
+	if err := cmp.Or(err, content.Close(), file.Chmod(0o444), file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +14,8 @@ import (
 	"github.com/poolsync/poolsync/gitsource/internal/fault"
 	"github.com/poolsync/poolsync/gitsource/internal/httpclient"
 )
+
+var errTokenRefused = fault.Permanentf("authentication failed: the server refused the token")
 
 // HTTP is the smart HTTP Transport.
 type HTTP struct {
@@ -37,10 +40,18 @@ func (h *HTTP) connect(ctx context.Context, service Service) (session, error) {
 		return nil, err
 	}
 	s := &httpSession{HTTP: h, ctx: ctx, service: service, base: strings.TrimRight(h.URL, "/"), token: token}
-	if err := s.send(http.MethodGet, "/info/refs?service="+string(service), nil, "advertisement"); err != nil {
-		return nil, err
+	list := func() error {
+		return s.send(http.MethodGet, "/info/refs?service="+string(service), nil, "advertisement")
 	}
-	return s, nil
+	if err = list(); errors.Is(err, errTokenRefused) {
+		// The token may have been revoked or rotated a moment ago.
+		h.Tokens.Refused()
+		if fresh, _ := h.Tokens.Token(ctx); fresh != token && fresh != "" {
+			s.token = fresh
+			err = list()
+		}
+	}
+	return s, err
 }
 
 func (s *httpSession) listing() io.Reader { return s.body }
@@ -117,8 +128,7 @@ func (s *httpSession) check(response *http.Response, answerType string) error {
 	case unauthorized && s.token == "":
 		return fault.Permanentf("authentication is required, but no token is given (%s)", detail)
 	case unauthorized:
-		s.Tokens.Refused()
-		return fault.Permanentf("authentication failed: the server refused the token (%s)", detail)
+		return fmt.Errorf("%w (%s)", errTokenRefused, detail)
 	case status == http.StatusTooManyRequests || response.Header.Get("Retry-After") != "":
 		return fmt.Errorf("the server asks to try again later (%s)", detail)
 	case status == http.StatusForbidden && s.service == ReceivePack:
