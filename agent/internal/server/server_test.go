@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -46,7 +47,7 @@ func TestRoutes(t *testing.T) {
 	})
 	on := routes(Options{
 		Webhook: webhook,
-		Metrics: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "up 1") }),
+		Metrics: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "up 1") }),
 		Ready:   func() error { return errors.New("still starting") },
 	})
 	body := func(size int) io.Reader { return bytes.NewReader(make([]byte, size)) }
