@@ -2,12 +2,15 @@ GO ?= go
 FUZZTIME ?= 20s
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+# Said aloud, so that `poolsync version` has the commit even if GOFLAGS turns that off.
+STAMP = -buildvcs=$(shell git rev-parse HEAD >/dev/null 2>&1 && echo auto || echo false)
+STAGE = $(if $(REPO),-repo "$(REPO)") $(if $(MODE),-mode "$(MODE)")
 
 .PHONY: build test test-race test-faults fuzz lint demo sandbox bench dist clean
 
-# Only dist changes build flags, so that all other targets share one build cache.
+# Only dist changes compiler flags, so that all other targets share one build cache.
 build:
-	$(GO) build -o bin/poolsync ./cmd/poolsync
+	$(GO) build $(STAMP) -o bin/poolsync ./cmd/poolsync
 
 test:
 	$(GO) test -timeout 30m $(TESTFLAGS) ./...
@@ -30,12 +33,12 @@ fuzz:
 lint:
 	@linter=$$(GO="$(GO)" sh .ci/golangci-lint-path) && echo golangci-lint run && "$$linter" run ./...
 
-# make demo [REPO=dir] [MODE=alongside]
+# These two take REPO=dir and MODE=alongside.
 demo: build
-	$(GO) run ./test/cmd/demo -poolsync bin/poolsync $(if $(REPO),-repo "$(REPO)") $(if $(MODE),-mode "$(MODE)")
+	$(GO) run ./test/cmd/demo -poolsync bin/poolsync $(STAGE)
 
 sandbox: build
-	$(GO) run ./test/cmd/sandbox
+	$(GO) run ./test/cmd/sandbox $(STAGE)
 
 bench: build
 	$(GO) run ./test/bench -poolsync bin/poolsync
@@ -45,7 +48,7 @@ dist:
 	@set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; name="poolsync_$(VERSION)_$${os}_$$arch"; \
 		echo "dist/$$name.tar.gz"; \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch $(GO) build -trimpath -ldflags '-s -w' -o "dist/$$name/poolsync" ./cmd/poolsync; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch $(GO) build $(STAMP) -trimpath -ldflags '-s -w' -o "dist/$$name/poolsync" ./cmd/poolsync; \
 		cp LICENSE README.md "dist/$$name"; \
 		tar -C "dist/$$name" -czf "dist/$$name.tar.gz" poolsync LICENSE README.md; \
 		rm -r "dist/$$name"; \
