@@ -116,6 +116,11 @@ func TestWhatAChangeCostsAndWhoCausesIt(t *testing.T) {
 		"append": {
 			nil, docs{file("contents: {source: 'data:,a'}, append: [{source: 'data:,b'}]")}, docs{"added file /etc/a: refused; " + a},
 		},
+		"a file where a unit is": {
+			docs{unit("b", "contents: '[Unit]'")}, docs{in.File("a", "/etc/systemd/system/u.service", "[Unit]"), unit("b", "contents: '[Unit]'")},
+			docs{"added file /etc/systemd/system/u.service: refused; " + a},
+		},
+		"the force file":          {nil, docs{in.File("a", "/run/machine-config-daemon-force", "")}, docs{"added file /run/machine-config-daemon-force: refused; " + a}},
 		"a file without a source": {nil, docs{file("mode: 420")}, docs{"added file /etc/a: refused; " + a}},
 	} {
 		t.Run(name, func(t *testing.T) {

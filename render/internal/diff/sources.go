@@ -107,17 +107,17 @@ func (c *Change) blame(before, after *side, old, next *model.Pool) {
 		chosen = all[:min(len(all), 1)]
 	}
 	var cited []string
-	cite := func(object *model.Object) {
+	cite := func(object, was *model.Object) {
 		if !slices.Contains(c.Causes, object.Ref) {
 			c.Causes = append(c.Causes, object.Ref)
-			cited = append(cited, provenance.Cite(object.Ref, provenance.Locate(object, cmp.Or(c.value, c.Path))))
+			cited = append(cited, provenance.Cite(object.Ref, provenance.Locate(object, was, cmp.Or(c.value, c.Path))))
 		}
 	}
 	for _, s := range chosen {
 		for _, cause := range provenance.Causes(s.input, c.Path) {
 			was := s.others[cause.Ref]
 			if cause.Kind == model.KindMachineConfig || was == nil || !bytes.Equal(was.JSON, cause.JSON) {
-				cite(cause)
+				cite(cause, was)
 			}
 		}
 	}
@@ -126,7 +126,7 @@ func (c *Change) blame(before, after *side, old, next *model.Pool) {
 	case len(chosen) > 0:
 		for _, cause := range provenance.Causes(chosen[0].input, c.Path) {
 			if cause.Origin.File != "" && cause.Kind != model.KindControllerConfig {
-				cite(cause)
+				cite(cause, nil)
 			}
 		}
 		if len(cited) == 0 && chosen[0].input.Config.Name != "" {
@@ -135,7 +135,7 @@ func (c *Change) blame(before, after *side, old, next *model.Pool) {
 	case c.Kind == OSImage || c.Kind == ExtensionsImage:
 		for _, object := range after.Objects {
 			if object.Kind == model.KindControllerConfig {
-				cite(object)
+				cite(object, before.objects[object.Ref])
 			}
 		}
 	}

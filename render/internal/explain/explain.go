@@ -76,6 +76,13 @@ func Explain(r *model.Result, poolName, name string) (*Explanation, error) {
 		return nil, t.notFound(name)
 	}
 	e.Pool = poolName
+	// One KubeletConfig can reach a custom pool twice, directly and through the worker role.
+	seen := map[[2]string]bool{}
+	e.Claims = slices.DeleteFunc(e.Claims, func(claim Claim) bool {
+		repeat := seen[[2]string{claim.Object, claim.Value}]
+		seen[[2]string{claim.Object, claim.Value}] = true
+		return repeat
+	})
 	return e, nil
 }
 
@@ -127,7 +134,7 @@ func claims(input *model.Input, name string, claim Claim) []Claim {
 		if input.Class == model.Generated && cause.Origin.File == "" && cause.Name == "cluster" {
 			continue // the cluster's own singletons stand behind every generated file
 		}
-		all = append(all, claim.by(cause, provenance.Locate(cause, name)))
+		all = append(all, claim.by(cause, provenance.Locate(cause, nil, name)))
 	}
 	if len(all) == 0 {
 		claim.Object = fmt.Sprintf("%s/%s (%s)", model.KindMachineConfig, input.Config.Name, input.Class)
@@ -250,6 +257,8 @@ func judge(winner, input *model.Input, value string, kept []string) Claim {
 	switch {
 	case winner == nil:
 		return Claim{Outcome: Wins, Value: value}
+	case strings.Join(kept, ", ") == value && value != "":
+		return Claim{Outcome: Adds, Value: value}
 	case len(kept) > 0:
 		return Claim{Outcome: Adds, Value: value, Why: "nothing later sets its " + strings.Join(kept, ", ")}
 	}

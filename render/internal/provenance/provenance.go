@@ -2,9 +2,7 @@
 package provenance
 
 import (
-	"encoding/json"
 	"slices"
-	"strconv"
 	"strings"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
@@ -54,44 +52,6 @@ func Causes(input *model.Input, path string) []*model.Object {
 		unread = append(mirrors, policies...)
 	}
 	return slices.DeleteFunc(slices.Clone(input.Causes), func(o *model.Object) bool { return slices.Contains(unread, o.Kind) })
-}
-
-// Locate gives the place in a MachineConfig of the file, unit, kernel argument
-// or extension of that name, or else the start of the object. It reads the
-// object as declared, since parsing an old Ignition spec reorders the lists.
-func Locate(object *model.Object, name string) model.Origin {
-	if object.Kind != model.KindMachineConfig || object.Locator == nil {
-		return object.Origin
-	}
-	type entry struct{ Path, Name string }
-	var declared struct {
-		Spec struct {
-			KernelArguments, Extensions []string
-			Config                      struct {
-				Storage struct{ Files []entry }
-				Systemd struct{ Units []entry }
-			}
-		}
-	}
-	if json.Unmarshal(object.JSON, &declared) != nil {
-		return object.Origin
-	}
-	spec := declared.Spec
-	named := func(e entry) bool { return e.Path == name || e.Path == "" && e.Name == name }
-	for _, list := range []struct {
-		index int
-		field []string
-	}{
-		{slices.IndexFunc(spec.Config.Storage.Files, named), []string{"spec", "config", "storage", "files"}},
-		{slices.IndexFunc(spec.Config.Systemd.Units, named), []string{"spec", "config", "systemd", "units"}},
-		{slices.Index(spec.KernelArguments, name), []string{"spec", "kernelArguments"}},
-		{slices.Index(spec.Extensions, name), []string{"spec", "extensions"}},
-	} {
-		if list.index >= 0 {
-			return object.Locate(append(list.field, strconv.Itoa(list.index))...)
-		}
-	}
-	return object.Origin
 }
 
 // Cite names an object and its place: "MachineConfig/50-chrony (chrony.yaml:12)".

@@ -7,6 +7,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/poolsync/poolsync/render/internal/mcyaml"
 	"github.com/poolsync/poolsync/render/internal/model"
 )
 
@@ -18,24 +19,26 @@ const ManifestHeader = "# Written by poolsync render. Nothing is withheld: do no
 func Manifests(r *model.Result, write func(path string, data []byte) error) error {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	emit := func(dir string, m manifest) {
+	emit := func(dir, name string, encode func() ([]byte, error)) {
 		group.Go(func() error {
-			data, err := toYAML(m)
+			data, err := encode()
 			if err != nil {
-				return fmt.Errorf("writing %s/%s: %w", m.Kind, m.Metadata.Name, err)
+				return fmt.Errorf("writing %s%s: %w", dir, name, err)
 			}
-			return write(dir+escapeName(m.Metadata.Name+".yaml"), append([]byte(ManifestHeader), data...))
+			return write(dir+escapeName(name+".yaml"), append([]byte(ManifestHeader), data...))
 		})
 	}
-	config := func(c *mcfgv1.MachineConfig) manifest {
-		return newManifest(model.KindMachineConfig, c.ObjectMeta, &c.Spec)
+	emitConfig := func(dir string, config *mcfgv1.MachineConfig) {
+		emit(dir, config.Name, func() ([]byte, error) { return mcyaml.MachineConfig(config) })
 	}
 	for _, pool := range r.Pools {
-		emit("rendered/", config(pool.Rendered))
-		emit(poolsDir, newManifest(model.KindPool, pool.Object.ObjectMeta, &pool.Object.Spec))
+		emitConfig("rendered/", pool.Rendered)
+		emit(poolsDir, pool.Object.Name, func() ([]byte, error) {
+			return toYAML(newManifest(model.KindPool, pool.Object.ObjectMeta, &pool.Object.Spec))
+		})
 	}
 	for _, input := range r.Generated {
-		emit(generatedDir, config(input.Config))
+		emitConfig(generatedDir, input.Config)
 	}
 	return group.Wait()
 }

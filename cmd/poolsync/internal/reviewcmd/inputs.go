@@ -54,7 +54,7 @@ func (in *inputs) addFlags(command *cobra.Command) {
 
 // open reads what the flags name, and locates the directories. Call close afterwards.
 func (in *inputs) open(args []string) ([]place.Place, error) {
-	in.loader, in.options.Cache = render.NewLoader(), &render.Cache{}
+	in.loader, in.options.Cache = render.NewLoader(), render.NewCache()
 	if in.templates != "" {
 		if info, err := os.Stat(in.templates); err != nil || !info.IsDir() {
 			return nil, fmt.Errorf("--templates: %s is not a directory", in.templates)
@@ -157,7 +157,7 @@ func notRevision(flag, value string, p place.Place, err error) error {
 	case errors.Is(err, gitsource.ErrNoRepository):
 		return fmt.Errorf("%s %s: there is no such directory, and %s is not in a Git checkout", flag, value, p.Given)
 	case errors.Is(err, gitsource.ErrNotFound):
-		return fmt.Errorf("%s %s: there is no such directory, and no such revision in the checkout; a shallow clone may need `git fetch` first", flag, value)
+		return fmt.Errorf("%s %s: there is no such directory; %w", flag, value, err)
 	}
 	return fmt.Errorf("%s %s: %w", flag, value, err)
 }

@@ -10,18 +10,18 @@ import (
 
 // allowance is how much of each part of a plan is shown.
 type allowance struct {
-	rows, remarks, groups, changes, lines int
+	rows, remarks, sections, changes, lines int
 }
 
 // allowances are tried in turn until one fits. The last always does.
 var allowances = []allowance{
-	{rows: 50, remarks: 30, groups: 50, changes: 200, lines: 1000},
-	{rows: 50, remarks: 20, groups: 30, changes: 100, lines: 200},
-	{rows: 30, remarks: 15, groups: 20, changes: 50, lines: 60},
-	{rows: 30, remarks: 10, groups: 15, changes: 25, lines: 20},
-	{rows: 20, remarks: 8, groups: 10, changes: 12, lines: 10},
-	{rows: 15, remarks: 5, groups: 8, changes: 10},
-	{rows: 10, remarks: 3, groups: 3, changes: 3},
+	{rows: 50, remarks: 30, sections: 50, changes: 200, lines: 1000},
+	{rows: 50, remarks: 20, sections: 30, changes: 100, lines: 200},
+	{rows: 30, remarks: 15, sections: 20, changes: 50, lines: 60},
+	{rows: 30, remarks: 10, sections: 15, changes: 25, lines: 20},
+	{rows: 20, remarks: 8, sections: 10, changes: 12, lines: 10},
+	{rows: 15, remarks: 5, sections: 8, changes: 10},
+	{rows: 10, remarks: 3, sections: 3, changes: 3},
 	{rows: 3, remarks: 1},
 }
 
@@ -62,17 +62,17 @@ func (m *page) plan(p *Plan) {
 	if len(p.pools) > 0 {
 		m.printf("| Pool | Action | Nodes | Cause |\n|:--|:--|--:|:--|\n")
 		for _, row := range first(m, p.rows(), m.rows, "table row") {
-			cause, title := row[0].cause()
-			if title != "" {
-				cause = code(title) + cause
-			}
-			m.printf("| %s | %s %s | %s | %s |\n", cell(where(row, code)), marks[row[0].Action], row[0].Action, countCell(row), cell(cause))
+			m.printf("| %s | %s %s | %s | %s |\n", cell(where(row, code)), marks[row[0].Action], row[0].Action, countCell(row), cell(row[0].cause(code)))
 		}
 		m.printf("\n")
 	}
 	m.remarksOf(p)
-	for _, group := range first(m, p.groups, m.groups, "pool's diff") {
-		m.group(group)
+	for i, s := range p.sections {
+		if i < m.sections {
+			m.section(s)
+		} else {
+			m.omitted["change"] += len(s.changes)
+		}
 	}
 	m.schedule(p)
 	m.footer(p)
@@ -106,19 +106,20 @@ func (m *page) remarksOf(p *Plan) {
 	}
 }
 
-func (m *page) group(group []pool) {
-	changes := group[0].Changes
-	if len(changes) == 0 {
-		return
+func (m *page) section(s section) {
+	changes := s.changes
+	var titles []string
+	for _, change := range changes {
+		titles = append(titles, change.Title())
 	}
-	m.printf("<details><summary>%s to %s</summary>\n\n", Counted(len(changes), "change"), where(group, tagged))
-	if clusters := dirs(group); len(clusters) > 2 {
+	m.printf("<details><summary>%s %s: %s</summary>\n\n", marks[changes[0].Action], where(s.pools, tagged), list(titles, 2, tagged))
+	if clusters := dirs(s.pools); len(clusters) > 1 {
 		m.printf("In %s.\n\n", list(clusters, m.rows, code))
 	}
-	for i, change := range first(m, changes, m.changes, "change") {
-		m.printf("%s **%s** %s: %s", marks[change.Action], capitalized(string(change.Change)), code(change.Title()), prose(effect(change)))
-		if from := sources(group, i); len(from) > 0 {
-			m.printf("<br>From %s", list(from, 2, prose))
+	for _, change := range first(m, changes, m.changes, "change") {
+		m.printf("%s **%s** %s: %s", marks[change.Action], capitalized(string(change.Change.Change)), code(change.Title()), prose(effect(change.Change)))
+		if len(change.sources) > 0 {
+			m.printf("<br>From %s", list(change.sources, 2, prose))
 		}
 		for _, detail := range change.Details {
 			m.printf("<br>%s", prose(capitalized(detail)))
@@ -141,7 +142,7 @@ func (m *page) diff(diff string) {
 	var text strings.Builder
 	for _, line := range first(m, lines, m.lines, "diff line") {
 		if line = cli.Safe(cut(line, 2*longestLine)); len(line) > longestLine {
-			m.omitted["long line's end"]++
+			m.omitted["overlong line"]++
 		}
 		text.WriteString(cut(line, longestLine) + "\n")
 	}
@@ -160,7 +161,7 @@ func (m *page) schedule(p *Plan) {
 	if len(pools) == 0 {
 		return
 	}
-	m.printf("**Schedule**, %s:\n\n| Pool | Starts | Ends | Takes | How |\n|:--|:--|:--|--:|:--|\n", assumption(pools))
+	m.printf("**Schedule** %s:\n\n| Pool | Starts | Ends | Takes | How |\n|:--|:--|:--|--:|:--|\n", assumption(pools))
 	for _, changed := range pools {
 		s := changed.Schedule
 		how := strings.TrimSpace(course(s) + " " + prose(s.Blocked))
@@ -174,10 +175,8 @@ func (m *page) schedule(p *Plan) {
 
 func (m *page) footer(p *Plan) {
 	var omitted []string
-	for _, noun := range []string{"table row", "finding", "note", "pool's diff", "change", "diff line", "long line's end", "schedule row"} {
-		if n := m.omitted[noun]; n > 1 {
-			omitted = append(omitted, Counted(n, strings.Replace(noun, "'s", "s'", 1)))
-		} else if n == 1 {
+	for _, noun := range []string{"table row", "finding", "note", "change", "diff line", "overlong line", "schedule row"} {
+		if n := m.omitted[noun]; n > 0 {
 			omitted = append(omitted, Counted(n, noun))
 		}
 	}

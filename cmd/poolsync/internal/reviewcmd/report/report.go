@@ -27,8 +27,8 @@ type Plan struct {
 	clusters []Cluster
 	// pools are sorted with the dearest first.
 	pools []pool
-	// groups hold the pools to which the same happens, the dearest first.
-	groups   [][]pool
+	// sections hold each distinct change once, the dearest first.
+	sections []section
 	findings render.Findings
 	notes    []note
 	facts    []string
@@ -69,17 +69,8 @@ func NewPlan(clusters []Cluster) *Plan {
 	}
 	p.findings = p.findings.Sorted()
 	slices.SortStableFunc(p.findings, func(a, b render.Finding) int { return severityRank[a.Severity] - severityRank[b.Severity] })
-	slices.SortStableFunc(p.pools, func(a, b pool) int {
-		return slices.Index(dearestFirst, a.Action) - slices.Index(dearestFirst, b.Action)
-	})
-	grouped := map[string]int{}
-	for _, changed := range p.pools {
-		key := changed.fingerprint()
-		if _, seen := grouped[key]; !seen {
-			grouped[key], p.groups = len(p.groups), append(p.groups, nil)
-		}
-		p.groups[grouped[key]] = append(p.groups[grouped[key]], changed)
-	}
+	slices.SortStableFunc(p.pools, func(a, b pool) int { return byCost(a.Action, b.Action) })
+	p.sections = sections(p.pools)
 	return p
 }
 
@@ -115,16 +106,6 @@ func (p *Plan) unknown() bool {
 	return slices.ContainsFunc(p.clusters, func(c Cluster) bool { return c.Unknown })
 }
 
-// fingerprint is equal for pools whose nodes see the same change, whichever files declare it.
-func (p pool) fingerprint() string {
-	var key strings.Builder
-	key.WriteString(string(p.Change))
-	for _, c := range p.Changes {
-		fmt.Fprintln(&key, c.Kind, strconv.Quote(c.Path), c.Change, c.Action, c.Steps, c.Details, len(c.Diff), c.Diff)
-	}
-	return key.String()
-}
-
 func (p pool) label() string {
 	if p.Dir == "" {
 		return p.Name
@@ -133,37 +114,16 @@ func (p pool) label() string {
 }
 
 // cause says in short why a pool changes.
-func (p pool) cause() (lead, summary string) {
-	switch p.Change {
-	case render.Added:
-		return "pool added", ""
-	case render.Removed:
-		return "pool removed", ""
+func (p pool) cause(quote quoter) string {
+	switch {
+	case p.Change != render.Changed:
+		return "pool " + string(p.Change)
+	case len(p.Changes) == 0:
+		return "same contents, new name"
+	case len(p.Changes) == 1:
+		return quote(p.Changes[0].Title())
 	}
-	if len(p.Changes) == 0 {
-		return "same contents, new name", ""
-	}
-	if len(p.Changes) > 1 {
-		lead = fmt.Sprintf(" and %d more", len(p.Changes)-1)
-	}
-	return lead, p.Changes[0].Title()
-}
-
-// rows gives the table's rows: each pool of one cluster, or each group of many.
-func (p *Plan) rows() [][]pool {
-	if p.many() {
-		return p.groups
-	}
-	rows := make([][]pool, len(p.pools))
-	for i := range p.pools {
-		rows[i] = p.pools[i : i+1]
-	}
-	return rows
-}
-
-// sources gives the declarations behind a group's nth change, without repeats.
-func sources(group []pool, n int) []string {
-	return distinct(group, func(p pool) string { return p.Changes[n].Source })
+	return fmt.Sprintf("%s and %d more", quote(p.Changes[0].Title()), len(p.Changes)-1)
 }
 
 func distinct(pools []pool, field func(pool) string) []string {
@@ -229,8 +189,8 @@ func where(pools []pool, quote quoter) string {
 	switch clusters := dirs(pools); len(clusters) {
 	case 0:
 		return text
-	case 1, 2:
-		return text + " of " + list(clusters, 2, quote)
+	case 1:
+		return text + " of " + quote(clusters[0])
 	default:
 		return text + " of " + Counted(len(clusters), "cluster")
 	}

@@ -105,7 +105,7 @@ func assumption(pools []pool) string {
 	for _, p := range pools {
 		longest = max(longest, p.Schedule.NodeSeconds)
 	}
-	return "if merged now, no node fails and each takes up to " + duration(time.Duration(longest)*time.Second)
+	return "if merged now, with no failure and up to " + duration(time.Duration(longest)*time.Second) + " a node"
 }
 
 // bar is a stretch of a timeline.

@@ -22,8 +22,8 @@ func (t Terminal) Plan(p *Plan) {
 	if len(p.pools) > 0 {
 		t.summary(p)
 	}
-	for _, group := range p.groups {
-		t.group(group)
+	for _, s := range p.sections {
+		t.section(s)
 	}
 	t.schedule(p)
 	for _, n := range p.notes {
@@ -45,34 +45,30 @@ func (t Terminal) Plan(p *Plan) {
 func (t Terminal) summary(p *Plan) {
 	var rows [][]string
 	for _, row := range p.rows() {
-		lead, title := row[0].cause()
 		rows = append(rows, []string{
-			where(row, cli.SafeLine), t.actionStyle(row[0].Action).Render(string(row[0].Action)), countCell(row), cli.SafeLine(title) + lead,
+			where(row, cli.SafeLine), t.actionStyle(row[0].Action).Render(string(row[0].Action)), countCell(row), row[0].cause(cli.SafeLine),
 		})
 	}
 	t.table("", []string{"POOL", "ACTION", "NODES", "CAUSE"}, rows)
 	t.line("")
 }
 
-func (t Terminal) group(group []pool) {
-	if len(group[0].Changes) == 0 {
-		return
+func (t Terminal) section(s section) {
+	t.line("%s", t.Styles.Bold.Render(where(s.pools, cli.SafeLine)))
+	if clusters := dirs(s.pools); len(clusters) > 1 {
+		t.Aside(list(clusters, 10, cli.SafeLine))
 	}
-	t.line("%s", t.Styles.Bold.Render(where(group, cli.SafeLine)))
-	if clusters := dirs(group); len(clusters) > 2 {
-		t.prose("  ", "in "+list(clusters, 10, cli.SafeLine))
-	}
-	for i, change := range group[0].Changes {
-		t.line("  %s %s  %s", signs[string(change.Change)], t.Styles.Bold.Render(cli.SafeLine(change.Title())),
-			t.actionStyle(change.Action).Render(cli.SafeLine(effect(change))))
-		if from := sources(group, i); len(from) > 0 {
-			t.line("    %s", t.Styles.Faint.Render("from "+list(from, 2, cli.SafeLine)))
+	for i, change := range s.changes {
+		t.line("  %s %s  %s", signs[string(change.Change.Change)], t.Styles.Bold.Render(cli.SafeLine(change.Title())),
+			t.actionStyle(change.Action).Render(cli.SafeLine(effect(change.Change))))
+		if len(change.sources) > 0 {
+			t.line("    %s", t.Styles.Faint.Render("from "+list(change.sources, 2, cli.SafeLine)))
 		}
 		for _, detail := range change.Details {
 			t.prose("    ", detail)
 		}
 		t.diff(change.Diff)
-		if change.Diff != "" || i == len(group[0].Changes)-1 {
+		if change.Diff != "" || i == len(s.changes)-1 {
 			t.line("")
 		}
 	}
@@ -95,7 +91,7 @@ func (t Terminal) schedule(p *Plan) {
 	if len(pools) == 0 {
 		return
 	}
-	t.line("%s, %s", t.Styles.Bold.Render("Schedule"), assumption(pools))
+	t.line("%s %s", t.Styles.Bold.Render("Schedule"), assumption(pools))
 	var rows [][]string
 	for _, changed := range pools {
 		s := changed.Schedule

@@ -1,0 +1,44 @@
+package reviewcmd
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func BenchmarkPlanExample(b *testing.B) {
+	enterFleet(b)
+	commitAll(b)
+	replaceIn(b, "base/chrony.yaml", "ntp2", "ntp3")
+	b.ReportAllocs()
+	for b.Loop() {
+		if out := run(b, "plan", "clusters/production", "--against", "main"); !strings.Contains(out, "+server ntp3") {
+			b.Fatal(out)
+		}
+	}
+}
+
+// Each overlay has a kubelet setting of its own, so that no two render alike.
+const overlay = `resources: [../../base]
+patches:
+  - patch: |
+      {apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: standard}, spec: {kubeletConfig: {maxPods: %d}}}
+`
+
+func BenchmarkPlanThousandOverlays(b *testing.B) {
+	enterFleet(b)
+	args := []string{"plan", "--against", "main", "-o", "markdown"}
+	for i := range 1000 {
+		dir := fmt.Sprintf("sites/site-%04d", i)
+		writeFile(b, dir+"/kustomization.yaml", fmt.Sprintf(overlay, 100+i))
+		args = append(args, dir)
+	}
+	commitAll(b)
+	replaceIn(b, "base/chrony.yaml", "ntp2", "ntp3")
+	b.ReportAllocs()
+	for b.Loop() {
+		if out := run(b, args...); strings.Count(out, "+server ntp3") != 1 || !strings.Contains(out, "1000 clusters") {
+			b.Fatal(out)
+		}
+	}
+}
