@@ -65,8 +65,10 @@ func (h *history) addRandomPool(name string, nodes int, settings ...string) {
 	maybe(50, "on-failure=rollback")
 	maybe(15, "approval=reboot", "approval=always")
 	maybe(30, "node-timeout=25m")
-	if !isControlPlane(name) {
-		maybe(15, "driver=stock")
+	if h.chance(15) {
+		if settings = append(settings, "driver=stock"); isControlPlane(name) {
+			settings = append(settings, "maxUnavailable=1")
+		}
 	}
 	hasWindow, hasFreeze := h.chance(40), h.chance(15)
 	if hasWindow {
@@ -77,14 +79,10 @@ func (h *history) addRandomPool(name string, nodes int, settings ...string) {
 		settings = append(settings, "timezone=Etc/GMT-11", "freeze=2027-03-02")
 	}
 	h.addPool(name, nodes, settings...).opens = func(t time.Time) bool {
-		hour := t.Hour()
 		if hasFreeze {
-			hour += 11
-			if since := t.Sub(monday); since >= time.Hour && since < 25*time.Hour {
-				return false
-			}
+			t = t.Add(11 * time.Hour)
 		}
-		return !hasWindow || hour%2 == 0 && t.Minute() < 45
+		return (!hasFreeze || t.Day() != 2) && (!hasWindow || t.Hour()%2 == 0 && t.Minute() < 45)
 	}
 }
 

@@ -64,9 +64,28 @@ func (p *pool) quorumSpares(n *model.Node) bool {
 func (p *pool) capacity() int {
 	free := p.budget - len(p.down)
 	if p.controlPlane() {
-		free = min(free, p.c.quorum.limit()-len(p.c.quorum.down))
+		free = min(free, p.c.quorum.limit()-len(p.c.quorum.down)-p.c.otherControlPlane(p).stockMayStart())
 	}
 	return free
+}
+
+// otherControlPlane gives the pool that shares a quorum with this one, or nil.
+func (c *cluster) otherControlPlane(than *pool) *pool {
+	for i := range c.pools {
+		if p := &c.pools[i]; p != than && p.controlPlane() {
+			return p
+		}
+	}
+	return nil
+}
+
+// stockMayStart gives the number of the pool's nodes that the stock controller is free to start at
+// any moment. The pool may be nil.
+func (p *pool) stockMayStart() int {
+	if p == nil || !p.c.Alongside || p.Object.Spec.Paused && p.hold != model.HoldLift {
+		return 0
+	}
+	return min(len(p.candidates), max(0, p.budget-len(p.down)))
 }
 
 // choose picks up to most of the candidates, as the budget and the order allow. Others is the
@@ -130,7 +149,6 @@ func (p *pool) budgetWait() *model.Wait {
 	case len(p.moving)+len(p.recovering) > 0:
 		return nil
 	case p.controlPlane() && len(p.down) < p.budget:
-		p.passing = q.moving > 0
 		return p.quorumWait(q.down)
 	case len(p.failing) > 0:
 		return p.stuckWait()
@@ -141,5 +159,10 @@ func (p *pool) budgetWait() *model.Wait {
 
 func (p *pool) quorumWait(down []*model.Node) *model.Wait {
 	q := &p.c.quorum
-	return waitFor(model.ReasonQuorum, "the control plane can spare %d of %s, and %s", q.limit(), count(q.size, "node"), p.describeDown(down))
+	p.passing = q.moving > 0
+	cause := p.describeDown(down)
+	if other := p.c.otherControlPlane(p); other.stockMayStart() > 0 {
+		cause, p.passing = "the stock controller is rolling "+other.name, true
+	}
+	return waitFor(model.ReasonQuorum, "the control plane can spare %d of %s, and %s", q.limit(), count(q.size, "node"), cause)
 }

@@ -127,23 +127,13 @@ func (p *pool) stockQuorumWait() *model.Wait {
 	if budget := min(p.budget, len(p.nodes)); budget > q.limit() {
 		return waitFor(model.ReasonQuorum, "the stock controller would take down %d nodes at once, and the control plane can spare %d: lower maxUnavailable", budget, q.limit())
 	}
-	if other := p.c.otherControlPlane(p); other != nil && (other.hold == model.HoldLift || other.lent() && !other.Held) && p.Held {
-		p.awaited = other
-		return waitFor(model.ReasonQuorum, "the stock controller is rolling %s, which shares its quorum", other.name)
-	}
 	others := slices.DeleteFunc(slices.Clone(q.down), func(n *model.Node) bool { return slices.Contains(p.nodes, n) })
-	if len(others)+min(p.budget, len(p.nodes)) > q.limit() {
-		p.passing = q.moving > 0
-		return p.quorumWait(others)
+	taken := len(others)
+	if p.Held {
+		taken += p.c.otherControlPlane(p).stockMayStart()
 	}
-	return nil
-}
-
-func (c *cluster) otherControlPlane(than *pool) *pool {
-	for i := range c.pools {
-		if p := &c.pools[i]; p != than && p.controlPlane() {
-			return p
-		}
+	if taken+min(p.budget, len(p.nodes)) > q.limit() {
+		return p.quorumWait(others)
 	}
 	return nil
 }

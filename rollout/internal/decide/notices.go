@@ -28,8 +28,7 @@ func (p *pool) noticeTroubles() {
 		})
 	}
 	for _, n := range p.down {
-		// After a restart the agent needs a while to find a drain stuck again.
-		if cause, stuck := p.c.StuckDrains[n.Name]; n.WantsDrain() && (stuck || slices.Contains(p.stored.Noted, "drain/"+n.Name)) {
+		if cause, stuck := p.c.StuckDrains[n.Name]; stuck && n.WantsDrain() || p.stuckBefore(n) {
 			notice("drain/"+n.Name, func() {
 				p.event(model.EventDrainStuck, true, n.Name, "the drain of %s is stuck: %s", n.Name, model.OneLine(cause))
 			})
@@ -45,6 +44,12 @@ func (p *pool) noticeTroubles() {
 		p.state.Asked = true
 		p.event(model.EventAwaitingApproval, false, "", "%s", p.wait.Message)
 	}
+}
+
+// stuckBefore reports whether a node still waits for a drain that was reported stuck. After a restart
+// the agent needs a while to find that out again.
+func (p *pool) stuckBefore(n *model.Node) bool {
+	return n.WantsDrain() && slices.Contains(p.stored.Noted, "drain/"+n.Name)
 }
 
 func driftNote(n *model.Node) string {

@@ -98,6 +98,7 @@ func (p *pool) dateWait() {
 	s, w := &p.state, p.wait
 	switch {
 	case s.Target == "" || w != nil && (slices.Contains(fleeting, w.Reason) || p.needsGate != "" && w.Reason == model.ReasonGateUnknown):
+	case s.Waiting == model.ReasonDrainStuck && w == nil && slices.ContainsFunc(p.down, p.stuckBefore):
 	case w == nil || !w.Since.IsZero() || p.busy() && w.Reason != model.ReasonDrainStuck && w.Reason != s.Waiting:
 		s.Waiting, s.WaitingSince = "", never
 	case w.Reason != s.Waiting:
@@ -129,14 +130,11 @@ func (p *pool) phase() model.Phase {
 }
 
 func (p *pool) settled() bool {
-	// Neither a chain of "after" nor of quorum waits comes back to its start; the bound only makes sure.
-	for range p.c.pools {
+	// No pool awaits another in a cycle of "after", so this ends.
+	for ; p != nil; p = p.awaited {
 		watched := p.driven() || p.lent() || !p.c.Alongside
 		if p.passing || p.writes || p.hold != model.HoldKeep || watched && p.busy() || p.soaking() {
 			return false
-		}
-		if p = p.awaited; p == nil {
-			break
 		}
 	}
 	return true

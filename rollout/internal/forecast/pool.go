@@ -48,8 +48,10 @@ type pool struct {
 func newPool(given model.SimulatedPool, all []model.SimulatedPool, now time.Time) *pool {
 	name := given.Object.Name
 	p := &pool{total: max(0, given.Nodes), disrupts: given.Disrupts, whole: name == membership.Master || name == membership.Arbiter}
-	p.policy, _ = policy.Parse(given.Object.Annotations) // a decision reports the errors
-	p.budget, _ = policy.MaxUnavailable(given.Object, p.total)
+	var problems []policy.Problem
+	var err error
+	p.policy, problems = policy.Parse(given.Object.Annotations)
+	p.budget, err = policy.MaxUnavailable(given.Object, p.total)
 	if !p.policy.StockDriver {
 		p.canaries = p.policy.Canary.Size(p.total)
 	}
@@ -73,6 +75,10 @@ func newPool(given model.SimulatedPool, all []model.SimulatedPool, now time.Time
 			MaxUnavailable: new(intstr.FromInt32(int32(min(p.budget, max(1, p.total))))),
 		},
 	}}
+	if len(problems) > 0 || err != nil {
+		// The decision is to see the errors, and say what they are.
+		p.observed.Object.Annotations, p.observed.Object.Spec.MaxUnavailable = given.Object.Annotations, given.Object.Spec.MaxUnavailable
+	}
 	return p
 }
 

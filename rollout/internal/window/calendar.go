@@ -1,6 +1,9 @@
 package window
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Calendar is a pool's windows and freezes. Without windows it is open whenever it is not frozen.
 type Calendar struct {
@@ -156,7 +159,8 @@ func (c *Calendar) Lasts(w Window, t time.Time, need time.Duration) bool {
 func (c *Calendar) Room(t time.Time, nodeTime time.Duration) time.Duration {
 	longest := c.Longest()
 	slack := min(openingMinutes, longest/2)
-	if longest == 0 || nodeTime+slack <= longest || !c.firstFit(c.Opened(t), nodeTime+slack).IsZero() {
+	if longest == 0 || nodeTime+slack <= longest ||
+		slices.ContainsFunc(c.Windows, func(w Window) bool { return c.Lasts(w, t.Add(-w.Length), nodeTime+slack) }) {
 		return nodeTime
 	}
 	return longest - slack
