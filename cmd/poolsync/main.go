@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/agentcmd"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/installcmd"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd"
@@ -24,7 +25,8 @@ func main() {
 
 func commands(env *cli.Env) []*cobra.Command {
 	var all []*cobra.Command
-	all = append(all, reviewcmd.Commands(env, nil)...)
+	all = append(all, reviewcmd.Commands(env, agentcmd.ClusterFacts(env))...)
+	all = append(all, agentcmd.Commands(env)...)
 	all = append(all, installcmd.Commands(env)...)
 	return all
 }

@@ -1,0 +1,170 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/internal/metrics"
+	"github.com/poolsync/poolsync/agent/internal/notify"
+	"github.com/poolsync/poolsync/agent/internal/promql"
+	"github.com/poolsync/poolsync/agent/internal/publish"
+	"github.com/poolsync/poolsync/agent/internal/syncer"
+	"github.com/poolsync/poolsync/gitsource"
+	"github.com/poolsync/poolsync/gitsource/forge"
+)
+
+// flushTime bounds the last commit statuses and messages, so that a forge that is down cannot delay a stop.
+const flushTime = 5 * time.Second
+
+// agent holds what outlives a term as leader. Making one contacts nothing.
+type agent struct {
+	Options
+	source     *syncer.Source
+	prometheus *promql.Client
+	publisher  *publish.Publisher
+	identity   string
+}
+
+func newAgent(options Options) (*agent, error) {
+	options.applyDefaults()
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	a := &agent{Options: options, identity: cluster.Identity(options.PodName)}
+	a.publisher = &publish.Publisher{Metrics: metrics.New(), Name: cmp.Or(options.ClusterName, options.Path)}
+	var err error
+	if options.Prometheus.URL != "" {
+		if a.prometheus, err = promql.New(promql.Options(options.Prometheus)); err != nil {
+			return nil, err
+		}
+	}
+	if a.publisher.Notifier, err = notify.New(notify.Options{URL: options.NotifyURL, URLFile: options.NotifyURLFile, Log: options.Log}); err != nil {
+		return nil, err
+	}
+	if err := a.openSource(); err != nil {
+		return nil, err
+	}
+	if err := a.openForge(); err != nil {
+		a.close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (o *Options) applyDefaults() {
+	o.Namespace = cmp.Or(o.Namespace, DefaultNamespace)
+	o.Revision.Branch = cmp.Or(o.Revision.Branch, DefaultBranch)
+	o.RenderedBranch = cmp.Or(o.RenderedBranch, DefaultRenderedBranch)
+	o.Path = cmp.Or(strings.TrimPrefix(path.Clean(strings.ReplaceAll(o.Path, `\`, "/")), "/"), ".")
+	o.Mode = cmp.Or(o.Mode, Auto)
+	o.Settle = cmp.Or(o.Settle, DefaultSettle)
+	o.LeaseDuration = cmp.Or(o.LeaseDuration, DefaultLeaseDuration)
+	o.Garbage.Keep = cmp.Or(o.Garbage.Keep, DefaultKeep)
+	o.Garbage.MinAge = cmp.Or(o.Garbage.MinAge, DefaultGarbageAge)
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+}
+
+func (o *Options) check() error {
+	sameRepository := o.RenderedURL == "" || o.RenderedURL == o.Git.URL
+	switch {
+	case !fs.ValidPath(o.Path):
+		return fmt.Errorf("the path %q leaves the repository", o.Path)
+	case sameRepository && o.RenderedBranch == o.Revision.Branch:
+		return fmt.Errorf("the rendered branch cannot be %q: recording would overwrite the declarations", o.RenderedBranch)
+	case o.LeaseDuration < time.Second:
+		return errors.New("the Lease must last a second at least")
+	}
+	return nil
+}
+
+func (a *agent) openSource() error {
+	repository, err := gitsource.Open(a.Git)
+	if err != nil {
+		return err
+	}
+	// A store of its own keeps a record from waiting on a fetch, and from disturbing a commit that is being read.
+	options := a.Git
+	options.URL, options.TrustedKeyFiles = cmp.Or(a.RenderedURL, a.Git.URL), nil
+	rendered, err := gitsource.Open(options)
+	if err != nil {
+		return errors.Join(err, repository.Close())
+	}
+	a.source = &syncer.Source{
+		URL: a.Git.URL, Path: a.Path, Revision: a.Revision, Repository: repository, RenderedBranch: a.RenderedBranch, Rendered: rendered,
+	}
+	return nil
+}
+
+func (a *agent) openForge() error {
+	auth := a.Git.Auth
+	hasToken := cmp.Or(a.Forge.Token, a.Forge.TokenFile, auth.Token, auth.TokenFile, auth.GitHubApp.KeyFile) != ""
+	switch {
+	case a.Forge.Kind == "none" || a.Forge.Kind == "" && !hasToken:
+		return nil
+	case !hasToken:
+		return errors.New("commit statuses need a token: pass --forge-token-file or --git-token-file")
+	}
+	client, err := forge.New(forge.Options{
+		Kind: a.Forge.Kind, RepositoryURL: a.Git.URL, APIURL: a.Forge.APIURL, Token: a.forgeToken, CAFile: a.Git.CAFile, Proxy: a.Git.Proxy,
+	})
+	if err != nil {
+		if a.Forge.Kind == "" {
+			return nil
+		}
+		return err
+	}
+	a.publisher.Statuses = forge.NewReporter(client, func(err error) { a.Log.Warn().Err(err).Msg("a commit status is not set yet") })
+	return nil
+}
+
+func (a *agent) forgeToken(ctx context.Context) (string, error) {
+	if a.Forge.TokenFile != "" {
+		token, err := os.ReadFile(a.Forge.TokenFile)
+		return strings.TrimSpace(string(token)), err
+	}
+	if a.Forge.Token != "" {
+		return a.Forge.Token, nil
+	}
+	return a.source.Repository.Token(ctx)
+}
+
+func (a *agent) close() {
+	if err := errors.Join(a.source.Repository.Close(), a.source.Rendered.Close()); err != nil {
+		a.Log.Debug().Err(err).Msg("closing the Git cache")
+	}
+}
+
+// startPublishing sends commit statuses and messages until stop is called.
+func (a *agent) startPublishing(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	statuses, notifier := a.publisher.Statuses, a.publisher.Notifier
+	running.Go(func() { notifier.Run(ctx) })
+	if statuses != nil {
+		running.Go(func() { statuses.Run(ctx) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTime)
+		defer cancel()
+		err := notifier.Flush(ctx)
+		if statuses != nil {
+			err = errors.Join(err, statuses.Flush(ctx))
+		}
+		if err != nil {
+			a.Log.Warn().Err(err).Msg("the last commit status or message was not sent")
+		}
+	}
+}

@@ -1,0 +1,173 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/internal/facts"
+	"github.com/poolsync/poolsync/agent/internal/fields"
+	"github.com/poolsync/poolsync/agent/internal/syncer"
+	"github.com/poolsync/poolsync/render"
+)
+
+// Facts reads what a render of these declarations needs to know, as the agent would.
+func (c *Cluster) Facts(ctx context.Context, declarations *render.Declarations) (*render.Facts, error) {
+	query, err := c.query(ctx)
+	if err != nil {
+		return nil, err
+	}
+	query.Preview, query.Source = true, query.State.Source
+	if declarations != nil {
+		query.Declared = declarations.Objects
+	}
+	return facts.Read(ctx, c.watch, query)
+}
+
+func (c *Cluster) query(ctx context.Context) (query facts.Query, err error) {
+	if query.State, err = c.watch.State(); err != nil {
+		return query, err
+	}
+	// Only writing is refused beside the stock controller.
+	query.Mode, _ = syncer.ChooseMode(Auto, query.State.Mode, c.watch.StockController())
+	query.Inventory, err = c.watch.Inventory(ctx)
+	return query, err
+}
+
+// ImportOptions configure Import.
+type ImportOptions struct {
+	// Dir is created if need be. It may hold a .git and other files, but no declarations.
+	Dir string
+	// KeepSecrets also writes the objects whose content looks secret.
+	KeepSecrets bool
+	// Templates is needed if the cluster's base came from a tree other than the embedded one, and not from the stock controller.
+	Templates fs.FS
+}
+
+// Imported is what Import wrote, and whether it renders to what the cluster has.
+type Imported struct {
+	Files    []string
+	Findings render.Findings
+	Proofs   []Proof
+}
+
+// Proof compares one pool's target with the render of the imported repository.
+type Proof struct{ Pool, Cluster, Repository string }
+
+// Import writes the cluster's own declarations as a repository, and then renders
+// that repository from disk as a first sync would.
+func (c *Cluster) Import(ctx context.Context, options ImportOptions) (*Imported, error) {
+	if err := checkImportDir(options.Dir); err != nil {
+		return nil, err
+	}
+	query, err := c.query(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Nothing counts as ours: what the import leaves out must stay a fact.
+	query.Source = "import"
+	export := render.ExportOptions{KeepSecrets: options.KeepSecrets, OperatorOwned: map[render.Ref]string{}, Suffixes: facts.Suffixes(query.Inventory)}
+	var objects []*render.Object
+	for _, live := range query.Inventory.All() {
+		if live.Rendered() || live.Leaving() {
+			continue
+		}
+		object, err := render.NewObject(live.JSON)
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", live.Ref, err)
+		}
+		objects = append(objects, object)
+		if operator := operatorOf(live); operator != "" {
+			export.OperatorOwned[live.Ref] = operator
+		}
+	}
+	files, findings := render.Export(objects, export)
+	imported := &Imported{Findings: findings}
+	if err := findings.Err(); err != nil {
+		return nil, err
+	}
+	if imported.Files, err = writeFiles(options.Dir, files); err != nil {
+		return nil, err
+	}
+	imported.Proofs, err = c.prove(ctx, query, options)
+	return imported, err
+}
+
+// operatorOf names the operator that wrote an object's spec. The stock
+// controller writes people's objects back too, so it does not count.
+func operatorOf(live *cluster.Live) string {
+	i := slices.IndexFunc(live.Meta.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return strings.HasSuffix(entry.Manager, "-operator") && entry.Subresource == "" &&
+			slices.Contains(fields.Owners([]metav1.ManagedFieldsEntry{entry}, "spec"), entry.Manager)
+	})
+	if i < 0 {
+		return ""
+	}
+	return live.Meta.ManagedFields[i].Manager
+}
+
+func checkImportDir(dir string) error {
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != dir && strings.HasPrefix(entry.Name(), "."):
+			return filepath.SkipDir
+		case !entry.IsDir() && (path == dir || !strings.HasPrefix(entry.Name(), ".") && slices.Contains([]string{".yaml", ".yml", ".json", ".bu"}, filepath.Ext(path))):
+			return fmt.Errorf("%s is in the way: import into a folder that holds no declarations", path)
+		}
+		return nil
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func writeFiles(dir string, files map[string][]byte) ([]string, error) {
+	names := slices.Sorted(maps.Keys(files))
+	for _, name := range names {
+		path := filepath.Join(dir, filepath.FromSlash(name))
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return nil, err
+		}
+		if err := os.WriteFile(path, files[name], 0o644); err != nil {
+			return nil, err
+		}
+	}
+	return names, nil
+}
+
+func (c *Cluster) prove(ctx context.Context, query facts.Query, options ImportOptions) ([]Proof, error) {
+	declarations := render.Load(os.DirFS(options.Dir), ".")
+	if err := declarations.Findings.Err(); err != nil {
+		return nil, fmt.Errorf("the imported repository does not load: %w", err)
+	}
+	query.Declared = declarations.Objects
+	known, err := facts.Read(ctx, c.watch, query)
+	if err != nil {
+		return nil, err
+	}
+	result, err := render.Render(declarations, known, render.Options{Templates: options.Templates})
+	if err != nil {
+		return nil, fmt.Errorf("the imported repository does not render: %w", err)
+	}
+	var proofs []Proof
+	for _, pool := range c.watch.Pools() {
+		proof := Proof{Pool: pool.Name, Cluster: pool.Spec.Configuration.Name}
+		if rendered := result.Pool(pool.Name); rendered != nil {
+			proof.Repository = rendered.Rendered.Name
+		}
+		proofs = append(proofs, proof)
+	}
+	return proofs, nil
+}

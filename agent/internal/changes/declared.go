@@ -1,0 +1,93 @@
+package changes
+
+import (
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/internal/fields"
+	"github.com/poolsync/poolsync/render"
+)
+
+// NewDiffer gives the Differ for the pools of a render.
+func NewDiffer(source string, result *render.Result) Differ {
+	keys := map[string]bool{}
+	for _, pool := range result.Pools {
+		selector := pool.Object.Spec.MachineConfigSelector
+		if selector == nil {
+			continue
+		}
+		for key := range selector.MatchLabels {
+			keys[key] = true
+		}
+		for _, expression := range selector.MatchExpressions {
+			keys[expression.Key] = true
+		}
+	}
+	return Differ{Source: source, SelectorKeys: slices.Sorted(maps.Keys(keys))}
+}
+
+// Declared gives the changes that make the cluster's objects the declared
+// ones, in the order in which to make them.
+func (d Differ) Declared(inventory *cluster.Inventory, declared []*render.Object, suffixes map[render.Ref]string) ([]*Change, error) {
+	var list []*Change
+	for _, object := range declared {
+		body, err := fields.Parse(object.JSON)
+		if err != nil {
+			return nil, err
+		}
+		// An owner in an export belongs to another cluster, and would get the object collected.
+		fields.Remove(body, ownerReferences...)
+		if Partial(object.Kind) && body["spec"] == nil {
+			body["spec"] = fields.Tree{}
+		}
+		if suffix, has := suffixes[object.Ref]; has {
+			fields.Set(body, suffix, "metadata", "annotations", SuffixAnnotation)
+		}
+		change, err := d.Diff(object.Ref, inventory.Get(object.Ref), d.Own(body))
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, change)
+	}
+	index := Index(declared)
+	for _, live := range inventory.All() {
+		if live.Source() != d.Source || index[live.Ref] != nil || live.Generated() || live.Rendered() || live.Leaving() {
+			continue
+		}
+		change, err := d.Removal(live)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, change)
+	}
+	list = slices.DeleteFunc(list, func(change *Change) bool { return change == nil })
+	slices.SortStableFunc(list, func(a, b *Change) int { return a.rank() - b.rank() })
+	return list, nil
+}
+
+// rank puts deletions after pools but before the rest. A KubeletConfig takes its
+// generated MachineConfig with it, whose name a new one may be about to use.
+func (c *Change) rank() int {
+	kinds := render.Kinds()
+	place := slices.IndexFunc(kinds, func(kind render.Kind) bool { return kind.Name == c.Kind })
+	switch {
+	case c.Kind == render.KindPool && c.Verb == Delete:
+		return 2 * len(kinds)
+	case c.Kind == render.KindPool || c.Kind == render.KindControllerConfig:
+		return place - len(kinds)
+	case c.Verb == Delete:
+		return 0
+	}
+	return place
+}
+
+// Selects says whether a pool's or a config's selector matches the labels. An
+// empty selector matches nothing.
+func Selects(selector *metav1.LabelSelector, set map[string]string) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && !parsed.Empty() && parsed.Matches(labels.Set(set))
+}

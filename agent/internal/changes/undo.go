@@ -1,0 +1,67 @@
+package changes
+
+import (
+	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/internal/fields"
+	"github.com/poolsync/poolsync/render"
+)
+
+// Undo gives the declarations that restore the cluster once next is applied:
+// those of before, and the present value of all that next takes over from
+// people. Such objects are marked to be kept, so that undoing never leads to
+// deleting what we did not make.
+func Undo(before, next []*render.Object, inventory *cluster.Inventory, source string) ([]*render.Object, error) {
+	undo := Index(before)
+	for _, object := range next {
+		live := inventory.Get(object.Ref)
+		if live == nil {
+			continue
+		}
+		var tree fields.Tree
+		var err error
+		switch {
+		case Partial(object.Kind):
+			tree, err = fieldsTakenOver(live, object, undo[object.Ref])
+		case undo[object.Ref] == nil && live.Source() != source:
+			tree, err = fields.Parse(live.JSON)
+		}
+		if err != nil {
+			return nil, err
+		} else if tree == nil {
+			continue
+		}
+		if undo[object.Ref] == nil {
+			fields.Set(tree, "false", "metadata", "annotations", pruneAnnotation)
+		}
+		if undo[object.Ref], err = NewObject(tree); err != nil {
+			return nil, err
+		}
+	}
+	return Sorted(undo), nil
+}
+
+// fieldsTakenOver adds to a pool's or singleton's old declaration the live
+// values that next would overwrite. It gives nil if there are none.
+func fieldsTakenOver(live *cluster.Live, next, before *render.Object) (fields.Tree, error) {
+	current, err := fields.Parse(live.JSON)
+	if err != nil {
+		return nil, err
+	}
+	declared, err := fields.Parse(next.JSON)
+	if err != nil {
+		return nil, err
+	}
+	tree := cluster.Skeleton(live.Ref)
+	if before != nil {
+		if tree, err = fields.Parse(before.JSON); err != nil {
+			return nil, err
+		}
+	}
+	known := len(fields.Leaves(tree))
+	fillIn(tree, current, fields.Leaves(declared).Without(append(fields.Owned(current, live.Meta.ManagedFields, ours), paused)))
+	// A custom pool that people made must outlive the undo even if no value of it changes.
+	if len(fields.Leaves(tree)) == known && (before != nil || live.Source() != "") {
+		return nil, nil
+	}
+	return tree, nil
+}

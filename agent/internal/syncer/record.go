@@ -1,0 +1,107 @@
+package syncer
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/render"
+)
+
+// record puts the plan's render on the rendered branch.
+func (p *pass) record(ctx context.Context, plan *plan) error {
+	if p.Source == nil {
+		return nil
+	}
+	if err := p.ensureDigestKey(ctx, plan); err != nil {
+		return err
+	}
+	approved, err := p.approvedConfigs(ctx, plan)
+	if err != nil {
+		return err
+	}
+	var subject string
+	recorded, err := p.Source.record(ctx, p.contentKey(plan), func(previous fs.FS) (map[string][]byte, string, error) {
+		files, err := render.Tree(plan.result, render.TreeOptions{DigestKey: p.digestKey, Previous: previous, Approved: approved})
+		if err != nil {
+			return nil, "", err
+		}
+		var body string
+		subject, body = render.TreeSubject(previous, files, plan.result)
+		return files, commitMessage(subject, body, plan), nil
+	})
+	// When handing back, the stock controller moves the nodes, and an upgrade must not wait for Git.
+	if err != nil && plan.purpose == handingBack {
+		p.Log.Warn().Err(p.redacted(err)).Msg("the handing back is not recorded")
+	} else if err != nil {
+		return fmt.Errorf("recording on the branch %s: %w", p.Source.RenderedBranch, err)
+	}
+	if recorded.Changed {
+		p.outcome.Recorded, p.outcome.Subject = recorded.Commit, subject
+		p.Log.Info().Str("commit", state.ShortCommit(recorded.Commit)).Str("subject", subject).Msg("recorded")
+	}
+	return nil
+}
+
+// ensureDigestKey makes the key only now, so that a commit which fails leaves nothing behind.
+func (p *pass) ensureDigestKey(ctx context.Context, plan *plan) (err error) {
+	if p.digestKey == nil {
+		p.digestKey, err = p.Watch.DigestKey(ctx, true)
+		plan.revision.Digest = state.Digest(p.digestKey, plan.objects)
+	}
+	return err
+}
+
+func (p *pass) approvedConfigs(ctx context.Context, plan *plan) (map[string]*mcfgv1.MachineConfig, error) {
+	approved := map[string]*mcfgv1.MachineConfig{}
+	for _, pool := range plan.result.Pools {
+		name := p.target(pool)
+		if name == pool.Rendered.Name {
+			continue
+		}
+		config, err := p.Watch.Config(ctx, name)
+		if err != nil {
+			return nil, err
+		} else if config == nil {
+			return nil, fmt.Errorf("the approved MachineConfig %s no longer exists", name)
+		}
+		approved[pool.Object.Name] = config
+	}
+	return approved, nil
+}
+
+// contentKey is equal for two plans whose trees are, node counts aside.
+func (p *pass) contentKey(plan *plan) string {
+	sum := sha256.New()
+	_, _ = fmt.Fprint(sum, plan.revision.Digest, plan.result.Facts.Suffixes)
+	for _, pool := range plan.result.Pools {
+		_, _ = fmt.Fprint(sum, p.target(pool))
+	}
+	for _, input := range plan.result.Generated {
+		_, _ = fmt.Fprint(sum, input.Config.Name)
+		sum.Write(input.Config.Spec.Config.Raw)
+	}
+	for _, object := range plan.result.Facts.Objects {
+		sum.Write(object.JSON)
+	}
+	return string(sum.Sum(nil))
+}
+
+func commitMessage(subject, body string, plan *plan) string {
+	paragraphs := []string{subject}
+	if body = strings.TrimSpace(body); body != "" {
+		paragraphs = append(paragraphs, body)
+	}
+	if plan.purpose == handingBack {
+		paragraphs = append(paragraphs, "This is the last finished rollout, put back before the pools are handed\nto the stock controller.")
+	}
+	if plan.revision.Commit != "" {
+		paragraphs = append(paragraphs, "Source-Commit: "+plan.revision.Commit)
+	}
+	return strings.Join(paragraphs, "\n\n") + "\n"
+}

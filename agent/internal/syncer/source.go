@@ -1,0 +1,151 @@
+package syncer
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/gitsource"
+	"github.com/poolsync/poolsync/render"
+)
+
+// Source is a folder of a repository, and the branch on which its renders are
+// recorded. Fetching runs beside a pass, so that a slow remote never delays the
+// undoing of drift.
+type Source struct {
+	URL, Path      string
+	Revision       gitsource.Revision
+	Repository     *gitsource.Repository
+	RenderedBranch string
+	Rendered       *gitsource.Repository
+
+	mutex    sync.Mutex
+	fetched  fetched
+	recorded recorded
+}
+
+// fetched is what Git last said.
+type fetched struct {
+	commit, tree string
+	time         time.Time
+	declarations *render.Declarations
+	// problem is why the last fetch failed. After a network fault the commit before still stands.
+	problem *state.Problem
+	// unrecorded is set while the rendered branch may not hold what we last put there.
+	unrecorded bool
+}
+
+// recorded is what we last put on the rendered branch.
+type recorded struct{ content, tip string }
+
+func (f fetched) stamp() string {
+	var reason state.Reason
+	if f.problem != nil {
+		reason = f.problem.Reason
+	}
+	return fmt.Sprint(f.commit, reason, f.unrecorded)
+}
+
+func (s *Source) latest() fetched {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	latest := s.fetched
+	latest.unrecorded = s.recorded == recorded{}
+	return latest
+}
+
+// ID is the value of the source label. It survives a change of branch, and of
+// protocol or user in the URL.
+func (s *Source) ID() string {
+	address := strings.TrimPrefix(s.URL, "file://")
+	if parsed, err := url.Parse(address); err == nil && parsed.Host != "" {
+		address = strings.ToLower(parsed.Hostname()) + parsed.Path
+	} else if host, folder, isSSH := strings.Cut(address, ":"); isSSH && !strings.Contains(host, "/") {
+		address = strings.ToLower(host[strings.LastIndex(host, "@")+1:]) + "/" + strings.TrimPrefix(folder, "/")
+	} else if absolute, err := filepath.Abs(address); err == nil {
+		address = absolute
+	}
+	address = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(address, "/"), ".git"), "/")
+	sum := sha256.Sum256([]byte(address + "\n" + path.Clean(s.Path)))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// Fetch reads the newest commit. Its error is also kept for the next pass to
+// report; the caller needs it only to decide when to try again.
+func (s *Source) Fetch(ctx context.Context) error {
+	next := s.latest()
+	err := s.load(ctx, &next)
+	next.problem = nil
+	var unverified *gitsource.UnverifiedError
+	switch {
+	case errors.As(err, &unverified):
+		next = fetched{problem: &state.Problem{Commit: unverified.Commit, Reason: state.Unverified, Message: err.Error()}}
+	case err != nil:
+		next.problem = &state.Problem{Reason: state.SourceUnavailable, Message: err.Error()}
+	}
+	s.mutex.Lock()
+	s.fetched = next
+	s.mutex.Unlock()
+	return err
+}
+
+func (s *Source) load(ctx context.Context, into *fetched) error {
+	snapshot, err := s.Repository.Fetch(ctx, s.Revision)
+	if err != nil {
+		return err
+	}
+	if snapshot.Tree != into.tree {
+		declarations := render.Load(snapshot.FS, s.Path)
+		if err := snapshot.Err(); err != nil {
+			return err
+		}
+		into.declarations = declarations
+	}
+	into.commit, into.tree, into.time = snapshot.Commit, snapshot.Tree, snapshot.Time.UTC()
+	return nil
+}
+
+// RenderedMoved notices a rendered branch that has moved or gone, so that the
+// next pass looks at it again. A branch that cannot be asked counts as unmoved.
+func (s *Source) RenderedMoved(ctx context.Context) bool {
+	s.mutex.Lock()
+	before := s.recorded
+	s.mutex.Unlock()
+	if before == (recorded{}) {
+		return false
+	}
+	tip, err := s.Rendered.Head(ctx, s.RenderedBranch)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	moved := err == nil && tip != before.tip && s.recorded == before
+	if moved {
+		s.recorded = recorded{}
+	}
+	return moved
+}
+
+// record puts a tree on the rendered branch, unless the same content is known to be there.
+func (s *Source) record(ctx context.Context, content string, build func(fs.FS) (map[string][]byte, string, error)) (gitsource.Recorded, error) {
+	s.mutex.Lock()
+	known := s.recorded
+	s.mutex.Unlock()
+	if known.content == content {
+		return gitsource.Recorded{Commit: known.tip}, nil
+	}
+	result, err := s.Rendered.Record(ctx, gitsource.Update{Branch: s.RenderedBranch, Dir: s.Path, Build: build})
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.recorded = (recorded{}); err == nil {
+		s.recorded = recorded{content, result.Commit}
+	}
+	return result, err
+}

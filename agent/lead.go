@@ -1,0 +1,177 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/internal/metrics"
+	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/internal/syncer"
+	"github.com/poolsync/poolsync/gitsource"
+)
+
+const (
+	// firstFetchWait is how long a new leader waits for Git before it goes on
+	// without. A newer commit may be waiting, which would cost nodes that start
+	// now a second reboot.
+	firstFetchWait = 15 * time.Second
+	// A fault that may pass is tried again after a second, then ever more slowly.
+	firstRetry = time.Second
+	lastRetry  = 2 * time.Minute
+	// retiringInterval is how often a pool that has left Git is looked at.
+	retiringInterval = 5 * time.Second
+)
+
+// lead runs the loops until the Lease is lost or ctx ends.
+func (s *service) lead(ctx context.Context, client *cluster.Client) error {
+	t, err := s.startTerm(ctx, client, true)
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	stored, err := t.watch.State()
+	if err != nil {
+		return err
+	}
+	mode, err := syncer.ChooseMode(s.Mode, stored.Mode, t.watch.StockController())
+	if err != nil && stored.Mode != Direct {
+		return err
+	}
+	s.Log.Info().Str("mode", string(mode)).Msg("leading")
+	s.leading.Store(true)
+	s.publisher.Metrics.SetLeader(true)
+	defer s.publisher.Metrics.SetLeader(false)
+	defer s.leading.Store(false)
+
+	fetched := cluster.NewSignal()
+	var synced atomic.Bool
+	t.roller.HoldStill = func() bool { return !synced.Load() }
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		s.fetchLoop(ctx, func() { fetched.Raise(); t.watch.InputChanged.Raise() })
+		return nil
+	})
+	group.Go(func() error {
+		fetched.Await(ctx, time.Now().Add(firstFetchWait))
+		return s.syncLoop(ctx, t, func() {
+			if !synced.Swap(true) {
+				t.watch.RolloutChanged.Raise()
+			}
+		})
+	})
+	group.Go(func() error {
+		_, err := t.roller.Run(ctx, nil)
+		return err
+	})
+	return group.Wait()
+}
+
+// fetchLoop asks Git at start, on the schedule and on a webhook.
+func (s *service) fetchLoop(ctx context.Context, done func()) {
+	for failures := 0; ctx.Err() == nil; {
+		due := s.schedule.Next(time.Now())
+		err := s.source.Fetch(ctx)
+		if done(); err == nil && s.source.RenderedMoved(ctx) {
+			done()
+		}
+		if failures++; err == nil || gitsource.Permanent(err) {
+			failures = 0
+		} else if retry := time.Now().Add(retryWait(failures)); retry.Before(due) {
+			due = retry
+		}
+		s.awaitFetch(ctx, due)
+	}
+}
+
+func (s *service) awaitFetch(ctx context.Context, due time.Time) {
+	for time.Now().Before(due) {
+		select {
+		case <-s.fetch:
+			return
+		case <-ctx.Done():
+			return
+		case <-time.After(min(time.Until(due), time.Minute)):
+		}
+	}
+}
+
+func retryWait(failures int) time.Duration { return min(firstRetry<<min(failures-1, 10), lastRetry) }
+
+// syncLoop makes a pass after each fetch and each change in the cluster. A bad
+// commit is not tried again until something changes; a fault backs off.
+func (s *service) syncLoop(ctx context.Context, t *term, passed func()) error {
+	var lastFault string
+	for failures := 0; ctx.Err() == nil; {
+		started := time.Now()
+		outcome, err := t.syncer.Pass(ctx)
+		if ctx.Err() != nil {
+			break
+		}
+		if errors.As(err, new(*state.NewerFormatError)) {
+			return err
+		}
+		s.countPass(t, outcome, err, started)
+		passed()
+		if err != nil {
+			if failures++; err.Error() != lastFault && !cluster.Stale(err) && (outcome == nil || outcome.Problem == nil) {
+				s.Log.Error().Err(err).Msg("the sync failed")
+			}
+			lastFault = err.Error()
+			// Our own failed writes raise the signal too, so the shortest wait is not cut short.
+			cluster.Sleep(ctx, min(retryWait(failures), firstRetry)/4)
+			t.watch.InputChanged.Await(ctx, time.Now().Add(retryWait(failures)))
+			continue
+		}
+		failures, lastFault = 0, ""
+		t.watch.InputChanged.Await(ctx, s.nextPass(t, outcome))
+	}
+	return nil
+}
+
+func (s *service) nextPass(t *term, outcome *syncer.Outcome) time.Time {
+	switch {
+	case !outcome.WakeAt.IsZero():
+		return time.Now().Add(outcome.WakeAt.Sub(s.Now()))
+	case len(t.stored().Retiring) > 0:
+		return time.Now().Add(retiringInterval)
+	}
+	return time.Time{}
+}
+
+func (s *service) countPass(t *term, outcome *syncer.Outcome, err error, started time.Time) {
+	result := metrics.SyncUnchanged
+	switch {
+	case err != nil || outcome.Problem != nil && outcome.Problem.Reason == state.SourceUnavailable:
+		result = metrics.SyncFailed
+	case outcome.Problem != nil && outcome.Problem.Waiting():
+		result = metrics.SyncWaiting
+	case outcome.Problem != nil:
+		result = metrics.SyncRejected
+	case outcome.Changed():
+		result = metrics.SyncApplied
+	case outcome.Unsettled:
+		return
+	}
+	s.publisher.Metrics.Synced(result, started, time.Now())
+	if err != nil || outcome.Commit == "" {
+		return
+	}
+	if s.publisher.SetOSImageOverridden(outcome.OSImageOverridden) {
+		t.watch.RolloutChanged.Raise()
+	}
+	if result != metrics.SyncApplied || outcome.Unsettled && len(outcome.Changes) == 0 {
+		return
+	}
+	for _, finding := range outcome.Findings {
+		s.Log.Warn().Str("code", finding.Code).Msg(finding.String())
+	}
+	for _, note := range outcome.Notes {
+		s.Log.Info().Msg(note)
+	}
+	s.Log.Info().Str("commit", state.ShortCommit(outcome.Commit)).Int("objects", len(outcome.Changes)).Int("pools", len(outcome.Pools)).Msg("synced")
+}

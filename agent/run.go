@@ -1,0 +1,183 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/internal/schedule"
+	"github.com/poolsync/poolsync/agent/internal/server"
+	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/internal/syncer"
+	"github.com/poolsync/poolsync/gitsource/forge"
+)
+
+// RunOptions configure the agent.
+type RunOptions struct {
+	Options
+	// Schedule is a cron expression, in Timezone or UTC.
+	Schedule, Timezone string
+	// Listen is the address of the webhook, the metrics and the probes. Empty serves nothing.
+	Listen string
+	// Listening, if set, is told the address that was taken.
+	Listening               func(address string)
+	TLSCertFile, TLSKeyFile string
+	// With neither a WebhookSecret nor a WebhookSecretFile the webhook is off.
+	WebhookSecret, WebhookSecretFile string
+}
+
+func (o RunOptions) schedule() (*schedule.Schedule, error) {
+	return schedule.Parse(cmp.Or(o.Schedule, DefaultSchedule), o.Timezone)
+}
+
+// CheckSchedule says what is wrong with the schedule or its time zone.
+func (o RunOptions) CheckSchedule() error {
+	_, err := o.schedule()
+	return err
+}
+
+// service is a running agent.
+type service struct {
+	*agent
+	schedule *schedule.Schedule
+	// hint asks the leader to fetch. A standby passes it on.
+	hint      cluster.Signal
+	fetch     cluster.Signal
+	leading   atomic.Bool
+	connected atomic.Bool
+}
+
+// Run syncs at start, on the schedule, on a webhook and on drift, and rolls
+// nodes, for as long as it holds the Lease. It stands by while another agent
+// does. It returns nil once ctx ends, and an error only if it cannot work at all.
+func Run(ctx context.Context, options RunOptions) error {
+	when, err := options.schedule()
+	if err != nil {
+		return err
+	}
+	a, err := newAgent(options.Options)
+	if err != nil {
+		return err
+	}
+	defer a.close()
+	s := &service{agent: a, schedule: when, hint: cluster.NewSignal(), fetch: cluster.NewSignal()}
+	a.publisher.Metrics.SetLeader(false)
+
+	group, groupCtx := errgroup.WithContext(ctx)
+	if options.Listen != "" {
+		listener, err := s.listen(options)
+		if err != nil {
+			return err
+		}
+		group.Go(func() error { return listener.Run(groupCtx) })
+	}
+	group.Go(func() error { return s.serve(groupCtx) })
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (s *service) listen(options RunOptions) (*server.Server, error) {
+	webhook, err := s.webhook(options)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := server.Listen(server.Options{
+		Address: options.Listen, Webhook: webhook, Metrics: s.publisher.Metrics.Handler(),
+		CertFile: options.TLSCertFile, KeyFile: options.TLSKeyFile, Log: s.Log,
+		Ready: func() error {
+			if !s.connected.Load() {
+				return errors.New("not connected to the cluster yet")
+			}
+			return nil
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.Log.Info().Str("address", listener.Address()).Bool("webhook", webhook != nil).Msg("listening")
+	if options.Listening != nil {
+		options.Listening(listener.Address())
+	}
+	return listener, nil
+}
+
+func (s *service) webhook(options RunOptions) (http.Handler, error) {
+	secret := func() ([]byte, error) { return []byte(options.WebhookSecret), nil }
+	if options.WebhookSecretFile != "" {
+		secret = func() ([]byte, error) { return os.ReadFile(options.WebhookSecretFile) }
+		if value, err := secret(); err != nil {
+			return nil, fmt.Errorf("reading the webhook secret: %w", err)
+		} else if len(bytes.TrimSpace(value)) == 0 {
+			return nil, fmt.Errorf("the webhook secret in %s is empty", options.WebhookSecretFile)
+		}
+	} else if options.WebhookSecret == "" {
+		return nil, nil
+	}
+	return forge.Webhook(forge.WebhookOptions{
+		Secret: secret, IgnoreBranch: s.RenderedBranch, Trigger: s.hint.Raise, Observe: s.publisher.Metrics.Webhook,
+	}), nil
+}
+
+// serve bids for the Lease again and again: losing it is no reason to stop.
+func (s *service) serve(ctx context.Context) error {
+	client, err := cluster.Connect(ctx, s.Kubeconfig, s.Namespace, s.Log)
+	if err == nil {
+		err = client.EnsureNamespace(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	s.connected.Store(true)
+	defer s.startPublishing(ctx)()
+	var relaying sync.WaitGroup
+	defer relaying.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	relaying.Go(func() { s.relayHints(ctx, client) })
+
+	election := cluster.Election{Identity: s.identity, Duration: s.LeaseDuration, Wait: true, Woken: s.fetch.Raise}
+	var retry cluster.Backoff
+	for ctx.Err() == nil {
+		started := time.Now()
+		err := client.Lead(ctx, election, func(ctx context.Context) error { return s.lead(ctx, client) })
+		if errors.As(err, new(*state.NewerFormatError)) || errors.Is(err, syncer.ErrStockRunning) {
+			return err
+		}
+		if time.Since(started) > time.Minute {
+			retry.Reset()
+		}
+		if ctx.Err() == nil {
+			s.Log.Warn().Err(err).Msg("not leading")
+			cluster.Sleep(ctx, retry.Next(10*time.Second))
+		}
+	}
+	return nil
+}
+
+// relayHints hands webhooks to whichever agent leads.
+func (s *service) relayHints(ctx context.Context, client *cluster.Client) {
+	var retry cluster.Backoff
+	for s.hint.Await(ctx, time.Time{}); ctx.Err() == nil; s.hint.Await(ctx, time.Time{}) {
+		if s.leading.Load() {
+			s.fetch.Raise()
+		} else if err := client.WakeLeader(ctx); err != nil {
+			s.Log.Warn().Err(err).Msg("passing a webhook to the leader: trying again")
+			cluster.Sleep(ctx, retry.Next(time.Minute))
+			s.hint.Raise()
+			continue
+		}
+		retry.Reset()
+	}
+}

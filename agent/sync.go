@@ -1,0 +1,206 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/internal/status"
+	"github.com/poolsync/poolsync/agent/internal/syncer"
+	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/rollout"
+)
+
+// SyncOptions configure one sync.
+type SyncOptions struct {
+	Options
+	// DryRun says what a sync would do. It writes nothing and needs no Lease.
+	DryRun bool
+	// Wait rolls the nodes until only pauses, windows, approvals or failures remain.
+	Wait bool
+	// ConfirmPrune allows the commit to remove most of what poolsync manages.
+	ConfirmPrune bool
+	// Applied is called when the commit is dealt with, before any node moves.
+	Applied func(*Result)
+	// Progress is called after each decision while nodes roll.
+	Progress func(*Status)
+}
+
+// Result is what a sync did.
+type Result struct {
+	Mode Mode
+	// Commit is the one that is now enforced.
+	Commit string
+	// Recorded is the commit that the sync added to the rendered branch, if it added one.
+	Recorded, Subject string
+	Changes           []Change
+	Pools             []PoolChange
+	// Findings are those of the newest commit.
+	Findings render.Findings
+	Notes    []string
+	// Problem says why the newest commit is not applied.
+	Problem *Problem
+	// Status is where the cluster stands afterwards. It is nil after a dry run or a Problem.
+	Status *Status
+}
+
+func resultOf(outcome *syncer.Outcome) *Result {
+	return &Result{
+		Mode: outcome.Mode, Commit: outcome.Commit, Recorded: outcome.Recorded, Subject: outcome.Subject, Changes: outcome.Changes,
+		Pools: outcome.Pools, Findings: outcome.Findings, Notes: outcome.Notes, Problem: status.ProblemOf(outcome.Problem),
+	}
+}
+
+// Sync makes one pass under the Lease. Without Wait it moves no node. What is
+// wrong with the commit or the repository is the result's Problem, not an error.
+func Sync(ctx context.Context, options SyncOptions) (*Result, error) {
+	a, err := newAgent(options.Options)
+	if err != nil {
+		return nil, err
+	}
+	defer a.close()
+	// A failed fetch is the pass's to report: the last good commit is enforced all the same.
+	var fetching sync.WaitGroup
+	defer fetching.Wait()
+	fetchCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	fetching.Go(func() { _ = a.source.Fetch(fetchCtx) })
+	client, err := cluster.Connect(ctx, a.Kubeconfig, a.Namespace, a.Log)
+	if err != nil {
+		return nil, err
+	}
+	fetching.Wait()
+
+	run := &singleSync{agent: a, options: options, client: client}
+	exists, err := client.HasNamespace(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("looking for the namespace %s: %w", a.Namespace, err)
+	}
+	// A first sync that cannot succeed must not even leave a namespace behind.
+	if options.DryRun || !exists {
+		if result, err := run.preview(ctx); err != nil || options.DryRun || result.Problem != nil && !result.Problem.Waiting {
+			return run.applied(result), err
+		}
+		if err := client.EnsureNamespace(ctx); err != nil {
+			return nil, err
+		}
+	}
+	defer a.startPublishing(ctx)()
+	var result *Result
+	err = client.Lead(ctx, cluster.Election{Identity: a.identity, Duration: a.LeaseDuration}, func(ctx context.Context) (err error) {
+		result, err = run.underLease(ctx)
+		return err
+	})
+	if errors.As(err, new(*cluster.HeldError)) {
+		return nil, fmt.Errorf("%w: it syncs by itself, and \"poolsync status\" shows how far it is", err)
+	}
+	return result, err
+}
+
+type singleSync struct {
+	*agent
+	options SyncOptions
+	client  *cluster.Client
+}
+
+func (s *singleSync) start(ctx context.Context) (*term, error) {
+	t, err := s.startTerm(ctx, s.client, false)
+	if err == nil {
+		t.syncer.Once, t.syncer.ConfirmPrune = true, s.options.ConfirmPrune
+	}
+	return t, err
+}
+
+func (s *singleSync) applied(result *Result) *Result {
+	if result != nil && s.options.Applied != nil {
+		s.options.Applied(result)
+	}
+	return result
+}
+
+func (s *singleSync) preview(ctx context.Context) (*Result, error) {
+	t, err := s.start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer t.close()
+	t.syncer.DryRun, t.syncer.ShowAdoption = true, s.options.DryRun
+	outcome, err := t.passUntilSettled(ctx, t.syncer.Pass, nil)
+	if err != nil {
+		return nil, err
+	}
+	return resultOf(outcome), nil
+}
+
+func (s *singleSync) underLease(ctx context.Context) (*Result, error) {
+	t, err := s.start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer t.close()
+	outcome, err := s.pass(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	result := s.applied(resultOf(outcome))
+	if result.Problem != nil && !result.Problem.Waiting {
+		return result, s.afterFailure(ctx, t, outcome)
+	}
+	if !s.options.Wait {
+		result.Status, err = t.roller.Tidy(ctx)
+		return result, err
+	}
+	report := t.roller.Report
+	t.roller.Report = func(current *Status, events []rollout.Event) {
+		if report(current, events); s.options.Progress != nil {
+			s.options.Progress(current)
+		}
+	}
+	result.Status, err = s.roll(ctx, t)
+	return result, err
+}
+
+func (s *singleSync) pass(ctx context.Context, t *term) (*syncer.Outcome, error) {
+	return t.passUntilSettled(ctx, t.syncer.Pass, sync.OnceFunc(func() { s.Log.Info().Msg("waiting for the stock controller to render") }))
+}
+
+// afterFailure tells the forge, and lifts the holds that putting things back has left.
+func (s *singleSync) afterFailure(ctx context.Context, t *term, outcome *syncer.Outcome) error {
+	t.roller.Report = func(*Status, []rollout.Event) {}
+	if outcome.Problem.Reason == state.Rejected || len(outcome.Changes) > 0 {
+		if _, err := t.roller.Tidy(ctx); err != nil {
+			return err
+		}
+	}
+	current, err := t.roller.Status(ctx, s.Now())
+	if err == nil {
+		current.Problem = status.ProblemOf(outcome.Problem)
+		s.publisher.Publish(s.Now(), current, nil)
+	}
+	return err
+}
+
+// roll moves the nodes until nothing more can happen. Alongside it syncs again
+// whenever the stock target leaves the cleared one, or an upgrade begins.
+func (s *singleSync) roll(ctx context.Context, t *term) (*Status, error) {
+	for {
+		again := false
+		current, err := t.roller.Run(ctx, func(current *Status) bool {
+			again = t.syncer.Overtaken()
+			return again || current.Settled()
+		})
+		// A pool that has left Git can go once its nodes have moved.
+		if err != nil || !again && len(t.stored().Retiring) == 0 {
+			return current, err
+		}
+		if _, err := s.pass(ctx, t); err != nil {
+			return nil, err
+		}
+		if !again {
+			return t.roller.Tidy(ctx)
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package agentcmd
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/lipgloss"
+
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/report"
+	"github.com/poolsync/poolsync/render"
+)
+
+// printer writes for people. Text from a cluster or a repository goes through cli.Safe.
+type printer struct{ env *cli.Env }
+
+func (p printer) line(format string, args ...any) {
+	_, _ = fmt.Fprintf(p.env.Stdout, format+"\n", args...)
+}
+
+// toStderr gives a printer for what is no result.
+func (p printer) toStderr() printer {
+	env := *p.env
+	env.Stdout, env.Styles = env.Stderr, cli.Styles{}
+	return printer{&env}
+}
+
+func (p printer) findings(findings render.Findings) {
+	if len(findings) > 0 {
+		report.Terminal{Out: p.env.Stderr}.Findings(findings)
+	}
+}
+
+// table aligns rows under the first, which is the header unless it is nil. style may be nil.
+func (p printer) table(rows [][]string, style func(row, column int) lipgloss.Style) {
+	widths := map[int]int{}
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = cli.SafeLine(cell)
+			widths[i] = max(widths[i], lipgloss.Width(row[i]))
+		}
+	}
+	for r, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			padding := strings.Repeat(" ", widths[i]-lipgloss.Width(cell)+2)
+			if r == 0 {
+				cell = p.env.Styles.Faint.Render(cell)
+			} else if style != nil && cell != "" {
+				cell = style(r, i).Render(cell)
+			}
+			line.WriteString(cell + padding)
+		}
+		if row != nil {
+			p.line("%s", strings.TrimRight(line.String(), " "))
+		}
+	}
+}
+
+func indent(text string) string {
+	return "    " + strings.ReplaceAll(strings.TrimRight(cli.Safe(text), "\n"), "\n", "\n    ")
+}
+
+func short(commit string) string { return cmp.Or(cli.SafeLine(commit[:min(len(commit), 8)]), "-") }
+
+// duration gives the two largest units.
+func duration(d time.Duration) string {
+	switch d = max(d, 0).Round(time.Second); {
+	case d >= 48*time.Hour:
+		return fmt.Sprintf("%dd%dh", d/(24*time.Hour), d/time.Hour%24)
+	case d >= time.Hour:
+		return fmt.Sprintf("%dh%02dm", d/time.Hour, d/time.Minute%60)
+	}
+	return d.String()
+}
