@@ -16,9 +16,8 @@ import (
 const kubernetesVersion = "v1.36.3"
 
 // The servers have a module of their own, since Kubernetes needs replace
-// directives, which "go install" refuses in ours. To change it:
-//
-//	cp servers.mod /tmp/m/go.mod; cp servers.sum /tmp/m/go.sum; cd /tmp/m; go mod tidy
+// directives, which "go install" refuses in ours. To change it, copy the two
+// files to an empty folder as go.mod and go.sum, tidy, and copy them back.
 var (
 	//go:embed servers.mod
 	goMod []byte
