@@ -1,0 +1,176 @@
+// Package ci_test runs the example jobs' commands as a runner would, against local forges.
+package ci_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/poolsync/poolsync/test/forges"
+	"github.com/poolsync/poolsync/test/gitea"
+	"github.com/poolsync/poolsync/test/tools"
+)
+
+const program = "github.com/poolsync/poolsync/cmd/poolsync"
+
+// history makes the example fleet a repository with a rendered branch, a good
+// and a broken proposal, and a later change by somebody else on main.
+const history = `
+config() {
+	cat > "base/$1.yaml" <<END
+apiVersion: machineconfiguration.openshift.io/v1
+kind: MachineConfig
+metadata: {name: 90-$1, labels: {machineconfiguration.openshift.io/role: worker}}
+spec:
+  config:
+    ignition: {version: $2}
+    storage: {files: [{path: /etc/$1, mode: 420, contents: {source: "data:,hello%0A"}}]}
+END
+	awk -v name="$1" '{ print } /^resources:/ { getline; print; sub(/- .*/, "- " name ".yaml"); print }' base/kustomization.yaml > next
+	mv next base/kustomization.yaml
+	git add -A && git commit -q -m "Add $1"
+}
+git init -q -b main && git add -A && git commit -q -m Start
+for cluster in clusters/*; do poolsync render "$cluster" --out "../rendered/$cluster"; done
+(cd ../rendered && git init -q -b rendered && git add -A && git commit -q -m Record && git push -q ../source rendered)
+git checkout -q -b good && config proposed 3.5.0
+git checkout -q -b broken && config mistaken 9.9.9
+git checkout -q main && config merged-meanwhile 3.5.0
+`
+
+// forge has a pull request.
+type forge struct {
+	variables map[string]string
+	// jobToken names the variable that holds what secrets.GITHUB_TOKEN gives,
+	// which a step has only if it asks.
+	jobToken string
+	comments func() []string
+}
+
+func standIn(server *forges.Server, jobToken string) forge {
+	return forge{server.JobEnvironment, jobToken, func() (bodies []string) {
+		for _, comment := range server.Comments() {
+			bodies = append(bodies, comment.Body)
+		}
+		return bodies
+	}}
+}
+
+func realGitea(t *testing.T) forge {
+	repository := gitea.Start(t).CreateRepository(t, "config")
+	repository.Commit(t, "change", "Change", map[string]string{"a": "1"})
+	number := repository.OpenPullRequest(t, "change", "Change")
+	return forge{repository.JobEnvironment(number), "GITEA_TOKEN", func() (bodies []string) {
+		for _, comment := range repository.Comments(t, number) {
+			bodies = append(bodies, comment.Body)
+		}
+		return bodies
+	}}
+}
+
+func TestJobs(t *testing.T) {
+	r := newRunner(t)
+	t.Run("github", func(t *testing.T) {
+		r.test(t, readWorkflow(t, "github-actions.yaml"), standIn(forges.GitHub(t), "GITHUB_TOKEN"))
+	})
+	t.Run("gitlab", func(t *testing.T) { r.test(t, readPipeline(t, "gitlab-ci.yaml"), standIn(forges.GitLab(t), "")) })
+	t.Run("gitea", func(t *testing.T) { r.test(t, readWorkflow(t, "gitea-actions.yaml"), realGitea(t)) })
+}
+
+type runner struct {
+	source      string
+	environment []string
+}
+
+func newRunner(t *testing.T) runner {
+	tools.Find(t, "git")
+	dir := t.TempDir()
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", dir, program).CombinedOutput(); err != nil {
+		t.Fatalf("go build: %v\n%s", err, output)
+	}
+	r := runner{filepath.Join(dir, "source"), []string{
+		"PATH=" + dir + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + dir, "GIT_CONFIG_NOSYSTEM=1",
+		"GIT_AUTHOR_NAME=admin", "GIT_COMMITTER_NAME=admin", "EMAIL=admin@example.test",
+	}}
+	check(t, os.CopyFS(r.source, os.DirFS("../fleet")))
+	if !r.shell(t, r.source, history) {
+		t.FailNow()
+	}
+	return r
+}
+
+func (r runner) test(t *testing.T, j job, on forge) {
+	for _, push := range []struct {
+		branch string
+		passes bool
+		says   []string
+	}{
+		{"good", true, []string{"/etc/proposed", "reboot", "origin/rendered"}},
+		{"broken", false, []string{"mistaken.yaml"}},
+		{"good", true, []string{"/etc/proposed"}},
+	} {
+		if passed := r.run(t, j, on, push.branch); passed != push.passes {
+			t.Fatalf("the job for %s passed: %t", push.branch, passed)
+		}
+		comments := on.comments()
+		if len(comments) != 1 {
+			t.Fatalf("after %s there are %d comments", push.branch, len(comments))
+		}
+		lacks := func(words string) bool { return !strings.Contains(comments[0], words) }
+		if slices.ContainsFunc(push.says, lacks) || !lacks("merged-meanwhile") {
+			t.Fatalf("the comment for %s should say %q, and nothing of others' changes:\n%s", push.branch, push.says, comments[0])
+		}
+	}
+}
+
+// run checks a branch out with a detached head, and reports whether every step passed.
+func (r runner) run(t *testing.T, j job, on forge, branch string) bool {
+	dir, fetch := t.TempDir(), `git fetch -q origin "$BRANCH"`
+	if !j.fullHistory {
+		fetch += " --depth=1"
+	}
+	if j.allBranches {
+		fetch = "git fetch -q origin && " + fetch
+	}
+	checkout := `git init -q -b unborn && git remote add origin "file://$SOURCE" && ` + fetch + " && git checkout -q --detach FETCH_HEAD"
+	if !r.shell(t, dir, checkout, "SOURCE="+r.source, "BRANCH="+branch) {
+		t.FailNow()
+	}
+	passed := true
+	for _, s := range j.steps {
+		var variables []string
+		for name, value := range on.variables {
+			if name != on.jobToken {
+				variables = append(variables, name+"="+value)
+			}
+		}
+		for name, value := range s.Env {
+			variables = append(variables, name+"="+strings.ReplaceAll(value, "${{ secrets.GITHUB_TOKEN }}", on.variables[on.jobToken]))
+		}
+		if passed || s.runsAfterFailure() {
+			passed = r.shell(t, dir, s.Run, variables...) && passed
+		}
+	}
+	return passed
+}
+
+func (r runner) shell(t *testing.T, dir, script string, variables ...string) bool {
+	t.Helper()
+	command := exec.Command("sh", "-e", "-c", script)
+	command.Dir, command.Env = dir, slices.Concat(r.environment, variables)
+	output, err := command.CombinedOutput()
+	if err != nil {
+		t.Logf("%s\n%v\n%s", script, err, output)
+	}
+	return err == nil
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
