@@ -58,7 +58,8 @@ func (c *cluster) gateState(kind string) gateState {
 			}
 		}
 	}
-	if c.facts.Source == model.FromDefaults {
+	// An input that describes a whole cluster often lists only the gates that the render reads.
+	if c.facts.Source == model.FromDefaults || c.facts.Source == model.FromInput {
 		return gatesUnknown
 	}
 	return gatesOff

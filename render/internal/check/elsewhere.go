@@ -37,7 +37,7 @@ func init() {
 	define(warning, "nothing-declared", "The input holds no object of our kinds.")
 	define(warning, "selector-null-value", "A label in a selector has no value, so the API server drops it.")
 	define(note, "butane-not-compared", "A built MachineConfig counts, and its Butane source cannot be built here to compare.")
-	define(note, "file-skipped", "A file does not parse, and names none of our kinds.")
+	define(note, "file-skipped", "A file is empty, or does not parse and names none of our kinds.")
 	define(note, "template-skipped", "A template file that names our kinds is not read.")
 	define(note, "other-route", "An object of another kind changes nodes in a way that poolsync does not render.")
 

@@ -19,7 +19,7 @@ const (
 	nodeCost     = 64
 	// maxSeparators bounds the values of one document before it is parsed,
 	// because the parser spends 200 bytes on each.
-	maxSeparators = 1_500_000
+	maxSeparators = 1_000_000
 )
 
 func checkDensity(p part) *Error {
@@ -27,13 +27,13 @@ func checkDensity(p part) *Error {
 		return nil
 	}
 	count := 0
-	for _, separator := range []string{",", "\n", "[", "{", "- ", ": "} {
+	for _, separator := range []string{",", "\n", "[", "{", "- "} {
 		count += bytes.Count(p.text, []byte(separator))
 	}
 	if count <= maxSeparators {
 		return nil
 	}
-	return &Error{Code: CodeLimit, Line: p.line, Message: "the document has more than 1,500,000 lines and values", Fix: "split it into several documents"}
+	return &Error{Code: CodeLimit, Line: p.line, Message: "the document has more than 1,000,000 lines and values", Fix: "split it into several documents"}
 }
 
 // converter turns the parser's trees into values.

@@ -36,11 +36,7 @@ func Parse(text []byte, dialect Dialect) iter.Seq2[Document, *Error] {
 	return func(yield func(Document, *Error) bool) {
 		reader := newConverter(dialect)
 		for part := range split(text) {
-			documents, ok := parseJSON(part)
-			var err *Error
-			if !ok {
-				documents, err = parseYAML(part, reader)
-			}
+			documents, err := parsePart(part, reader)
 			for _, doc := range documents {
 				if !yield(doc, nil) {
 					return
@@ -112,6 +108,16 @@ func hasContent(line []byte) bool {
 	return len(trimmed) > 0 && trimmed[0] != '#' && !bytes.HasPrefix(line, []byte("%YAML"))
 }
 
+func parsePart(p part, reader *converter) ([]Document, *Error) {
+	if err := checkDensity(p); err != nil {
+		return nil, err
+	}
+	if documents, ok := parseJSON(p); ok {
+		return documents, nil
+	}
+	return parseYAML(p, reader)
+}
+
 // parseJSON is several times faster than the YAML parser, and knows the JSON
 // that YAML does not: "\/", surrogate pairs and values in a row. It leaves
 // every fault to that parser, which can name the line.
@@ -168,9 +174,6 @@ func nestsDeeper(value any, levels int) bool {
 }
 
 func parseYAML(p part, reader *converter) ([]Document, *Error) {
-	if err := checkDensity(p); err != nil {
-		return nil, err
-	}
 	var root, extra yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(p.text))
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {

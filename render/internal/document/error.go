@@ -59,8 +59,11 @@ var causes = []struct {
 		Code: "unexpanded-template", Message: "this is a template (Helm, Jinja or Go) that has not been expanded",
 		Fix: "commit its output, or pipe it in: helm template . | poolsync check -",
 	}},
-	{regexp.MustCompile(`(?m)^ *\x{a0}`), Error{
-		Code: "syntax", Message: "the line is indented with no-break spaces, as text copied from a web page often is", Fix: "indent with plain spaces",
+	{regexp.MustCompile("(?m)^```"), Error{
+		Code: "syntax", Message: "the file holds a Markdown code fence", Fix: "remove the lines of backticks",
+	}},
+	{regexp.MustCompile(`(?m)^[ -]*([\w./-]+:)?\x{a0}`), Error{
+		Code: "syntax", Message: "the line has a no-break space where YAML needs a plain one, as text copied from a web page often does", Fix: "replace it",
 	}},
 	{regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]`), Error{
 		Code: "syntax", Message: "the line holds a control character, which YAML does not allow", Fix: "remove it",

@@ -100,7 +100,7 @@ func (l *lazyTree) tree() *yaml.Node {
 		return root
 	}
 	var doc yaml.Node
-	if checkDensity(l.part) != nil || yaml.Unmarshal(l.yamlText(), &doc) != nil || len(doc.Content) == 0 {
+	if yaml.Unmarshal(l.yamlText(), &doc) != nil || len(doc.Content) == 0 {
 		return &yaml.Node{} // JSON that is not YAML: every field is at the first line
 	}
 	l.root = weak.Make(doc.Content[0])

@@ -180,7 +180,7 @@ func (s *scan) decodeKustomization(l *layer, value any, k *types.Kustomization) 
 		s.fail(l.at(strings.Split(field, ".")...), message, "quote values such as true or 4.22, and start each item of a list with a hyphen")
 	}
 	for _, problem := range k.EnforceFields() {
-		s.fail(l.at("kind"), problem, "")
+		s.fail(l.at("kind"), problem, "correct apiVersion and kind")
 	}
 	if len(k.HelmCharts)+len(k.HelmChartInflationGenerator) > 0 {
 		s.report(l.at("helmCharts"), model.Error, "helm-chart", "the kustomization inflates a Helm chart, and poolsync does not expand templates",

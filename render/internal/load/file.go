@@ -23,6 +23,9 @@ func readFile(tree *source.Tree, name string, data []byte) *collection {
 		found.report(finding)
 		return found
 	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		found.report(findingAt(model.Origin{File: name, Line: 1}, model.Note, "file-skipped", "the file is empty", ""))
+	}
 	var broken model.Findings
 	for doc, err := range document.Parse(text, document.Kubectl) {
 		switch {

@@ -16,6 +16,13 @@ import (
 
 const machineConfigGroup = "machineconfiguration.openshift.io"
 
+var kindNames = func() (names []string) {
+	for _, kind := range model.Kinds {
+		names = append(names, kind.Name)
+	}
+	return names
+}()
+
 // sharedKindNames are names of our kinds that other projects use too.
 var sharedKindNames = []string{
 	model.KindControllerConfig, model.KindImage, model.KindClusterImagePolicy, model.KindImagePolicy,
@@ -93,11 +100,7 @@ func misnamed(value any) (message, fix string) {
 	if slices.Contains(neighbours, kind) {
 		return "", ""
 	}
-	var names []string
-	for _, known := range model.Kinds {
-		names = append(names, known.Name)
-	}
-	meant, ok := model.KindNamed(suggest.Closest(kind, names))
+	meant, ok := model.KindNamed(suggest.Closest(kind, kindNames))
 	if !ok {
 		if kind == "" && (isNear(group, machineConfigGroup) || group == "config.openshift.io") && fields["items"] == nil {
 			return "the object has apiVersion " + apiVersion + " but no kind", "add its kind"
@@ -131,7 +134,7 @@ func looseField(fields map[string]any, key string) string {
 }
 
 func isNear(group, ours string) bool {
-	return len(group) < 2*len(ours) && levenshtein.ComputeDistance(strings.ToLower(group), ours) <= 3
+	return max(len(group)-len(ours), len(ours)-len(group)) <= 3 && levenshtein.ComputeDistance(strings.ToLower(group), ours) <= 3
 }
 
 // wrappedKind finds an object of ours below the top of a value, as in an ACM

@@ -18,8 +18,12 @@ func Closest(word string, candidates []string) string {
 	word = fold(word)
 	best, bestDistance := "", min(1+len(word)/5, 3)+1
 	for _, candidate := range candidates {
-		distance := levenshtein.ComputeDistance(word, fold(candidate))
-		if swapsNeighbours(word, fold(candidate)) {
+		if len(candidate)-len(word) > bestDistance+countSeparators(candidate) || len(word)-len(candidate) > bestDistance {
+			continue
+		}
+		folded := fold(candidate)
+		distance := levenshtein.ComputeDistance(word, folded)
+		if swapsNeighbours(word, folded) {
 			distance = 1
 		}
 		if distance < bestDistance || distance == bestDistance && candidate < best {
@@ -40,6 +44,8 @@ func Fix(word string, candidates []string, fallback string) string {
 var separators = strings.NewReplacer("-", "", "_", "", " ", "", "\u00a0", "")
 
 func fold(word string) string { return separators.Replace(strings.ToLower(word)) }
+
+func countSeparators(word string) int { return strings.Count(word, "-") + strings.Count(word, "_") }
 
 func swapsNeighbours(a, b string) bool {
 	if len(a) != len(b) {
