@@ -15,9 +15,13 @@ import (
 	"github.com/poolsync/poolsync/render/internal/memo"
 	"github.com/poolsync/poolsync/render/internal/merge"
 	"github.com/poolsync/poolsync/render/internal/model"
+	"github.com/poolsync/poolsync/render/internal/rawjson"
 	"github.com/poolsync/poolsync/render/internal/release"
 	"github.com/poolsync/poolsync/render/internal/scene"
 )
+
+// MaxBytes is the most JSON that a cluster stores for one MachineConfig.
+const MaxBytes = 1536 << 10
 
 type parsed struct {
 	config   *mcfgv1.MachineConfig
@@ -28,6 +32,12 @@ type parsed struct {
 // Read parses a MachineConfig. It gives nil, and reports why, if the operator
 // would refuse it.
 func Read(s *scene.Scene, object *model.Object, class model.InputClass) *model.Input {
+	if len(object.JSON) > MaxBytes {
+		s.Report(object.Finding(model.Error, "render-too-large",
+			fmt.Sprintf("with this spec the MachineConfig takes %d bytes, and a cluster stores at most %d", len(object.JSON), MaxBytes),
+			"compress large files with gzip, or ship them in an image", "spec"))
+		return nil
+	}
 	var key memo.Key
 	if s.SharedMemo != nil {
 		key = memo.KeyOf("MachineConfig", object.JSON)
@@ -44,13 +54,26 @@ func Read(s *scene.Scene, object *model.Object, class model.InputClass) *model.I
 }
 
 func parse(raw []byte) (p parsed, err error) {
-	if p.config, err = scene.Unmarshal[mcfgv1.MachineConfig](raw); err != nil || p.config.Spec.Config.Raw == nil {
+	if p.config, err = decode(raw); err != nil || p.config.Spec.Config.Raw == nil {
 		return p, err
 	}
 	if p.ignition, err = ignition.Parse(p.config.Spec.Config.Raw); errors.As(err, &p.problems) {
 		return p, nil
 	}
 	return p, err
+}
+
+// decode leaves spec.config, which is nearly all of the bytes, where it is in
+// raw. The decoder would scan it twice and then copy it.
+func decode(raw []byte) (*mcfgv1.MachineConfig, error) {
+	spec, specEnd, _ := rawjson.Member(raw, "spec")
+	start, end, found := rawjson.Member(raw[spec:specEnd], "config")
+	if start, end = spec+start, spec+end; !found || raw[start] != '{' {
+		return scene.Unmarshal[mcfgv1.MachineConfig](raw)
+	}
+	config, err := scene.Unmarshal[mcfgv1.MachineConfig](slices.Concat(raw[:start], []byte("null"), raw[end:]))
+	config.Spec.Config.Raw = raw[start:end:end]
+	return config, err
 }
 
 // IgnitionFindings puts the problems of a MachineConfig's config at their lines.

@@ -17,6 +17,9 @@ import (
 
 const version = release.Modelled + ".0"
 
+// noCertificates is a bundle with nothing in it. The API refuses an empty one.
+var noCertificates = []byte("\n")
+
 // Objects gives the cluster's objects, sorted. An API server takes them as they are.
 var Objects = sync.OnceValue(func() []*model.Object {
 	return []*model.Object{controllerConfig(), featureGate(), pool(model.MasterPool), pool(model.WorkerPool)}
@@ -43,7 +46,7 @@ func controllerConfig() *model.Object {
 			ReleaseImage: image("ocp-release"), BaseOSContainerImage: component, BaseOSExtensionsContainerImage: component,
 			Images:                     map[string]string{"infraImageKey": component},
 			PullSecret:                 &corev1.ObjectReference{Namespace: "openshift-config", Name: "pull-secret"},
-			KubeAPIServerServingCAData: []byte{}, RootCAData: []byte{},
+			KubeAPIServerServingCAData: noCertificates, RootCAData: noCertificates,
 			ImageRegistryBundleData: []mcfgv1.ImageRegistryBundle{}, ImageRegistryBundleUserData: []mcfgv1.ImageRegistryBundle{},
 			DNS: &configv1.DNS{
 				TypeMeta: metav1.TypeMeta{APIVersion: configv1.GroupVersion.String(), Kind: "DNS"},

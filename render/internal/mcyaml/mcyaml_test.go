@@ -13,14 +13,17 @@ import (
 
 var pieces = []string{
 	"a", "path", "Z", "/etc", "word ", "several words that fill a good part of a line ", "\n", "\n", "[Unit]\n", "data:,", "=", "-", "--", "0", "1", "10", "00-",
-	".", "e3", "x1f", "b1", "_", ":", ": ", " #", "#", " ", "\t", "\r", "\\", `"`, "'", "<", "~", "%", "*", "?", "|", "{", ",", "yes", "No", "null", "true", "2026-01-02",
+	".", "2.5", "s", "e3", "x1f", "b1", "_", ":", ": ", " #", "#", " ", "\t", "\r", "\\", `"`, "'", "<", "~", "%", "*", "?", "|", "{", ",", "yes", "No", "null", "true", "2026-01-02",
 	"é", "😀", "\u0085", "\u2028", "\ufeff", "\x7f", "\x01",
 }
 
 func randomText(random *rand.Rand) string {
 	var text strings.Builder
+	if random.IntN(4) == 0 {
+		text.WriteString([]string{"0", "1.", "1.2.", "2026-"}[random.IntN(4)])
+	}
 	// Texts from only the first pieces are those that the writer spells itself.
-	choice := pieces[:[]int{4, 12, 22, len(pieces) - 3, len(pieces)}[random.IntN(5)]]
+	choice := pieces[:[]int{4, 12, 24, len(pieces) - 3, len(pieces)}[random.IntN(5)]]
 	for range random.IntN(7) {
 		text.WriteString(choice[random.IntN(len(choice))])
 	}

@@ -1,6 +1,13 @@
 package mcyaml
 
-import "bytes"
+import (
+	"bytes"
+	"regexp"
+)
+
+// numberedWord matches what starts with a digit but is no number or date: a
+// name such as 00-worker, an amount such as 15s, a version or an address.
+var numberedWord = regexp.MustCompile(`^[0-9]+(-[a-zA-Z]|[smhkKMG%]|\.[0-9]+\.[0-9])`)
 
 func isLetter(c byte) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
@@ -32,9 +39,7 @@ func isPlain(text []byte) bool {
 // and every indicator.
 func mayNotBeString(text []byte) bool {
 	if isDigit(text[0]) {
-		// A name such as 00-worker is no number, and no date.
-		name := bytes.TrimLeft(text, "0123456789")
-		return len(name) < 2 || name[0] != '-' || !isLetter(name[1])
+		return !numberedWord.Match(text)
 	}
 	if len(text) <= len("false") {
 		switch string(bytes.ToLower(text)) {

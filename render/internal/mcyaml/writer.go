@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/poolsync/poolsync/render/internal/rawjson"
 )
 
 const step = 2
@@ -52,7 +54,7 @@ func (w *writer) value(raw []byte, indent int) bool {
 		w.out = append(w.out, '\n')
 		return w.mapping(members, indent+step, false)
 	case '[':
-		items, ok := elements(raw)
+		items, ok := rawjson.Split(raw)
 		if len(items) == 0 {
 			w.out = append(w.out, " []\n"...)
 			return ok

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -16,8 +17,12 @@ import (
 // IrreconcilableFindings is Irreconcilable for a pool's new render. Each error
 // stands at a MachineConfig that brings the change, or at the pool if none does.
 func IrreconcilableFindings(old *mcfgv1.MachineConfig, pool *model.Pool, objects []*model.Object) model.Findings {
+	from := Parsed{old.Spec.FIPS, pool.Ignition}
+	if !bytes.Equal(old.Spec.Config.Raw, pool.Rendered.Spec.Config.Raw) {
+		from.Ignition = decodeRendered(old)
+	}
 	var findings model.Findings
-	for _, refusal := range refusals(old, pool.Rendered, pool.Ignition, objects) {
+	for _, refusal := range Refusals(from, Parsed{pool.Rendered.Spec.FIPS, pool.Ignition}, objects) {
 		message := refusal.Message + ", so pool " + pool.Object.Name + " would degrade"
 		before := len(findings)
 		for _, input := range culprits(refusal, pool.Inputs) {
@@ -70,7 +75,10 @@ func waivedSections(objects []*model.Object) map[string]bool {
 	}
 	waived := map[string]bool{}
 	for _, section := range configuration.Spec.IrreconcilableValidationOverrides.Storage {
-		waived["storage."+strings.ToLower(string(section))] = true
+		switch name := strings.ToLower(string(section)); name {
+		case "disks", "filesystems", "raid":
+			waived["storage."+name] = true
+		}
 	}
 	return waived
 }

@@ -3,6 +3,7 @@ package merge
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -17,7 +18,11 @@ import (
 	"github.com/poolsync/poolsync/render/internal/model"
 )
 
-const forceFile = "/run/machine-config-daemon-force"
+const (
+	forceFile = "/run/machine-config-daemon-force"
+	// mostRefusals bounds the work, since each is traced through all inputs.
+	mostRefusals = 200
+)
 
 // Refusal is one change that cannot be made on a running node.
 type Refusal struct {
@@ -36,7 +41,13 @@ type Refusal struct {
 // MachineConfig to another. Among objects it looks for the FeatureGate and the
 // MachineConfiguration, which together can waive some.
 func Irreconcilable(old, updated *mcfgv1.MachineConfig, objects []*model.Object) []Refusal {
-	return refusals(old, updated, decodeRendered(updated), objects)
+	return Refusals(Parsed{old.Spec.FIPS, decodeRendered(old)}, Parsed{updated.Spec.FIPS, decodeRendered(updated)}, objects)
+}
+
+// Parsed is what counts of a rendered MachineConfig in a refusal.
+type Parsed struct {
+	FIPS     bool
+	Ignition *igntypes.Config
 }
 
 // decodeRendered gives an invalid config too, for the comparison to refuse.
@@ -52,16 +63,15 @@ func decodeRendered(rendered *mcfgv1.MachineConfig) *igntypes.Config {
 
 type comparison struct {
 	old, new *igntypes.Config
+	objects  []*model.Object
 	found    []Refusal
 }
 
-func refusals(old, updated *mcfgv1.MachineConfig, config *igntypes.Config, objects []*model.Object) []Refusal {
-	c := &comparison{old: config, new: config}
-	if string(old.Spec.Config.Raw) != string(updated.Spec.Config.Raw) {
-		c.old = decodeRendered(old)
-	}
-	if old.Spec.FIPS != updated.Spec.FIPS {
-		c.refuseFIPS(updated.Spec.FIPS)
+// Refusals is Irreconcilable for configs that are parsed already.
+func Refusals(old, updated Parsed, objects []*model.Object) []Refusal {
+	c := &comparison{old: old.Ignition, new: updated.Ignition, objects: objects}
+	if old.FIPS != updated.FIPS {
+		c.refuseFIPS(updated.FIPS)
 	}
 	const reinstall = "keep it as the nodes were installed; only a new pool of new nodes can differ"
 	const useSpec = "use spec.kernelArguments of the MachineConfig"
@@ -74,14 +84,9 @@ func refusals(old, updated *mcfgv1.MachineConfig, config *igntypes.Config, objec
 		frozen(c, "storage.links", "make the link from a systemd unit, or a file in /etc/tmpfiles.d",
 			func(c *igntypes.Config) []igntypes.Link { return c.Storage.Links })
 	}
-	before := len(c.found)
 	frozen(c, "storage.disks", reinstall, func(c *igntypes.Config) []igntypes.Disk { return c.Storage.Disks })
 	frozen(c, "storage.filesystems", reinstall, func(c *igntypes.Config) []igntypes.Filesystem { return c.Storage.Filesystems })
 	frozen(c, "storage.raid", reinstall, func(c *igntypes.Config) []igntypes.Raid { return c.Storage.Raid })
-	if len(c.found) > before {
-		waived := waivedSections(objects)
-		c.found = slices.DeleteFunc(c.found, func(r Refusal) bool { return waived[r.Section] })
-	}
 	c.checkUsers()
 	c.checkFiles()
 	c.checkValidity()
@@ -106,6 +111,9 @@ func keyOf(entry any) string { return ignutil.CallKey(reflect.ValueOf(entry)) }
 // refuse adds a refusal that is brought by each input whose section has an
 // entry that fits.
 func refuse[T any](c *comparison, r Refusal, section func(*igntypes.Config) []T, fits func(T) bool) {
+	if len(c.found) >= mostRefusals {
+		return
+	}
 	place := "spec.config." + r.Section
 	field := strings.Split(place, ".")
 	if r.Path != "" {
@@ -127,23 +135,28 @@ func refuse[T any](c *comparison, r Refusal, section func(*igntypes.Config) []T,
 // frozen refuses each entry by which a section differs.
 func frozen[T any](c *comparison, name, fix string, section func(*igntypes.Config) []T) {
 	old, updated := section(c.old), section(c.new)
-	if equality.Semantic.DeepEqual(old, updated) {
+	if equality.Semantic.DeepEqual(old, updated) || waivedSections(c.objects)[name] {
 		return
 	}
 	before := len(c.found)
+	unmatched := map[string]T{}
+	for _, entry := range old {
+		unmatched[keyOf(entry)] = entry
+	}
 	for _, entry := range updated {
-		if key := keyOf(entry); !slices.ContainsFunc(old, func(e T) bool { return equality.Semantic.DeepEqual(e, entry) }) {
+		key := keyOf(entry)
+		was, existed := unmatched[key]
+		delete(unmatched, key)
+		if !existed || !equality.Semantic.DeepEqual(was, entry) {
 			refuse(c, Refusal{Section: name, Path: key, Fix: fix, Message: "this cannot be added or changed on a running node"},
 				section, func(e T) bool { return keyOf(e) == key })
 		}
 	}
-	for _, entry := range old {
-		if key := keyOf(entry); !slices.ContainsFunc(updated, func(e T) bool { return keyOf(e) == key }) {
-			refuse(c, Refusal{
-				Section: name, Path: key, Message: "this cannot be removed from a running node",
-				Fix: "put back the MachineConfig that held it",
-			}, section, func(T) bool { return false })
-		}
+	for _, key := range slices.Sorted(maps.Keys(unmatched)) {
+		refuse(c, Refusal{
+			Section: name, Path: key, Message: "this cannot be removed from a running node",
+			Fix: "put back the MachineConfig that held it",
+		}, section, func(T) bool { return false })
 	}
 	if len(c.found) == before {
 		refuse(c, Refusal{
@@ -199,24 +212,6 @@ func (c *comparison) checkFiles() {
 				Section: "storage.files", Path: file.Path, Message: "this file makes the node daemon skip its checks, and may not be declared",
 				Fix: "remove the file",
 			}, filesOf, func(f igntypes.File) bool { return f.Path == forceFile })
-		}
-	}
-}
-
-// checkValidity is needed because valid configs can merge into an invalid one.
-func (c *comparison) checkValidity() {
-	for _, problem := range ignition.Validate(c.new) {
-		section := strings.Join(problem.Field[:min(2, len(problem.Field))], ".")
-		refusal := Refusal{Section: section, Path: problem.Entry, Message: "the merged config is not valid Ignition: " + problem.Message, Fix: problem.Fix}
-		switch section {
-		case "storage.directories":
-			refuse(c, refusal, func(c *igntypes.Config) []igntypes.Directory { return c.Storage.Directories },
-				func(d igntypes.Directory) bool { return d.Path == problem.Entry })
-		case "storage.links":
-			refuse(c, refusal, func(c *igntypes.Config) []igntypes.Link { return c.Storage.Links },
-				func(l igntypes.Link) bool { return l.Path == problem.Entry })
-		default:
-			refuse(c, refusal, filesOf, func(f igntypes.File) bool { return section == "storage.files" && f.Path == problem.Entry })
 		}
 	}
 }

@@ -43,6 +43,8 @@ func TestEachFaultGivesOneErrorAtItsField(t *testing.T) {
 		{"invalid-ignition", `"etc/a"`, []string{machineConfig("x", "worker", withStorage("files: [{path: etc/a}]"))}},
 		{"unhashable-text", "control character", []string{machineConfig("x", "worker", `{kernelArguments: ["a\x7f"]}`)}},
 		{"render-too-large", "1572864", []string{machineConfig("x", "worker", largeFile(1536<<10))}},
+		{"render-too-large", "pool worker", []string{
+			machineConfig("x", "worker", largeFile(900<<10)), machineConfig("z", "worker", strings.Replace(largeFile(800<<10), "big", "more", 1))}},
 		{"os-image-stream", "osImageStream", []string{
 			machineConfig("x", "worker", "{osImageURL: example.com/os}"), object("MachineConfigPool", "worker", "{osImageStream: {name: rhel-10}}")}},
 		{"empty-selector", "machineConfigSelector", []string{object("MachineConfigPool", "x", "{machineConfigSelector: {}}")}},
@@ -112,6 +114,13 @@ func TestAllErrorsComeAtOnceWhateverElseFails(t *testing.T) {
 			t.Errorf("the secret is quoted: %v", findings)
 		}
 	}
+}
+
+func TestAFailedBaseHidesNoFaultOfAMergeAndEmptiesNoPool(t *testing.T) {
+	facts := cluster(t)
+	facts.PullSecret = nil
+	d := declare(t, machineConfig("m", "worker", "{kernelType: realtime, extensions: [kernel-devel]}"))
+	expect(t, refusals(t, d, facts), "pull-secret", "kernel-devel MachineConfig/m")
 }
 
 func TestFaultsOfATemplateTree(t *testing.T) {

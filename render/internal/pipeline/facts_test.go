@@ -144,3 +144,11 @@ func TestSuffixFaults(t *testing.T) {
 		expect(t, refusals(t, declare(t, documents...), cluster(t)), "name-suffix KubeletConfig/b")
 	}
 }
+
+func TestTheDefaultFactsPassTheSchemas(t *testing.T) {
+	d := &render.Declarations{Objects: render.DefaultFacts().Objects}
+	facts, _ := render.FactsInInput(d)
+	if err := render.Check(d, facts, mustRender(t, d, facts), nil).Err(); err != nil {
+		t.Error(err)
+	}
+}

@@ -24,20 +24,21 @@ type poolStage struct {
 	renderer                   *pools.Renderer
 	given                      *pools.Index[*given]
 	generatedIndex, freshIndex *pools.Index[*model.Input]
-	// generatorsFailed says that MachineConfigs may be missing for a known reason.
-	generatorsFailed bool
 }
 
 func (r *run) renderPools() []*model.Pool {
-	generatorsFailed := r.base == nil || r.scene.Gates == nil
 	all := pools.Read(r.scene)
 	givenIndex := r.readGiven(all)
-	if r.base == nil {
+	if r.scene.Controller == nil {
 		return nil
+	}
+	version := model.OwnVersion
+	if r.base != nil {
+		version = r.base.Version
 	}
 	labelsOf := func(input *model.Input) map[string]string { return input.Config.Labels }
 	stage := &poolStage{
-		run: r, renderer: pools.NewRenderer(r.scene, r.base.Version), given: givenIndex, generatorsFailed: generatorsFailed,
+		run: r, renderer: pools.NewRenderer(r.scene, version), given: givenIndex,
 		generatedIndex: pools.NewIndex(all, r.generated, labelsOf), freshIndex: pools.NewIndex(all, r.fresh, labelsOf),
 	}
 	return scene.Map(all, stage.render)
@@ -91,10 +92,12 @@ func (p *poolStage) render(pool *pools.Pool) *model.Pool {
 			inputs = append(inputs, g.input)
 		}
 	}
-	whole := len(inputs) == len(selected)
-	generated := p.generatedIndex.SelectedBy(pool)
+	generated, fresh := p.generatedIndex.SelectedBy(pool), p.freshIndex.SelectedBy(pool)
+	// Every pool has generated MachineConfigs of its own role, unless a generator failed.
+	lacksOwn := len(fresh) == 0 && pool.Selects(map[string]string{model.RoleLabel: pool.Name})
+	whole := len(inputs) == len(selected) && p.base != nil && !lacksOwn
 	if len(inputs)+len(generated) == 0 {
-		if whole && !p.generatorsFailed {
+		if whole {
 			p.scene.Report(pool.SelectsNothing())
 		}
 		return nil
@@ -109,7 +112,7 @@ func (p *poolStage) render(pool *pools.Pool) *model.Pool {
 		p.scene.Report(merge.IrreconcilableFindings(current, rendered, p.objects)...)
 	}
 	if p.history != nil {
-		p.warnOfLag(pool, rendered, slices.Concat(inputs, p.freshIndex.SelectedBy(pool)))
+		p.warnOfLag(pool, rendered, slices.Concat(inputs, fresh))
 	}
 	return rendered
 }

@@ -6,16 +6,13 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/poolsync/poolsync/render/internal/configs"
 	"github.com/poolsync/poolsync/render/internal/mcyaml"
 	"github.com/poolsync/poolsync/render/internal/merge"
 	"github.com/poolsync/poolsync/render/internal/model"
 )
 
-const (
-	// maxBytes is what etcd takes in one request.
-	maxBytes  = 1536 << 10
-	warnBytes = maxBytes * 8 / 10
-)
+const warnBytes = configs.MaxBytes * 8 / 10
 
 // Check finds what is wrong with a pool's render although each input is valid.
 func Check(pool *Pool, rendered *model.Pool) model.Findings {
@@ -68,9 +65,9 @@ func checkSize(pool *model.Pool) model.Findings {
 		return cmp.Compare(len(a.Config.Spec.Config.Raw), len(b.Config.Spec.Config.Raw))
 	})
 	message := fmt.Sprintf("the rendered MachineConfig of pool %s takes %d bytes of the %d that a cluster stores; this spec.config is its largest part, with %d",
-		pool.Object.Name, size, maxBytes, len(largest.Config.Spec.Config.Raw))
+		pool.Object.Name, size, configs.MaxBytes, len(largest.Config.Spec.Config.Raw))
 	const fix = "compress large files with gzip, or ship them in an image"
-	if size > maxBytes {
+	if size > configs.MaxBytes {
 		return model.Findings{merge.Subject(largest).Finding(model.Error, "render-too-large", message, fix, "spec", "config")}
 	}
 	return model.Findings{merge.Subject(largest).Finding(model.Warning, "render-near-limit", message, fix, "spec", "config")}
