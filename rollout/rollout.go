@@ -24,7 +24,7 @@ func ObserveNode(node *corev1.Node) *Node { return model.ObserveNode(node) }
 // Assign sorts nodes into pools: master before all, a custom pool before worker, and none for a
 // Windows node or one that matches two custom pools. Every pool has an entry.
 func Assign(nodes []*Node, pools []*mcfgv1.MachineConfigPool) (byPool map[string][]*Node, conflicts []Conflict) {
-	assigned := membership.Assign(nodes, pools)
+	assigned := membership.Assign(nodes, pools, nil)
 	byPool = make(map[string][]*Node, len(pools))
 	for i, pool := range pools {
 		byPool[pool.Name] = assigned.Members[i]

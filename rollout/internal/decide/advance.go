@@ -133,12 +133,7 @@ func (p *pool) nextCanaries() (nodes []*model.Node, most int) {
 	}
 	if selector := p.policy.Canary.Selector; selector != nil {
 		chosen := func(n *model.Node) bool { return n.Name != p.c.EtcdLeader && selector.Matches(n.Labels) }
-		for _, n := range p.candidates {
-			if chosen(n) {
-				nodes = append(nodes, n)
-			}
-		}
-		if len(nodes) > 0 || slices.ContainsFunc(p.unfit, chosen) {
+		if nodes = filter(p.candidates, chosen); len(nodes) > 0 || slices.ContainsFunc(p.unfit, chosen) {
 			return nodes, len(nodes)
 		}
 	}

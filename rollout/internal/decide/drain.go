@@ -58,7 +58,7 @@ func (p *pool) quorumForbidsDrain(n *model.Node) bool {
 		return false
 	}
 	q := &p.c.quorum
-	gone := slices.DeleteFunc(slices.Clone(q.down), func(other *model.Node) bool { return other.Ready })
+	gone := filter(q.down, func(other *model.Node) bool { return !other.Ready })
 	if len(gone) < q.limit() {
 		return false
 	}

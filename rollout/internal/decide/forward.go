@@ -33,12 +33,7 @@ func (p *pool) goForward() {
 	if candidates, strays = p.permitted(candidates, strays); len(candidates)+len(strays) == 0 {
 		return
 	}
-	var wave []*model.Node
-	for _, n := range strays {
-		if p.quorumSpares(n) {
-			wave = append(wave, n)
-		}
-	}
+	wave := filter(strays, p.quorumSpares)
 	if p.onTrial() && p.hasCanaries() && p.policy.Canary.Selector == nil {
 		most -= countFunc(wave, func(n *model.Node) bool { return !p.blameless(n) && !p.answers(n) })
 	}
@@ -101,15 +96,17 @@ func (p *pool) moveDisrupts(n *model.Node) bool {
 
 // permitted drops the nodes that the policy holds back, and sets the pool's wait if that is all.
 func (p *pool) permitted(candidates, strays []*model.Node) (_, _ []*model.Node) {
-	disruptive := countFunc(candidates, p.moveDisrupts) + countFunc(strays, p.moveDisrupts)
-	w := p.policyWait(disruptive > 0)
-	if w != nil {
-		if disruptive == 0 || disruptive == len(candidates)+len(strays) || p.policyWait(false) != nil {
+	disrupts := slices.ContainsFunc(candidates, p.moveDisrupts) || slices.ContainsFunc(strays, p.moveDisrupts)
+	if w := p.policyWait(disrupts); w != nil {
+		if !disrupts || p.policyWait(false) != nil {
 			p.wait = w
 			return nil, nil
 		}
-		candidates = slices.DeleteFunc(slices.Clone(candidates), p.moveDisrupts)
-		strays = slices.DeleteFunc(strays, p.moveDisrupts)
+		harmless := func(n *model.Node) bool { return !p.moveDisrupts(n) }
+		if candidates, strays = filter(candidates, harmless), filter(strays, harmless); len(candidates)+len(strays) == 0 {
+			p.wait = w
+			return nil, nil
+		}
 	}
 	if p.wait, _ = p.gateWait(); p.wait != nil {
 		p.passing = true
@@ -178,14 +175,4 @@ func (p *pool) trialWait() *model.Wait {
 	}
 	p.passing = true
 	return waitFor(model.ReasonCanary, "the rest wait for %s to be done and ready", count(p.tried, "canary node"))
-}
-
-func countFunc(nodes []*model.Node, is func(*model.Node) bool) int {
-	total := 0
-	for _, n := range nodes {
-		if is(n) {
-			total++
-		}
-	}
-	return total
 }

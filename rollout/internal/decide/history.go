@@ -16,9 +16,6 @@ func (c *cluster) journey(n *model.Node) (model.Journey, bool) {
 }
 
 func (c *cluster) follow(n *model.Node, j model.Journey) {
-	if c.out.Memory.Moving == nil {
-		c.out.Memory.Moving = map[string]model.Journey{}
-	}
 	c.out.Memory.Moving[n.Name] = j
 }
 
@@ -46,6 +43,9 @@ func (p *pool) travels(n *model.Node, failing bool) {
 // arrived records a resting node's visit if it was under way, and learns from the time that it took.
 func (p *pool) arrived(n *model.Node) {
 	j, seen := p.c.journey(n)
+	if !seen && p.c.Memory != nil {
+		return
+	}
 	visit := model.Visit{Node: n.Name, Pool: p.name, Config: n.CurrentConfig, Started: j.Started, At: p.c.Now}
 	ours := sentByUs(n) && n.Move.From != n.Move.To
 	switch {
@@ -53,7 +53,7 @@ func (p *pool) arrived(n *model.Node) {
 		if j.Timed {
 			p.learn(p.c.Now.Sub(j.Started))
 		}
-	case p.c.Memory == nil && ours && n.Move.Round == p.state.Round && p.state.Completed.IsZero():
+	case !seen && ours && n.Move.Round == p.state.Round && p.state.Completed.IsZero():
 		// It may have arrived while no agent ran.
 		if n.Served != 0 {
 			visit.At = time.UnixMilli(n.Served).UTC()

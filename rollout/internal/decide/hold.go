@@ -127,7 +127,7 @@ func (p *pool) stockQuorumWait() *model.Wait {
 	if budget := min(p.budget, len(p.nodes)); budget > q.limit() {
 		return waitFor(model.ReasonQuorum, "the stock controller would take down %d nodes at once, and the control plane can spare %d: lower maxUnavailable", budget, q.limit())
 	}
-	others := slices.DeleteFunc(slices.Clone(q.down), func(n *model.Node) bool { return slices.Contains(p.nodes, n) })
+	others := filter(q.down, func(n *model.Node) bool { return !slices.Contains(p.nodes, n) })
 	taken := len(others)
 	if p.Held {
 		taken += p.c.otherControlPlane(p).stockMayStart()

@@ -4,7 +4,6 @@ package decide
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -90,8 +89,14 @@ func newCluster(o *model.Observation) *cluster {
 	for i := range observed {
 		objects[i] = observed[i].Object
 	}
-	assigned := membership.Assign(o.Nodes, objects)
-	c.outside, c.out.Conflicts = assigned.Outside, assigned.Conflicts
+	var known *model.Homes
+	moving := 0
+	if o.Memory != nil {
+		known, moving = o.Memory.Homes, len(o.Memory.Moving)
+	}
+	c.out.Memory.Moving = make(map[string]model.Journey, moving)
+	assigned := membership.Assign(o.Nodes, objects, known)
+	c.outside, c.out.Conflicts, c.out.Memory.Homes = assigned.Outside, assigned.Conflicts, assigned.Homes
 	for i := range observed {
 		c.pools[i].init(c, observed[i], assigned.Members[i])
 	}
@@ -111,7 +116,7 @@ func (c *cluster) pool(name string) *pool {
 // keep hands on what the pool has to remember.
 func (c *cluster) keep(p *pool) {
 	c.out.Memory.Pools[p.name] = p.memory
-	if reflect.DeepEqual(&p.state, &p.stored) {
+	if p.state.Equal(&p.stored) {
 		return
 	}
 	if !c.copiedPools {

@@ -41,7 +41,7 @@ func (p *pool) stayHalted() {
 	case len(inService) > 0:
 		obstacle = p.budgetWait()
 	default:
-		obstacle = p.unfitWait(slices.DeleteFunc(slices.Clone(p.down), func(n *model.Node) bool { return p.wayBack(n) == "" }))
+		obstacle = p.unfitWait(filter(p.down, func(n *model.Node) bool { return p.wayBack(n) != "" }))
 	}
 	p.wait = p.rollbackWait(left, obstacle)
 }

@@ -37,14 +37,14 @@ type census struct {
 
 func (p *pool) survey() {
 	for _, n := range p.nodes {
-		if !n.Available() {
+		resting := n.Done() && !n.Requesting()
+		if !resting || !n.Ready || n.Cordoned {
 			p.down = append(p.down, n)
 		}
-		p.leads = p.leads || n.Name == p.c.EtcdLeader && p.controlPlane()
 		switch {
 		case !n.Joined():
 			p.joining = append(p.joining, n)
-		case n.Done() && !n.Requesting():
+		case resting:
 			p.arrived(n)
 			p.surveyResting(n)
 		case p.isDrifted(n):
@@ -54,7 +54,8 @@ func (p *pool) survey() {
 			p.surveyBusy(n)
 		}
 	}
-	for _, nodes := range [][]*model.Node{p.unfit, p.moving, p.failing, p.joining, p.down, p.drifted} {
+	p.leads = p.controlPlane() && slices.ContainsFunc(p.nodes, func(n *model.Node) bool { return n.Name == p.c.EtcdLeader })
+	for _, nodes := range [...][]*model.Node{p.unfit, p.moving, p.failing, p.joining, p.down, p.drifted} {
 		slices.SortFunc(nodes, model.ByName)
 	}
 }
@@ -74,7 +75,7 @@ func (p *pool) surveyResting(n *model.Node) {
 		}
 	case n.Layered || p.c.bootPool(n, p) != nil:
 		p.foreign = append(p.foreign, n)
-	case n.Available():
+	case n.Ready && !n.Cordoned && !n.Degraded():
 		if p.candidates == nil {
 			p.candidates = make([]*model.Node, 0, len(p.nodes)-p.updated)
 		}

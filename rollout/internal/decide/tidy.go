@@ -58,7 +58,7 @@ func (p *pool) taintsWanted() (add, keep bool) {
 func (p *pool) tidy(n *model.Node, addTaint, keepTaint bool) {
 	c := p.c
 	if n.Tainted || addTaint {
-		waits := n.DesiredConfig != p.state.Target && !c.starting(n)
+		waits := n.DesiredConfig != p.state.Target && (p.starts == 0 || !c.starting(n))
 		wanted := waits && (n.Tainted && keepTaint || addTaint && n.Available() && p.moveDisrupts(n))
 		if wanted != n.Tainted && p.mayTidy(n) {
 			setTaint(p.patch(n), n, model.UpdateTaint, wanted)

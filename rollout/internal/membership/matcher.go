@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"maps"
 	"slices"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -14,36 +15,23 @@ import (
 // compiling them validates every key anew and would cost more than all the matching.
 type matcher struct {
 	pools []*mcfgv1.MachineConfigPool
-	// byKey files each pool under a label key that its selector requires; anyKey has the rest.
-	byKey  map[string][]int32
-	anyKey []int32
 	// hostnames holds the host names that a selector mentions.
 	hostnames map[string]bool
-	found     []int32
+	// labels and found are scratch space.
+	labels map[string]string
+	found  []int32
 }
 
 func newMatcher(pools []*mcfgv1.MachineConfigPool) *matcher {
-	m := &matcher{pools: pools, byKey: make(map[string][]int32, len(pools))}
-	for i, pool := range pools {
-		selector := pool.Spec.NodeSelector
-		if selector == nil || len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
-			continue // an empty selector matches nothing here
-		}
-		required := ""
-		for key, value := range selector.MatchLabels {
-			required = max(required, key)
-			m.mention(key, value)
-		}
-		for _, e := range selector.MatchExpressions {
-			if required == "" && (e.Operator == metav1.LabelSelectorOpIn || e.Operator == metav1.LabelSelectorOpExists) {
-				required = e.Key
+	m := &matcher{pools: pools, labels: map[string]string{}}
+	for _, pool := range pools {
+		if selector := pool.Spec.NodeSelector; selector != nil {
+			if name, has := selector.MatchLabels[corev1.LabelHostname]; has {
+				m.mention(corev1.LabelHostname, name)
 			}
-			m.mention(e.Key, e.Values...)
-		}
-		if required == "" {
-			m.anyKey = append(m.anyKey, int32(i))
-		} else {
-			m.byKey[required] = append(m.byKey[required], int32(i))
+			for _, e := range selector.MatchExpressions {
+				m.mention(e.Key, e.Values...)
+			}
 		}
 	}
 	return m
@@ -68,21 +56,28 @@ func (m *matcher) byHostname(n *model.Node) bool {
 
 // matching gives the pools that select labels. The result is valid until the next call.
 func (m *matcher) matching(labels model.Labels) []int32 {
-	m.found = append(m.found[:0], m.anyKey...)
-	for key := range labels.All() {
-		m.found = append(m.found, m.byKey[key]...)
+	clear(m.labels)
+	maps.Insert(m.labels, labels.All())
+	m.found = m.found[:0]
+	for i, pool := range m.pools {
+		if selects(pool.Spec.NodeSelector, m.labels) {
+			m.found = append(m.found, int32(i))
+		}
 	}
-	return slices.DeleteFunc(m.found, func(pool int32) bool { return !selects(m.pools[pool].Spec.NodeSelector, labels) })
+	return m.found
 }
 
-func selects(selector *metav1.LabelSelector, labels model.Labels) bool {
+func selects(selector *metav1.LabelSelector, labels map[string]string) bool {
+	if selector == nil || len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
+		return false // unlike elsewhere in Kubernetes, an empty selector matches nothing
+	}
 	for key, want := range selector.MatchLabels {
-		if value, has := labels.Lookup(key); !has || value != want {
+		if value, has := labels[key]; !has || value != want {
 			return false
 		}
 	}
 	for _, e := range selector.MatchExpressions {
-		value, has := labels.Lookup(e.Key)
+		value, has := labels[e.Key]
 		listed := has && slices.Contains(e.Values, value)
 		holds := e.Operator == metav1.LabelSelectorOpIn && listed ||
 			e.Operator == metav1.LabelSelectorOpNotIn && !listed ||

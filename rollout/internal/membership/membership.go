@@ -4,7 +4,6 @@ package membership
 import (
 	"slices"
 	"strings"
-	"unique"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -33,25 +32,25 @@ type Assignment struct {
 	// Outside holds the Linux nodes that are in no pool, those of Conflicts included.
 	Outside   []*model.Node
 	Conflicts []model.Conflict
+	Homes     *model.Homes
 }
 
 // Assign puts each node in its pool: master before all, a custom pool before worker, and none for a
-// Windows node or one that matches two custom pools.
-func Assign(nodes []*model.Node, pools []*mcfgv1.MachineConfigPool) Assignment {
+// Windows node or one that matches two custom pools. Known is the Homes of an earlier call, or nil.
+func Assign(nodes []*model.Node, pools []*mcfgv1.MachineConfigPool, known *model.Homes) Assignment {
 	m := newMatcher(pools)
-	a := Assignment{Members: make([][]*model.Node, len(pools))}
+	a := Assignment{Members: make([][]*model.Node, len(pools)), Homes: known}
 	homes := make([]int32, len(nodes))
+	if !sameSelectors(known, pools) {
+		known = &model.Homes{}
+	}
+	if !m.recall(nodes, known, homes) || known != a.Homes {
+		a.Homes = m.learn(nodes, known)
+		m.recall(nodes, a.Homes, homes)
+	}
 	sizes := make([]int, len(pools))
-	known := map[unique.Handle[string]]int32{}
-	for i, n := range nodes {
-		home, seen := known[n.Labels.Shared()]
-		if m.byHostname(n) {
-			home = m.home(n.Labels)
-		} else if !seen {
-			home = m.home(n.Labels)
-			known[n.Labels.Shared()] = home
-		}
-		if homes[i] = home; home >= 0 {
+	for _, home := range homes {
+		if home >= 0 {
 			sizes[home]++
 		}
 	}

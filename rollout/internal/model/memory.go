@@ -2,6 +2,9 @@ package model
 
 import (
 	"time"
+	"unique"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolsync/poolsync/rollout/internal/policy"
 )
@@ -12,6 +15,15 @@ type Memory struct {
 	Pools map[string]PoolMemory
 	// Moving holds the nodes that were under way.
 	Moving map[string]Journey
+	Homes  *Homes
+}
+
+// Homes is what matching labels against the pools' selectors came to.
+type Homes struct {
+	Pools     []string
+	Selectors []*metav1.LabelSelector
+	// ByLabels gives the index of a pool for each Labels.Shared.
+	ByLabels map[unique.Handle[string]]int32
 }
 
 // PoolMemory is the Memory of one pool.

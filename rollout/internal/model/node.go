@@ -53,15 +53,16 @@ const (
 
 // Node is what a decision needs of a Kubernetes node. It is never changed once made.
 type Node struct {
-	Name, ResourceVersion string
-	Taints                []corev1.Taint
+	Name string
 	Traits
+	ResourceVersion string
+	Taints          []corev1.Taint
 }
 
-// Traits is the comparable part of a Node.
+// Traits is the comparable part of a Node. What every decision reads of every node comes first.
 type Traits struct {
 	CurrentConfig, DesiredConfig   string
-	State, Reason                  string
+	State                          string
 	DesiredDrain, LastAppliedDrain string
 	// Ready is the verdict of the node's conditions. It leaves the cordon out.
 	Ready bool
@@ -72,12 +73,13 @@ type Traits struct {
 	// Tainted is true when the node has the update taint.
 	Tainted bool
 	// AsBooted is true while the node runs its first config and was never given a pool's labels.
-	AsBooted bool
-	Labels   Labels
-	Zone     string
-	Topology string
+	AsBooted       bool
+	Labels         Labels
+	Topology, Zone string
 	// Created and ReadyChanged are Unix times; the second is the Ready condition's last transition.
 	Created, ReadyChanged int64
+	// Reason is the daemon's error.
+	Reason string
 	// Move is our note of the last time that we set desiredConfig.
 	Move Move
 	// Served is the Unix time in milliseconds at which that move's last request was served, or 0.

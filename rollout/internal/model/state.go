@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"k8s.io/utils/ptr"
 )
 
 // State is what rollouts must remember and the cluster's objects cannot show. Its size does not
@@ -74,6 +76,19 @@ type Halt struct {
 	Cause      string    `json:"cause"`
 	At         time.Time `json:"at"`
 	RolledBack bool      `json:"rolledBack,omitempty"`
+}
+
+// Equal reports whether two PoolStates say the same. It is spelt out because reflection would take
+// a tenth of a small decision's time; a test sees to it that no field is missed.
+func (p *PoolState) Equal(o *PoolState) bool {
+	return p.Target == o.Target && p.Commit == o.Commit && p.ClearedAt.Equal(o.ClearedAt) && p.Ours == o.Ours &&
+		p.Good == o.Good && slices.Equal(p.Failed, o.Failed) && slices.Equal(p.Approved, o.Approved) &&
+		p.Override == o.Override && p.NodeTime == o.NodeTime && p.Round == o.Round &&
+		p.Waiting == o.Waiting && p.WaitingSince.Equal(o.WaitingSince) && slices.Equal(p.Noted, o.Noted) &&
+		p.Started.Equal(o.Started) && p.Completed.Equal(o.Completed) && p.Asked == o.Asked &&
+		p.Landed.Equal(o.Landed) && p.SoakFrom.Equal(o.SoakFrom) && p.Soaked == o.Soaked && p.Proven == o.Proven &&
+		slices.Equal(p.Origins, o.Origins) && ptr.Equal(p.Halt, o.Halt) && p.Retried.Equal(o.Retried) &&
+		p.Lent == o.Lent && slices.Equal(p.Excused, o.Excused) && p.Abandoned == o.Abandoned
 }
 
 // maxNames bounds each list of configs in a PoolState.
