@@ -133,3 +133,14 @@ func TestASingleNodeIsNotDrained(t *testing.T) {
 		w.expectDone("master", "b")
 	}
 }
+
+func TestAnOrdinaryWaitForADisruptionBudgetIsPartOfANodesTime(t *testing.T) {
+	w := newWorld(t, direct)
+	w.addPool("worker", 2)
+	w.budgetBlocks["worker-0"] = true
+	w.commit("b")
+	w.run(7 * time.Minute)
+	clear(w.budgetBlocks)
+	w.run(time.Hour)
+	expect(w, "the time that a node takes", w.state.Pools["worker"].NodeTime, 7*time.Minute+nodeTime)
+}

@@ -287,3 +287,21 @@ func TestANodeThatFailsInItsNewPoolGoesBackAlone(t *testing.T) {
 		expect(w, "its config", w.node("worker-0").CurrentConfig, config("worker", "a"))
 	}
 }
+
+func TestStatusSaysWhatToDoWhereARevertCannotHelp(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		w.addPool("worker", 2)
+		w.commit("sick")
+		w.run(2 * time.Hour)
+		w.node("worker-0").power(false, w.now)
+		w.commit("a")
+		w.run(time.Minute)
+		w.expectNote("worker", "worker-0 is sent to rendered-worker-a and has yet to recover")
+		w.run(time.Hour)
+		w.expectWait("worker", "node-stuck", "worker-0", "restart or replace the machine")
+		expect(w, "settled", w.report("worker").Settled, true)
+		w.node("worker-0").power(true, w.now)
+		w.run(time.Hour)
+		w.expectDone("worker", "a")
+	})
+}

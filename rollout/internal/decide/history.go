@@ -34,9 +34,7 @@ func (p *pool) travels(n *model.Node, failing bool) {
 		}
 		j.Timed = j.Timed && p.c.disrupts(n.CurrentConfig, n.DesiredConfig)
 	}
-	if _, stuck := p.c.StuckDrains[n.Name]; stuck || failing || n.Degraded() {
-		j.Timed = false
-	}
+	j.Timed = j.Timed && !failing && !n.Degraded()
 	p.c.follow(n, j)
 }
 
@@ -73,7 +71,8 @@ func (p *pool) arrived(n *model.Node) {
 // learn takes in how long a node took. State follows only when that is clearly longer than it
 // says, and at the end of the rollout.
 func (p *pool) learn(took time.Duration) {
-	if took < 0 || p.state.Target == "" {
+	// Waiting for disruption budgets is part of a node's time, but not a drain that was stuck for hours.
+	if took < 0 || took > p.policy.NodeTimeout || p.state.Target == "" {
 		return
 	}
 	took = max(took.Round(time.Second), time.Second)

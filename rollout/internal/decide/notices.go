@@ -52,6 +52,11 @@ func (p *pool) stuckBefore(n *model.Node) bool {
 	return n.WantsDrain() && slices.Contains(p.stored.Noted, "drain/"+n.Name)
 }
 
+// stillDown reports whether a node shows no sign of life since it was sent somewhere to heal.
+func stillDown(n *model.Node) bool {
+	return sentByUs(n) && n.Move.Fault != "" && n.Move.Fault == faultOf(n) && n.Served == 0 && !n.Requesting()
+}
+
 func driftNote(n *model.Node) string {
 	return fmt.Sprintf("node %s has drifted from its config (%s): restore the file, or create /run/machine-config-daemon-force there to have it rewritten and rebooted",
 		n.Name, model.OneLine(n.Reason))
@@ -94,6 +99,10 @@ func (p *pool) notes() []string {
 	if selector := p.policy.Canary.Selector; selector != nil && p.onTrial() && !p.complete &&
 		!slices.ContainsFunc(p.nodes, func(n *model.Node) bool { return selector.Matches(n.Labels) }) {
 		notes = append(notes, "no node matches the canary selector, so the first node stands in")
+	}
+	if i := slices.IndexFunc(p.moving, stillDown); i >= 0 {
+		n := p.moving[i]
+		notes = append(notes, fmt.Sprintf("node %s is sent to %s and has yet to recover; if it does not, %s", n.Name, n.DesiredConfig, p.remedy(n)))
 	}
 	for _, n := range p.drifted[:min(len(p.drifted), maxNamed)] {
 		notes = append(notes, driftNote(n))
