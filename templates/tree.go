@@ -94,7 +94,7 @@ func Load(fsys fs.FS) (*Tree, error) {
 		}
 	}
 	if l.err == nil && len(l.tree.configs) == 0 {
-		l.err = &Error{Path: ".", Reason: "this is not a template tree: it has no master or worker directory"}
+		l.err = errors.New("there is no master or worker directory, so this is not a template tree")
 	}
 	if l.err != nil {
 		return nil, l.err

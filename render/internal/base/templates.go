@@ -146,10 +146,9 @@ func TemplateFindings(err error) model.Findings {
 		}
 		return findings
 	}
-	fault := &templates.Error{Reason: err.Error()}
-	errors.As(err, &fault)
+	// A finding's file is a path in the repository, which a template's is not.
 	return model.Findings{{
-		Severity: model.Error, Code: "template", File: fault.Path, Line: fault.Line, Message: "in the template tree: " + fault.Reason,
+		Severity: model.Error, Code: "template", Message: "in the template tree: " + err.Error(),
 		Fix: "use the tree of the cluster's release, /etc/mcc/templates in its machine-config-operator image, and the cluster's whole ControllerConfig",
 	}}
 }

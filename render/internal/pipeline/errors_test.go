@@ -125,7 +125,7 @@ func TestAFailedBaseHidesNoFaultOfAMergeAndEmptiesNoPool(t *testing.T) {
 
 func TestFaultsOfATemplateTree(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n{{ .Absent }}":                 "worker/00-worker/_base/files/a.yaml:2: in the template tree",
+		"\n{{ .Absent }}":                 "in the template tree: worker/00-worker/_base/files/a.yaml:2: ",
 		"path: /a\ncontents: {inline: a}": kubeletConf + " in the base of role worker is missing",
 	} {
 		tree := fstest.MapFS{"worker/00-worker/_base/files/a.yaml": {Data: []byte(text)}}
