@@ -248,6 +248,18 @@ func TestDriftOnDiskIsReportedOnceAndFailsNothing(t *testing.T) {
 	})
 }
 
+func TestManyTroublesDoNotMakeStateGrow(t *testing.T) {
+	w := newWorld(t, direct)
+	w.addPool("worker", 50)
+	for _, m := range w.nodes {
+		m.drift = true
+	}
+	w.run(time.Hour)
+	expect(w, "the number of drifted nodes", len(w.report("worker").Drifted), 50)
+	w.expectEvents(model.EventDrift, 16)
+	w.expectQuiet()
+}
+
 func TestTheLastGoodConfigOfAPoolFirstSeenComesFromItsNodes(t *testing.T) {
 	w := newWorld(t, direct)
 	w.addPool("worker", 3, "on-failure=rollback")
@@ -303,5 +315,16 @@ func TestStatusSaysWhatToDoWhereARevertCannotHelp(t *testing.T) {
 		w.node("worker-0").power(true, w.now)
 		w.run(time.Hour)
 		w.expectDone("worker", "a")
+	})
+}
+
+func TestAFixReachesANodeThatASupersededTargetLeftNotReady(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		w.addPool("worker", 2)
+		w.commit("sick")
+		w.run(time.Minute)
+		w.commit("c")
+		w.run(time.Hour)
+		w.expectDone("worker", "c")
 	})
 }

@@ -312,6 +312,16 @@ func TestANodeThatBootedForACustomPoolGetsItsLabelsAndNoUpdate(t *testing.T) {
 	w.expectDone("worker", "a")
 }
 
+func TestANodeOlderThanACustomPoolDidNotBootForIt(t *testing.T) {
+	w := newWorld(t, direct)
+	w.addPool("worker", 0)
+	w.addPool("infra", 0).Object.CreationTimestamp = metav1.NewTime(monday)
+	w.addNode("old", config("infra", "a"), "worker").edit(func(n *rollout.Node) { n.AsBooted = true })
+	w.run(time.Hour)
+	w.expectOrder("old")
+	w.expectDone("worker", "a")
+}
+
 func TestMastersAreMadeSchedulableAndBack(t *testing.T) {
 	w := newWorld(t, direct)
 	w.addPool("master", 1)

@@ -318,3 +318,34 @@ func TestMayStartJudgesATargetThatIsNotAppliedYet(t *testing.T) {
 		}
 	}
 }
+
+func TestAFreezeUntilFurtherNoticeHasNoEnd(t *testing.T) {
+	w := newWorld(t, direct)
+	p := w.addPool("worker", 1, "freeze=2027-01-01/9999-12-31")
+	w.commit("b")
+	w.run(time.Hour)
+	expect(w, "the end of the wait", w.expectWait("worker", "freeze", "no start is in sight").Until, time.Time{})
+	forecast := rollout.Simulate(rollout.Simulation{Start: monday, Pools: []rollout.SimulatedPool{{Object: p.Object, Nodes: 1, Disrupts: true}}})
+	expect(w, "the forecast", describeSchedule(forecast.Pools[0]), "blocked: freeze")
+}
+
+func TestAWindowOfNoLengthToSpeakOfIsStillClosed(t *testing.T) {
+	w := newWorld(t, direct)
+	w.addPool("worker", 1, "window=@daily for 1ns")
+	w.commit("b")
+	w.run(time.Hour)
+	w.expectWait("worker", "window")
+}
+
+func TestAfterAPoolThatSyncLeavesAloneWaitsForItsOwnTarget(t *testing.T) {
+	w := newWorld(t, direct)
+	early := w.addPool("early", 1)
+	w.addPool("worker", 1, "after=early")
+	w.commit("b")
+	w.state = w.state.Forget("early")
+	w.run(time.Hour)
+	w.expectWait("worker", "after")
+	early.Object.Spec.Configuration.Name = config("early", "a")
+	w.run(time.Hour)
+	w.expectDone("worker", "b")
+}

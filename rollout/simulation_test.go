@@ -186,9 +186,11 @@ func (h *history) recover() {
 		if m.personsCordon {
 			m.uncordon()
 		}
-		// What our own rollouts broke, the decision has to heal, unless the daemon hangs.
+		// What our own rollouts broke, the decision has to heal, unless the daemon hangs or the agent
+		// missed the whole update, and so cannot tell it from any other outage.
+		missed := m.Served == 0 && m.suffers("sick", m.disk)
 		stockDriven := h.mode == alongside && h.pool(m.pool).Object.Annotations["poolsync.io/driver"] == "stock"
-		m.immune = stockDriven || m.Move.To != m.DesiredConfig || m.suffers("hang", m.inHand+m.DesiredConfig)
+		m.immune = stockDriven || missed || m.Move.To != m.DesiredConfig || m.suffers("hang", m.inHand+m.DesiredConfig)
 		m.power(true, h.now)
 	}
 	h.commit("last")

@@ -95,7 +95,7 @@ func (p *pool) room() time.Duration {
 			nodeTime = min(nodeTime, calendar.Longest()/4)
 		}
 	}
-	return calendar.Room(p.c.Now, nodeTime)
+	return max(calendar.Room(p.c.Now, nodeTime), time.Nanosecond) // no room at all would fit a closed window
 }
 
 func (p *pool) calendarWait(config string) *model.Wait {
@@ -109,9 +109,10 @@ func (p *pool) calendarWait(config string) *model.Wait {
 		return nil
 	}
 	next := calendar.NextStart(now, room)
-	resumes := "none is to come"
-	if !next.IsZero() {
-		resumes = "nodes start " + p.when(next)
+	resumes := "nodes start " + p.when(next)
+	// A freeze until the year 9999 means "until further notice", and its end has no form in JSON.
+	if next.IsZero() || next.Year() > now.Year()+100 {
+		next, resumes = never, "no start is in sight"
 	}
 	var w *model.Wait
 	if _, frozen := calendar.Frozen(now); frozen {
