@@ -18,7 +18,7 @@ import (
 func Load(fsys fs.FS, dir string) *Declarations { return NewLoader().Load(fsys, dir) }
 
 // Loader loads many directories, and parses the bases that they share once. It
-// is safe for concurrent use. It keeps what it has read, so make one for each run.
+// is safe for concurrent use. What it keeps is found by content, and is bounded.
 type Loader struct{ loader load.Loader }
 
 // NewLoader gives a Loader that has read nothing yet.

@@ -25,8 +25,9 @@ type cluster struct {
 	// pools are the result's. Without one they are a sketch, so that one error
 	// does not hide the others: they have an Object and the declared Inputs only.
 	pools []*model.Pool
-	// poolConfigs is filled by kind, as it is needed.
+	// These two are filled as they are needed.
 	poolConfigs map[string][]poolConfig
+	entries     map[model.Ref]map[string]field
 
 	problems []blamed
 	refusals []refusal
@@ -39,7 +40,10 @@ type saying struct {
 }
 
 func newCluster(declared *model.Declarations, facts *model.Facts, result *model.Result) *cluster {
-	c := &cluster{facts: facts, result: result, isDeclared: map[model.Ref]*model.Object{}, said: map[saying]bool{}, poolConfigs: map[string][]poolConfig{}}
+	c := &cluster{
+		facts: facts, result: result, isDeclared: map[model.Ref]*model.Object{}, said: map[saying]bool{},
+		poolConfigs: map[string][]poolConfig{}, entries: map[model.Ref]map[string]field{},
+	}
 	for _, o := range declared.Objects {
 		// An export's copies of what a controller makes are never applied.
 		if !configs.IsRendered(o) && !configs.IsBase(o) {
@@ -157,21 +161,24 @@ func (c *cluster) declaredInputs() []*model.Input {
 
 // entryField gives the field of the file or unit of that name in a
 // MachineConfig as written, since parsing spec 2 reorders its lists.
-func entryField(o *model.Object, name string) field {
-	type entry struct{ Path, Name string }
-	config := decoded[struct {
-		Spec struct {
-			Config struct {
-				Storage struct{ Files []entry }
-				Systemd struct{ Units []entry }
+func (c *cluster) entryField(o *model.Object, name string) field {
+	if c.entries[o.Ref] == nil {
+		config := decoded[struct {
+			Spec struct {
+				Config struct {
+					Storage struct{ Files []struct{ Path string } }
+					Systemd struct{ Units []struct{ Name string } }
+				}
 			}
+		}](o).Spec.Config
+		entries := map[string]field{}
+		for i, file := range config.Storage.Files {
+			entries[file.Path] = configField.with("storage", "files", i)
 		}
-	}](o).Spec.Config
-	if i := slices.Index(config.Storage.Files, entry{Path: name}); i >= 0 {
-		return configField.with("storage", "files", i)
+		for i, unit := range config.Systemd.Units {
+			entries[unit.Name] = configField.with("systemd", "units", i)
+		}
+		c.entries[o.Ref] = entries
 	}
-	if i := slices.Index(config.Systemd.Units, entry{Name: name}); i >= 0 {
-		return configField.with("systemd", "units", i)
-	}
-	return nil
+	return c.entries[o.Ref][name]
 }

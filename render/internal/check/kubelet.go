@@ -25,7 +25,7 @@ var (
 
 func init() {
 	onObject(model.KindKubeletConfig, checkKubeletKeys)
-	onCluster(checkZeroValues)
+	onCluster(checkGeneratedKubelet)
 }
 
 var kubeletField = field{"spec", "kubeletConfig"}
@@ -55,8 +55,8 @@ var defaultedWhenZero = []string{
 	"volumeStatsAggPeriod", "cpuManagerReconcilePeriod", "nodeLeaseDurationSeconds", "registryBurst", "eventBurst", "maxOpenFiles",
 }
 
-// checkZeroValues compares with the generated file, which knows the cluster's template.
-func checkZeroValues(c *cluster) {
+// checkGeneratedKubelet looks at the generated file, which knows the cluster's template.
+func checkGeneratedKubelet(c *cluster) {
 	if c.result == nil {
 		return
 	}
@@ -66,18 +66,30 @@ func checkZeroValues(c *cluster) {
 			continue
 		}
 		o := c.isDeclared[causes[0].Ref]
-		problems, _ := memo.Get(&remembered, memo.KeyOf("zero values", o.JSON, []byte(*file.Contents.Source)), 4<<10, func() ([]problem, error) {
+		problems, _ := memo.Get(&remembered, memo.KeyOf("generated kubelet", o.JSON, []byte(*file.Contents.Source)), 4<<10, func() ([]problem, error) {
 			var generated any
 			data, err := ignition.Contents(file.Contents)
 			if err == nil {
 				err = yaml.Unmarshal(data, &generated)
 			}
-			return lostZeros(document.Get[any](*decoded[map[string]any](o), kubeletField...), generated, kubeletField), err
+			given := document.Get[any](*decoded[map[string]any](o), kubeletField...)
+			return append(lostZeros(given, generated, kubeletField), unenforceable(generated)...), err
 		})
 		for _, p := range problems {
 			c.report(p.Code, o, p.field, p.message, p.fix)
 		}
 	}
+}
+
+func unenforceable(generated any) []problem {
+	enforced := document.Get[[]any](generated, "enforceNodeAllocatable")
+	if document.Get[string](generated, "systemReservedCgroup") != "" ||
+		!slices.Contains(enforced, "system-reserved") && !slices.Contains(enforced, "system-reserved-compressible") {
+		return nil
+	}
+	return []problem{{refusedValue, kubeletField.with("enforceNodeAllocatable"),
+		"spec.kubeletConfig.enforceNodeAllocatable enforces the system reservation, but the pool has no systemReservedCgroup" + kubeletRefuses,
+		"set systemReservedCgroup: /system.slice"}}
 }
 
 func lostZeros(given, generated any, at field) []problem {

@@ -157,7 +157,7 @@ func (k *kubeletSubject) checkMemorySum(total resource.Quantity) {
 
 func (k *kubeletSubject) checkEnforcement() {
 	choices := []string{"pods", "system-reserved", "system-reserved-compressible", "kube-reserved", "kube-reserved-compressible", "none"}
-	given := k.EnforceNodeAllocatable
+	given := k.EnforceNodeAllocatable[:min(len(k.EnforceNodeAllocatable), 2*len(choices))] // more cannot all be right
 	for i, value := range given {
 		require := func(ok bool, fault, fix string) { k.require(ok, fault, fix, "enforceNodeAllocatable", i) }
 		require(slices.Contains(choices, value), fmt.Sprintf("cannot be %.60q", value), suggest.Fix(value, choices, "use one of "+strings.Join(choices, ", ")))

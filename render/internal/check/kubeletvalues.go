@@ -48,10 +48,12 @@ func checkKubeletValues(s *subject) {
 	}
 }
 
+const kubeletRefuses = ": the kubelet refuses to start, and the node stays NotReady"
+
 // require reports a setting, or a key of it, unless ok.
 func (k *kubeletSubject) require(ok bool, fault, fix string, setting ...any) {
 	if at := kubeletField.with(setting...); !ok {
-		k.report(refusedValue, at, document.FieldName(at)+" "+fault+": the kubelet refuses to start, and the node stays NotReady", fix)
+		k.report(refusedValue, at, document.FieldName(at)+" "+fault+kubeletRefuses, fix)
 	}
 }
 

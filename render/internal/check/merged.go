@@ -31,7 +31,7 @@ func checkMergedFiles(c *cluster, pool *model.Pool) {
 				blamed := cmp.Or(c.declaration(input), c.declaration(earlier.input))
 				pair := file.Path + " is in " + earlier.input.Config.Name + " and then in " + input.Config.Name
 				if fault, fix := mergeFault(earlier.contents, later); fault != "" && blamed != nil {
-					c.report(mergeBreaks, blamed, entryField(blamed, file.Path), pair+": "+fault, fix)
+					c.report(mergeBreaks, blamed, c.entryField(blamed, file.Path), pair+": "+fault, fix)
 				}
 			}
 			if isCompressed(later) || later.Verification.Hash != nil {

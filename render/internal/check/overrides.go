@@ -128,7 +128,7 @@ func (c *cluster) judgeOverride(loser, winner claim) {
 		}
 		at := of.at
 		if at == nil {
-			at = entryField(o, of.name)
+			at = c.entryField(o, of.name)
 		}
 		c.report(overridden, o, at, message, fix)
 	}

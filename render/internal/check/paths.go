@@ -102,7 +102,7 @@ func (c *cluster) blameFile(pool *model.Pool, code Code, message, fix string, pa
 	for _, name := range paths {
 		for _, input := range slices.Backward(pool.Inputs) {
 			if o := c.declaration(input); o != nil && provenance.File(input, name) != nil {
-				c.report(code, o, entryField(o, name), message, fix)
+				c.report(code, o, c.entryField(o, name), message, fix)
 				return
 			}
 		}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -58,7 +59,23 @@ func problemsOf(o *model.Object, gates gateState) []problem {
 		for _, check := range slices.Concat(objectChecks[""], objectChecks[o.Kind]) {
 			check(s)
 		}
-		return s.problems, nil
+		return worst(s.problems), nil
 	})
 	return problems
+}
+
+// worst keeps more problems than anyone will read, errors first. Finding the
+// line of each of a million would take too long.
+func worst(problems []problem) []problem {
+	const most = 500
+	if len(problems) <= most {
+		return problems
+	}
+	rank := func(p problem) int {
+		return slices.Index([]model.Severity{model.Error, model.Warning, model.Note}, p.Severity)
+	}
+	slices.SortFunc(problems, func(a, b problem) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), slices.Compare(a.field, b.field), cmp.Compare(a.message, b.message))
+	})
+	return slices.Clone(problems[:most])
 }

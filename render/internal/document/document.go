@@ -28,6 +28,8 @@ type Document struct {
 	Place
 	// Value is made of what encoding/json decodes into, with int64 for whole numbers.
 	Value any
+	// Expansion is about how many bytes its aliases added.
+	Expansion int
 }
 
 // Parse yields the documents in the result of Text that are not empty. After a
@@ -188,6 +190,7 @@ func parseYAML(p part, reader *converter) ([]Document, *Error) {
 		}
 		return nil, syntaxError(p, err)
 	}
+	before := reader.expansion
 	value, err := reader.convert(&root, 0)
 	if err != nil {
 		err.Line += p.line - 1
@@ -196,5 +199,5 @@ func parseYAML(p part, reader *converter) ([]Document, *Error) {
 	if value == nil {
 		return nil, nil
 	}
-	return []Document{{Place: Place{source: &lazyTree{part: p}}, Value: value}}, nil
+	return []Document{{Place: Place{source: &lazyTree{part: p}}, Value: value, Expansion: reader.expansion - before}}, nil
 }

@@ -25,13 +25,7 @@ func (p Place) At(field ...string) Place {
 // Line gives the line of a field below the place, or of the nearest field
 // above it that the document has.
 func (p Place) Line(field ...string) int {
-	line, _ := p.Find(field...)
-	return line
-}
-
-// Find is Line, and also says how many parts of the field were found.
-func (p Place) Find(field ...string) (line, found int) {
-	line = 1
+	line := 1
 	if len(p.path)+len(field) > 0 {
 		node := p.source.tree()
 		for _, step := range slices.Concat(p.path, field) {
@@ -40,17 +34,19 @@ func (p Place) Find(field ...string) (line, found int) {
 				break
 			}
 			line = key.Line
-			found++
 		}
 	}
-	return p.source.line + line - 1, max(found-len(p.path), 0)
+	return p.source.line + line - 1
 }
 
 // Decode reads the whole document into a struct with yaml tags, for formats
 // whose own tools let the field's type decide what a scalar means.
-func (p Place) Decode(into any) *Error {
-	if err := p.source.tree().Decode(into); err != nil {
-		return decodeError(p.source.part, err)
+func (d Document) Decode(into any) *Error {
+	if TooWide(d.Value) {
+		return &Error{Code: CodeLimit, Line: d.Line(), Message: TooWideMessage, Fix: "split it"}
+	}
+	if err := d.source.tree().Decode(into); err != nil {
+		return decodeError(d.source.part, err)
 	}
 	return nil
 }

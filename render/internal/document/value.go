@@ -1,6 +1,7 @@
 package document
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -39,4 +40,26 @@ func FieldName(field []string) string {
 		name.WriteString(step)
 	}
 	return name.String()
+}
+
+// TooWideMessage says what TooWide has found.
+const TooWideMessage = "a mapping has more keys than the limit of 5,000"
+
+// TooWide reports whether a value holds a mapping that would stall the YAML
+// decoder and kustomize, which compare each key with every other.
+func TooWide(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		if len(value) > 5000 {
+			return true
+		}
+		for _, field := range value {
+			if TooWide(field) {
+				return true
+			}
+		}
+	case []any:
+		return slices.ContainsFunc(value, TooWide)
+	}
+	return false
 }

@@ -72,16 +72,25 @@ type Unknown struct {
 	Miscased bool
 	// Meant is the near key beside it, or "".
 	Meant string
+
+	parent *Shape
 }
 
 // Key gives the last part of the field.
 func (u Unknown) Key() string { return u.Field[len(u.Field)-1] }
 
-// Unknown lists the unknown keys of a value at any depth, in a stable order.
+// maxUnknown is more than anyone will read, and spares a search for each of a million.
+const maxUnknown = 200
+
+// Unknown lists the first unknown keys of a value at any depth, in a stable order.
 func (s *Shape) Unknown(value any) []Unknown {
 	var found []Unknown
 	s.walk(value, make([]string, 0, 16), &found)
 	slices.SortFunc(found, func(a, b Unknown) int { return slices.Compare(a.Field, b.Field) })
+	found = found[:min(len(found), maxUnknown)]
+	for i, unknown := range found {
+		found[i].Meant = suggest.Closest(unknown.Key(), slices.Collect(maps.Keys(unknown.parent.Fields)))
+	}
 	return found
 }
 
@@ -101,16 +110,21 @@ func (s *Shape) walk(value any, field []string, found *[]Unknown) {
 				shape, known = s.Elements, true
 			}
 			if !known {
-				meant := suggest.Closest(key, slices.Collect(maps.Keys(s.Fields)))
-				unknown := Unknown{Field: append(slices.Clone(field), key), Value: inner, Meant: meant, Miscased: meant != "" && strings.EqualFold(key, meant)}
-				*found = append(*found, unknown)
-				if unknown.Miscased {
-					shape = s.Fields[meant]
-				}
+				shape, known = s.fieldInAnyCase(key)
+				*found = append(*found, Unknown{Field: append(slices.Clone(field), key), Value: inner, Miscased: known, parent: s})
 			}
 			shape.walk(inner, append(field, key), found)
 		}
 	}
+}
+
+func (s *Shape) fieldInAnyCase(key string) (*Shape, bool) {
+	for name, shape := range s.Fields {
+		if len(name) == len(key) && strings.EqualFold(name, key) {
+			return shape, true
+		}
+	}
+	return nil, false
 }
 
 // Fix words the mend of an unknown key: the near key, else the nearest place

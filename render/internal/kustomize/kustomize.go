@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/poolsync/poolsync/render/internal/document"
+	"github.com/poolsync/poolsync/render/internal/memo"
 	"github.com/poolsync/poolsync/render/internal/model"
 	"github.com/poolsync/poolsync/render/internal/source"
 )
@@ -57,12 +58,13 @@ type Output struct {
 	Findings    model.Findings
 }
 
-// Build builds the kustomization in a resolved directory.
-func Build(tree *source.Tree, dir string, read Reader) Output {
-	s := &scan{tree: tree, readResources: read, stage: newStage(), directories: map[string]bool{}}
+// Build builds the kustomization in a resolved directory. The library's work is
+// kept in the table, and is not repeated while what it is shown stays the same.
+func Build(tree *source.Tree, dir string, read Reader, table *memo.Table) Output {
+	s := &scan{tree: tree, readResources: read, stage: &stage{files: map[string][]byte{}, table: table}, directories: map[string]bool{}}
 	root := s.visit(dir, asBase, reference{})
 	var objects []Built
-	if s.findings.Err() == nil {
+	if s.findings.Err() == nil && s.withinSteps(root) {
 		objects = s.build(root)
 	}
 	if s.findings.Err() != nil {
@@ -84,6 +86,9 @@ func (s *scan) build(root *layer) []Built {
 				continue
 			}
 			value := decode(resource.JSON)
+			if !s.withinWidth(value, root.at()) {
+				return nil
+			}
 			annotate(value, sourceMark, strconv.Itoa(len(staged)))
 			documents, staged = append(documents, value), append(staged, resource)
 		}
@@ -96,14 +101,14 @@ func (s *scan) build(root *layer) []Built {
 		return nil
 	}
 
-	values, err := s.stage.run(root.staged, s.customSchema)
+	output, err := s.stage.build(root.staged, s.customSchema)
 	if err != nil {
 		s.findings = append(s.findings, s.explain(root, err))
 		return nil
 	}
 	survived := map[*Resource]bool{}
-	for _, value := range values {
-		built := s.trace(value, staged, root)
+	for _, data := range output {
+		built := s.trace(data, staged, root)
 		survived[built.Source] = true
 		objects = append(objects, built)
 	}
@@ -119,7 +124,8 @@ func (s *scan) mayChange(resource *Resource) bool {
 }
 
 // trace takes the marks off an object of the output, and follows them.
-func (s *scan) trace(value map[string]any, staged []*Resource, root *layer) Built {
+func (s *scan) trace(data []byte, staged []*Resource, root *layer) Built {
+	value := decode(data)
 	built := Built{Value: value, Locate: func(...string) model.Origin { return root.at().Origin() }}
 	annotations := document.Get[map[string]any](value, "metadata", "annotations")
 	if i, err := strconv.Atoi(document.Get[string](annotations, sourceMark)); err == nil && i >= 0 && i < len(staged) {
@@ -143,7 +149,7 @@ func (s *scan) trace(value map[string]any, staged []*Resource, root *layer) Buil
 	}
 	if len(applied) > 0 && built.Source != nil {
 		s.reportReplacedLists(built, applied)
-		built.Locate = locateThrough(applied, encode(value), built.Source.Locate)
+		built.Locate = locateThrough(applied, data, built.Source.Locate)
 	}
 	return built
 }

@@ -18,7 +18,7 @@ var remote = regexp.MustCompile(`(?i)^([a-z][a-z0-9+.-]*://|git::|gh:|[\w-]+@[\w
 
 // find resolves a path that a kustomization names.
 func (s *scan) find(l *layer, name string, from reference) (source.Entry, bool) {
-	if s.exhausted {
+	if s.exhausted || s.tree.Exhausted() && s.findings.Err() != nil {
 		return source.Entry{}, false
 	}
 	entry, err := s.tree.Resolve(l.dir, name)
@@ -80,6 +80,9 @@ func (s *scan) parse(entry source.Entry, from reference, dialect document.Dialec
 }
 
 func (s *scan) parseText(text []byte, file string, offset int, dialect document.Dialect) ([]document.Document, bool) {
+	if s.exhausted {
+		return nil, false
+	}
 	documents, err := document.All(text, dialect)
 	if err != nil {
 		err.Line += offset
@@ -87,6 +90,10 @@ func (s *scan) parseText(text []byte, file string, offset int, dialect document.
 		return nil, false
 	}
 	for _, doc := range documents {
+		at := reference{file, doc.Place, offset}
+		if !s.within(s.tree.Charge(doc.Expansion), at, source.ErrTreeTooLarge.Error(), "") || !s.withinWidth(doc.Value, at) {
+			return nil, false
+		}
 		s.instructionBytes += len(encode(doc.Value))
 	}
 	return documents, true

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -17,16 +19,16 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/poolsync/poolsync/render/internal/document"
+	"github.com/poolsync/poolsync/render/internal/memo"
 )
 
 // stage is the file system that the library builds from. Its names are all ours.
 type stage struct {
 	files map[string][]byte
 	// real holds the repository's name for each number in a staged name.
-	real []string
+	real  []string
+	table *memo.Table
 }
-
-func newStage() *stage { return &stage{files: map[string][]byte{}} }
 
 // name gives a new name, with a leading slash, that stands for a real one.
 func (s *stage) name(real string) string {
@@ -71,7 +73,17 @@ func emptySchema() {
 	openapi.Schema() // finishes the lazy set-up, which concurrent builds would race for
 }
 
-func (s *stage) run(dir string, customSchema bool) ([]map[string]any, error) {
+// build gives the JSON of each object of the output.
+func (s *stage) build(dir string, customSchema bool) ([][]byte, error) {
+	var content [][]byte
+	size := 0
+	for _, name := range slices.Sorted(maps.Keys(s.files)) {
+		content, size = append(content, []byte(name), s.files[name]), size+len(s.files[name])
+	}
+	return memo.Get(s.table, memo.KeyOf("kustomize "+dir, content...), size, func() ([][]byte, error) { return s.run(dir, customSchema) })
+}
+
+func (s *stage) run(dir string, customSchema bool) ([][]byte, error) {
 	prepareLibrary()
 	if !customSchema {
 		schemaLock.RLock()
@@ -89,7 +101,7 @@ func (s *stage) run(dir string, customSchema bool) ([]map[string]any, error) {
 	return s.kustomize(dir)
 }
 
-func (s *stage) kustomize(dir string) (objects []map[string]any, err error) {
+func (s *stage) kustomize(dir string) (objects [][]byte, err error) {
 	defer func() {
 		if cause := recover(); cause != nil { // as for a malformed schema
 			objects, err = nil, fmt.Errorf("%v", cause)
@@ -110,7 +122,7 @@ func (s *stage) kustomize(dir string) (objects []map[string]any, err error) {
 		if problem != nil {
 			return nil, errors.New(resource.GetKind() + "/" + resource.GetName() + ": " + problem.Message)
 		}
-		objects = append(objects, document.Get[map[string]any](value))
+		objects = append(objects, encode(value))
 	}
 	return objects, nil
 }

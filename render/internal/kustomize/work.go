@@ -16,6 +16,8 @@ import (
 const (
 	maxLayers  = 1000
 	maxObjects = 200_000
+	// maxSteps counts patches, replacements and plugins.
+	maxSteps = 2000
 	// maxComparisons is about half a minute. Every step compares each object
 	// with each other one, and handling an object costs as much as 300 of those.
 	maxComparisons     = 50_000_000
@@ -59,6 +61,17 @@ func (s *scan) countResources(resources []*Resource, from reference) bool {
 func (s *scan) countBytes(size int, from reference) bool {
 	s.bytes += size
 	return s.within(s.bytes <= source.MaxTreeSize, from, source.ErrTreeTooLarge.Error(), "")
+}
+
+func (s *scan) withinWidth(value any, at reference) bool {
+	return s.within(!document.TooWide(value), at, document.TooWideMessage, "split it")
+}
+
+// withinSteps bounds our own matching of patches to objects, and of replacements to each other.
+func (s *scan) withinSteps(root *layer) bool {
+	steps := s.steps + len(s.patches) + len(s.replacements)
+	return s.within(steps <= maxSteps && len(s.patches)*s.objects <= maxComparisons/10 && len(s.replacements)*s.instructionBytes <= 5*maxComparisons,
+		root.at(), "the build has too many patches and replacements", "commit the output of kustomize build")
 }
 
 func (s *scan) withinWork(root *layer, objects int) bool {

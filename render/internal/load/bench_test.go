@@ -17,12 +17,11 @@ func BenchmarkTenThousandObjects(b *testing.B) {
 	}
 }
 
-func BenchmarkOverlayOfASharedBase(b *testing.B) {
+func BenchmarkOverlay(b *testing.B) {
 	fsys := os.DirFS("../../../examples/fleet")
-	var loader Loader
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := loader.Load(fsys, "clusters/production").Findings.Err(); err != nil {
+		if err := load(fsys, "clusters/production").Findings.Err(); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -31,6 +31,8 @@ func readFile(tree *source.Tree, name string, data []byte) *collection {
 		switch {
 		case err != nil:
 			broken = append(broken, err.Finding(name))
+		case tree != nil && !tree.Charge(doc.Expansion):
+			return &collection{findings: model.Findings{unreadable(name, source.ErrTreeTooLarge)}}
 		case isButane(name) || isButaneDocument(doc.Value):
 			found.butane = append(found.butane, butane.Translate(tree, name, doc))
 		default:
@@ -188,7 +190,7 @@ func valuelessLabels(o *model.Object, fields map[string]any) model.Findings {
 	var findings model.Findings
 	for _, selector := range []string{"machineConfigPoolSelector", "machineConfigSelector", "nodeSelector"} {
 		for key, value := range document.Get[map[string]any](fields, "spec", selector, "matchLabels") {
-			if value == nil {
+			if value == nil && len(findings) < maxBroken {
 				findings = append(findings, o.Finding(model.Warning, "selector-null-value",
 					"spec."+selector+".matchLabels: "+key+" has no value, so the API server drops it from the selector",
 					`write "" for an empty value`, "spec", selector, "matchLabels", key))

@@ -1,21 +1,15 @@
 package load
 
 import (
-	"crypto/sha256"
 	"encoding/json"
-	"sync"
 
 	"github.com/poolsync/poolsync/render/internal/butane"
 	"github.com/poolsync/poolsync/render/internal/document"
 	"github.com/poolsync/poolsync/render/internal/kustomize"
+	"github.com/poolsync/poolsync/render/internal/memo"
 	"github.com/poolsync/poolsync/render/internal/model"
 	"github.com/poolsync/poolsync/render/internal/source"
 )
-
-type fileKey struct {
-	name string
-	sum  [sha256.Size]byte
-}
 
 // resourceFile is a file that a kustomization lists, parsed.
 type resourceFile struct {
@@ -23,6 +17,8 @@ type resourceFile struct {
 	// asWritten holds, for each resource, what it gives if kustomize leaves it alone.
 	asWritten []*collection
 	findings  model.Findings
+	// expansion is what its aliases added.
+	expansion int
 }
 
 func (l *Loader) loadKustomization(tree *source.Tree, dir string, found *collection) {
@@ -39,7 +35,7 @@ func (l *Loader) loadKustomization(tree *source.Tree, dir string, found *collect
 			}
 		}
 		return file.resources, file.findings
-	})
+	}, &l.table)
 	for _, finding := range output.Findings {
 		if finding.File == "" {
 			finding.File = dir
@@ -63,12 +59,17 @@ func (l *Loader) resourceFile(tree *source.Tree, entry source.Entry) *resourceFi
 	if err != nil {
 		return &resourceFile{findings: model.Findings{unreadable(entry.Path, err)}}
 	}
-	parse := func() *resourceFile { return parseResources(tree, entry.Path, data) }
+	table := &l.table
 	if isButane(entry.Path) {
-		return parse() // its result depends on other files too
+		table = nil // its result depends on other files too
 	}
-	once, _ := l.files.LoadOrStore(fileKey{entry.Path, sha256.Sum256(data)}, sync.OnceValue(parse))
-	return once.(func() *resourceFile)()
+	file, _ := memo.Get(table, memo.KeyOf("resources", []byte(entry.Path), data), 3*len(data), func() (*resourceFile, error) {
+		return parseResources(tree, entry.Path, data), nil
+	})
+	if !tree.Charge(file.expansion) {
+		return &resourceFile{findings: model.Findings{unreadable(entry.Path, source.ErrTreeTooLarge)}}
+	}
+	return file
 }
 
 func parseResources(tree *source.Tree, name string, data []byte) *resourceFile {
@@ -78,6 +79,7 @@ func parseResources(tree *source.Tree, name string, data []byte) *resourceFile {
 		return &resourceFile{findings: model.Findings{finding}}
 	}
 	for doc, err := range document.Parse(text, document.Kustomize) {
+		file.expansion += doc.Expansion
 		switch {
 		case len(file.findings) > maxBroken:
 			return file

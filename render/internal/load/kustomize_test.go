@@ -172,6 +172,26 @@ func TestAMalformedSchemaIsAnError(t *testing.T) {
 	}
 }
 
+// For some of these the library would end the process.
+func TestMalformedInputIsAnError(t *testing.T) {
+	for _, overlay := range []string{
+		`patches: [{patch: "{kind: List, metadata: {name: a}, items: [null, 1]}"}]`,
+		`patches: [{patch: "{kind: AList, metadata: {name: a}, items: {a: null}}"}]`,
+		`patches: [{target: {name: a}, patch: "[{op: replace, path: '', value: null}]"}]`,
+		`patches: [{target: {name: a}, patch: "[{op: replace, path: /metadata, value: 1}]"}]`,
+		`patches: [{target: {name: a}, patch: "[{op: remove, path: /metadata/name}]"}]`,
+		`patches: [{target: {name: a}, patch: "[null]"}]`,
+		`patches: [{target: {name: "("}, patch: "[]"}]`,
+		`transformers: ["{apiVersion: builtin, kind: PatchTransformer, metadata: {name: a}, patch: '[[null]]'}"]`,
+		`replacements: [{source: {name: worker}, targets: [null]}]`,
+		`configMapGenerator: [{name: a, behavior: merge}]`,
+	} {
+		if d := load(repository(base+overlay), "top"); d.Findings.Err() == nil {
+			t.Errorf("%s gave %q", overlay, summary(d))
+		}
+	}
+}
+
 func TestNoBuildUsesTheNetwork(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("a build fetched %s", r.URL) }))
 	defer server.Close()

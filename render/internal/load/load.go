@@ -11,10 +11,10 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"sync"
 
 	"github.com/poolsync/poolsync/render/internal/butane"
 	"github.com/poolsync/poolsync/render/internal/document"
+	"github.com/poolsync/poolsync/render/internal/memo"
 	"github.com/poolsync/poolsync/render/internal/model"
 	"github.com/poolsync/poolsync/render/internal/source"
 )
@@ -27,8 +27,8 @@ const (
 
 // Loader shares work between loads. The zero value is ready to use.
 type Loader struct {
-	// files maps a fileKey to a function that gives its *resourceFile.
-	files sync.Map
+	// table holds the resource files and builds of kustomizations, by content.
+	table memo.Table
 }
 
 // Load reads a directory or a file of fsys.

@@ -71,7 +71,7 @@ func (c *collection) readOther(value any, at locate) {
 	} else if message, fix := misnamed(value); message != "" {
 		c.report(findingAt(at(), model.Error, "unknown-type", message, fix))
 		return
-	} else if inner := wrappedKind(value); inner != "" && (kind == "" || strings.HasSuffix(kind, "List")) {
+	} else if inner := wrappedKind(value); inner != "" && (kind == "" || strings.HasSuffix(kind, "List")) && wrapsDirectly(value) {
 		c.report(findingAt(at(), model.Warning, "nested-object",
 			"a "+inner+" is nested inside a document that is not a Kubernetes object or list, so it is not read",
 			"move it to the top level of a document"))
@@ -85,7 +85,9 @@ func (c *collection) readOther(value any, at locate) {
 
 func (c *collection) noteRoute(value any, at locate, route string) {
 	note := findingAt(at(), model.Note, "other-route", "this changes nodes by a route that poolsync does not render or plan: "+route, "")
-	note.Object = document.Get[string](value, "kind") + "/" + document.Get[string](value, "metadata", "name")
+	if kind := document.Get[string](value, "kind"); kind != "" {
+		note.Object = kind + "/" + document.Get[string](value, "metadata", "name")
+	}
 	c.report(note)
 }
 
@@ -135,6 +137,17 @@ func looseField(fields map[string]any, key string) string {
 
 func isNear(group, ours string) bool {
 	return max(len(group)-len(ours), len(ours)-len(group)) <= 3 && levenshtein.ComputeDistance(strings.ToLower(group), ours) <= 3
+}
+
+// wrapsDirectly tells a slip of indentation, or a list with a misspelt "items",
+// from a playbook or pipeline that holds an object further down.
+func wrapsDirectly(value any) bool {
+	for _, field := range document.Get[map[string]any](value) {
+		if document.Get[string](field, "kind") != "" || document.Get[string](field, "0", "kind") != "" {
+			return true
+		}
+	}
+	return false
 }
 
 // wrappedKind finds an object of ours below the top of a value, as in an ACM

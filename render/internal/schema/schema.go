@@ -26,6 +26,8 @@ import (
 	"github.com/poolsync/poolsync/render/internal/suggest"
 )
 
+const maxErrors = 200
+
 // Violation is one reason why an API server would refuse an object.
 type Violation struct {
 	Field        []string
@@ -71,9 +73,11 @@ func Validate(kind model.Kind, object map[string]any, preview bool) []Violation 
 	}) {
 		errs = append(errs, schema.runRules(schema.structural, "", nil, object)...)
 	}
-	for _, err := range errs {
+	slices.SortStableFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Field, b.Field) })
+	errs = slices.DeleteFunc(errs, func(err *field.Error) bool { return completedByCluster(kind, err) })
+	for _, err := range errs[:min(len(errs), maxErrors)] {
 		// The library adds a summary without a field to the failures of an anyOf.
-		if err.Field != "<nil>" && !completedByCluster(kind, err) || len(errs) == 1 && err.Field == "<nil>" {
+		if err.Field != "<nil>" || len(errs) == 1 {
 			violations = append(violations, describe(object, err))
 		}
 	}

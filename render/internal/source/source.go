@@ -21,7 +21,7 @@ const (
 // The reasons for refusing a path.
 var (
 	ErrFileTooLarge = errors.New("the file is larger than the limit of 16 MiB")
-	ErrTreeTooLarge = errors.New("the source files together are larger than the limit of 512 MiB")
+	ErrTreeTooLarge = errors.New("the source files and their YAML aliases are together larger than the limit of 512 MiB")
 	ErrOutside      = errors.New("the path leads out of the repository")
 	errLinkLoop     = errors.New("its symbolic links form a loop")
 	errNotRegular   = errors.New("it is not a regular file")
@@ -109,7 +109,7 @@ func (t *Tree) Read(entry Entry) ([]byte, error) {
 	if info.Size() > MaxFileSize {
 		return nil, ErrFileTooLarge
 	}
-	if t.read.Add(info.Size()) > MaxTreeSize {
+	if !t.Charge(int(info.Size())) {
 		return nil, ErrTreeTooLarge
 	}
 	data := make([]byte, info.Size())
@@ -118,6 +118,9 @@ func (t *Tree) Read(entry Entry) ([]byte, error) {
 	}
 	return data, nil
 }
+
+// Charge counts bytes against the size of the tree, and reports whether they fit.
+func (t *Tree) Charge(size int) bool { return t.read.Add(int64(size)) <= MaxTreeSize }
 
 // StartsWith reports whether a file can be read and has the prefix.
 func (t *Tree) StartsWith(entry Entry, prefix string) bool {
