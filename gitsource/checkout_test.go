@@ -2,6 +2,7 @@ package gitsource_test
 
 import (
 	"errors"
+	"io/fs"
 	"path/filepath"
 	"testing"
 
@@ -71,6 +72,14 @@ func TestCheckoutAgreesWithGit(t *testing.T) {
 	runGit(t, source, "clone", "--depth=1", "file://"+source, shallow)
 	_, err := openCheckout(t, shallow).Snapshot("HEAD~1")
 	wantPermanent(t, err, "shallow", "full history")
+
+	partial := filepath.Join(t.TempDir(), "partial")
+	runGit(t, source, "config", "uploadpack.allowFilter", "true")
+	runGit(t, source, "clone", "--no-checkout", "--filter=blob:none", "file://"+source, partial)
+	snapshot, err := openCheckout(t, partial).Snapshot("HEAD")
+	check(t, err)
+	_, err = fs.ReadFile(snapshot.FS, "c")
+	wantError(t, err, "partial clone")
 }
 
 func TestNoCheckout(t *testing.T) {

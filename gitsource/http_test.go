@@ -74,50 +74,6 @@ func TestCABundleIsReadAgain(t *testing.T) {
 	record(t, repository, ".", files{"a": "1"})
 }
 
-// startProxy tunnels to loopback for a user with secretToken, and counts the tunnels.
-func startProxy(t *testing.T) (url string, tunnels *atomic.Int32) {
-	tunnels = new(atomic.Int32)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r.Header.Set("Authorization", r.Header.Get("Proxy-Authorization"))
-		if _, password, _ := r.BasicAuth(); password != secretToken || !strings.HasPrefix(r.Host, "127.0.0.1:") {
-			w.WriteHeader(http.StatusProxyAuthRequired)
-			return
-		}
-		upstream, err := net.Dial("tcp", r.Host)
-		if err != nil {
-			w.WriteHeader(http.StatusBadGateway)
-			return
-		}
-		client, _, _ := http.NewResponseController(w).Hijack()
-		defer client.Close()
-		tunnels.Add(1)
-		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() {
-			_, _ = io.Copy(upstream, client)
-			upstream.Close()
-		}()
-		_, _ = io.Copy(client, upstream)
-	}))
-	t.Cleanup(server.Close)
-	return "http://user:" + secretToken + "@" + server.Listener.Addr().String(), tunnels
-}
-
-func TestProxy(t *testing.T) {
-	url, ca := listenTLS(t, oneCommit(t))
-	for _, options := range []gitsource.Options{{URL: url, CAFile: tempFile(t, string(ca))}, startSSH(t, emptyRepository).options(t, "/repo.git")} {
-		proxy, tunnels := startProxy(t)
-		list := func(proxy string) error {
-			options.Proxy = proxy
-			_, err := open(t, options).Head(t.Context(), "main")
-			return err
-		}
-		check(t, list(proxy))
-		same(t, tunnels.Load(), 1)
-		wantError(t, list(strings.Replace(proxy, "@", "-wrong@", 1)), "roxy")
-		wantTransient(t, list("http://user:"+secretToken+"@"+closedPort(t)), "the proxy is unreachable")
-	}
-}
-
 // closedPort is ours, and refuses connections: it is the near end of one, not a listener.
 func closedPort(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

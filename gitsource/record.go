@@ -27,7 +27,7 @@ const (
 	maxFailures = 4
 	// firstPause and longestPause bound the random wait between pushes.
 	firstPause   = 50 * time.Millisecond
-	longestPause = 3 * time.Second
+	longestPause = 30 * time.Second
 )
 
 // Update replaces one folder of a branch.
@@ -99,7 +99,7 @@ func (r *Repository) record(ctx context.Context, update Update) (Recorded, error
 				return Recorded{}, fmt.Errorf("others pushed first %d times in a row", races)
 			}
 		default:
-			if failures++; failures >= maxFailures || Permanent(pushErr) {
+			if failures++; failures >= maxFailures {
 				return Recorded{}, pushErr
 			}
 		}
@@ -113,10 +113,9 @@ func (r *Repository) record(ctx context.Context, update Update) (Recorded, error
 		if pushErr = r.remote.push(ctx, last); pushErr == nil {
 			return Recorded{Commit: last.to.String(), Changed: true}, nil
 		}
-		if errors.As(pushErr, new(timeoutError)) {
-			failures = maxFailures // look once whether it landed, but do not wait as long again
-		}
-		if err := pause(ctx, time.Since(started), races+failures); err != nil {
+		if Permanent(pushErr) || errors.As(pushErr, new(timeoutError)) {
+			failures = maxFailures // look at the branch once more, but do not insist
+		} else if err := pause(ctx, time.Since(started), races+failures); err != nil {
 			return Recorded{}, err
 		}
 	}
@@ -134,11 +133,12 @@ func branchOrNothing(ref string) func(refs) (objects.Hash, error) {
 	}
 }
 
-// pause spreads writers out, in proportion to how long one attempt takes.
+// pause spreads writers out, over up to 32 times what one attempt takes: they
+// collide unless each has that long to itself.
 func pause(ctx context.Context, attempt time.Duration, tries int) error {
-	longest := min(max(attempt, firstPause)<<min(tries, 6), longestPause)
+	longest := min(max(attempt, firstPause)<<min(tries+1, 5), longestPause)
 	select {
-	case <-time.After(longest/4 + rand.N(longest*3/4)):
+	case <-time.After(longest/8 + rand.N(longest*7/8)):
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)

@@ -15,6 +15,8 @@ const (
 	MaxComment = 30000
 	// maxPages bounds the search for our comment.
 	maxPages = 200
+	// giteaActions is the id of the account that jobs write as on Gitea and Forgejo.
+	giteaActions = -2
 )
 
 // PullRequest is a pull or merge request.
@@ -94,8 +96,7 @@ func (p *PullRequest) ourComments(ctx context.Context, marker string) ([]comment
 	}
 	var me account
 	_, err = p.client.call(ctx, http.MethodGet, "/user", nil, &me)
-	// A job's or an App's token has no user to ask about. Its comments show as
-	// a bot's: by their type on GitHub, and by a negative id on Gitea.
+	// A job's or an App's token has no user to ask about. Its comments show as a bot's.
 	nameless := refusedWith(err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound)
 	if err != nil && !nameless {
 		return nil, err
@@ -103,7 +104,7 @@ func (p *PullRequest) ourComments(ctx context.Context, marker string) ([]comment
 	return slices.DeleteFunc(marked, func(found comment) bool {
 		author := cmp.Or(found.User, found.Author)
 		if nameless {
-			return author.Type != "Bot" && author.ID >= 0
+			return author.Type != "Bot" && author.ID != giteaActions
 		}
 		return author.ID != me.ID
 	}), nil

@@ -80,11 +80,6 @@ func (c *Cache) Size(hash objects.Hash) (int64, error) {
 	return found.size, nil
 }
 
-// Read implements objects.Reader.
-func (c *Cache) Read(hash objects.Hash) (objects.Object, error) {
-	return c.read(hash, objects.MaxSize, objects.ErrTooLarge)
-}
-
 func (c *Cache) find(hash objects.Hash) (entry, bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -92,15 +87,16 @@ func (c *Cache) find(hash objects.Hash) (entry, bool) {
 	return found, ok
 }
 
-func (c *Cache) read(hash objects.Hash, limit int64, tooLarge error) (objects.Object, error) {
+// Read implements objects.Reader.
+func (c *Cache) Read(hash objects.Hash) (objects.Object, error) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	found, ok := c.index[hash]
 	switch {
 	case !ok:
 		return objects.Object{}, objects.Missing(hash)
-	case found.size > limit:
-		return objects.Object{}, tooLarge
+	case found.size > objects.MaxSize:
+		return objects.Object{}, objects.ErrTooLarge
 	}
 	data := make([]byte, found.size)
 	_, err := c.file.ReadAt(data, found.offset+headerSize)

@@ -83,7 +83,7 @@ func (u *unpacker) next() error {
 	if err := u.count(header.Length); err != nil {
 		return err
 	}
-	if !header.Type.Valid() {
+	if (header.Type < plumbing.CommitObject || header.Type > plumbing.TagObject) && !header.Type.IsDelta() {
 		return fmt.Errorf("%w: object type %d", packfile.ErrMalformedPackFile, header.Type)
 	}
 	inflate := func(to io.Writer) error {
@@ -97,11 +97,7 @@ func (u *unpacker) next() error {
 	case header.Type.IsDelta() && header.Length > objects.MaxDeltaSize-u.held:
 		return objects.ErrDeltaTooLarge
 	case !header.Type.IsDelta() && header.Length > streamAbove:
-		hash, err := u.cache.putStream(header.Type, header.Length, inflate)
-		if err != nil {
-			return err
-		}
-		return u.stored(header.Offset, hash)
+		return u.stream(header.Offset, header.Type, header.Length, inflate)
 	}
 	u.buffer.Reset()
 	if err := inflate(&u.buffer); err != nil {
@@ -135,18 +131,34 @@ func (u *unpacker) addDelta(on base, d delta) error {
 }
 
 func (u *unpacker) patch(hash objects.Hash, d delta) error {
-	original, err := u.cache.read(hash, objects.MaxDeltaSize, objects.ErrDeltaTooLarge)
+	parsed, err := objects.ParseDelta(d.data)
 	if err != nil {
 		return err
 	}
-	data, err := objects.Patch(original.Data, d.data)
+	if err := u.count(parsed.Size); err != nil {
+		return err
+	}
+	if on, _ := u.cache.find(hash); max(on.size, parsed.Size) > streamAbove {
+		content := io.NewSectionReader(u.cache.file, on.offset+headerSize, on.size)
+		return u.stream(d.offset, plumbing.ObjectType(on.kind), parsed.Size, func(to io.Writer) error { return parsed.Stream(content, to) })
+	}
+	original, err := u.cache.Read(hash)
 	if err != nil {
 		return err
 	}
-	if err := u.count(int64(len(data))); err != nil {
+	data, err := parsed.Patch(original.Data)
+	if err != nil {
 		return err
 	}
 	return u.put(d.offset, original.Type, data)
+}
+
+func (u *unpacker) stream(offset int64, kind plumbing.ObjectType, size int64, fill func(io.Writer) error) error {
+	hash, err := u.cache.putStream(kind, size, fill)
+	if err != nil {
+		return err
+	}
+	return u.stored(offset, hash)
 }
 
 func (u *unpacker) put(offset int64, kind plumbing.ObjectType, data []byte) error {

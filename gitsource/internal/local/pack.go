@@ -106,7 +106,8 @@ func (p *pack) size(offset int64) (size int64, err error) {
 		if _, err := io.ReadFull(content, start); err != nil {
 			return err
 		}
-		size, err = objects.DeltaSize(start)
+		delta, err := objects.ParseDelta(start)
+		size = delta.Size
 		return err
 	})
 	return size, err
@@ -137,14 +138,18 @@ func (p *pack) inflate(offset int64, depth int) (inflated, error) {
 	if err != nil || !header.Type.IsDelta() {
 		return inflated{header.Type, content.Bytes()}, err
 	}
-	if size, _ := objects.DeltaSize(content.Bytes()); size > limit {
+	delta, err := objects.ParseDelta(content.Bytes())
+	if err != nil {
+		return inflated{}, err
+	}
+	if delta.Size > limit {
 		return inflated{}, tooLarge
 	}
 	base, err := p.base(header, depth+1)
 	if err != nil {
 		return inflated{}, err
 	}
-	data, err := objects.Patch(base.data, content.Bytes())
+	data, err := delta.Patch(base.data)
 	return inflated{base.kind, data}, err
 }
 

@@ -108,12 +108,26 @@ func (s *store) locate(hash objects.Hash, packed usePacked, loose useLoose) erro
 		found, err = s.inPacks(hash, packed)
 	}
 	switch {
+	case !found && s.partial():
+		return fmt.Errorf("%w; this is a partial clone, so clone it again without a filter", objects.Missing(hash))
 	case !found:
 		return objects.Missing(hash)
 	case err != nil && !errors.Is(err, objects.ErrTooLarge):
 		return fmt.Errorf("read object %s: %w", hash, err)
 	}
 	return err
+}
+
+// partial reports whether Git would download missing objects when it needs them.
+func (s *store) partial() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for stem := range s.packs {
+		if exists(stem + ".promisor") {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *store) inPacks(hash objects.Hash, use usePacked) (bool, error) {
