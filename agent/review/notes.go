@@ -25,29 +25,36 @@ func (p *Plan) notePools() {
 	}
 }
 
-// editedObjects gives the declarations that are added, changed or removed.
-func editedObjects(before, after *render.Declarations) []*render.Object {
+// edit is a declaration that is added, changed or removed.
+type edit struct {
+	*render.Object
+	verb string
+}
+
+func editsBetween(before, after *render.Declarations) []edit {
 	old := make(map[render.Ref]*render.Object, len(before.Objects))
 	for _, object := range before.Objects {
 		old[object.Ref] = object
 	}
-	var edited []*render.Object
+	var edits []edit
 	for _, object := range after.Objects {
-		if was := old[object.Ref]; was == nil || !bytes.Equal(was.JSON, object.JSON) {
-			edited = append(edited, object)
+		if was := old[object.Ref]; was == nil {
+			edits = append(edits, edit{object, "added"})
+		} else if !bytes.Equal(was.JSON, object.JSON) {
+			edits = append(edits, edit{object, "edited"})
 		}
 		delete(old, object.Ref)
 	}
 	for _, object := range before.Objects {
 		if old[object.Ref] != nil {
-			edited = append(edited, object)
+			edits = append(edits, edit{object, "removed"})
 		}
 	}
-	return edited
+	return edits
 }
 
 // noteIdle calls out the edits that change no node.
-func (p *Plan) noteIdle(edited []*render.Object, before, after *render.Result, facts render.FactSource) {
+func (p *Plan) noteIdle(edits []edit, before, after *render.Result, facts render.FactSource) {
 	effective := map[render.Ref]bool{}
 	for _, pool := range p.Pools {
 		effective[render.Ref{Kind: render.KindPool, Name: pool.Name}] = true
@@ -57,22 +64,23 @@ func (p *Plan) noteIdle(edited []*render.Object, before, after *render.Result, f
 			}
 		}
 	}
-	for _, object := range edited {
+	for _, object := range edits {
 		name := object.String()
 		if object.Origin.File != "" {
 			name += " (" + object.Origin.String() + ")"
 		}
+		name += " is " + object.verb
 		switch {
 		case effective[object.Ref]:
 		case object.Kind == render.KindPool:
-			p.note("%s is edited, which moves no node by itself.", name)
+			p.note("%s, which moves no node by itself.", name)
 		case object.Kind == render.KindMachineConfiguration:
-			p.note("%s is edited, which moves no node by itself but sets what changes cost.", name)
-		case facts == render.FromDefaults && selectsPools(object) && !reaches(before, object.Ref) && !reaches(after, object.Ref):
+			p.note("%s, which moves no node by itself but sets what changes cost.", name)
+		case facts == render.FromDefaults && selectsPools(object.Object) && !reaches(before, object.Ref) && !reaches(after, object.Ref):
 			p.Unknown = true
-			p.note("%s is edited, but reaches no pool that is known here. If the cluster has one for it, its nodes may reboot.", name)
-		case !feedsTemplates(object) || len(p.Pools) == 0:
-			p.note("%s is edited, but changes no node.", name)
+			p.note("%s, but reaches no pool that is known here. If the cluster has one for it, its nodes may reboot.", name)
+		case !feedsTemplates(object.Object) || len(p.Pools) == 0:
+			p.note("%s, but changes no node.", name)
 		}
 	}
 }

@@ -66,20 +66,20 @@ func (p Proposal) Plan() *Plan {
 	for _, difference := range render.Diff(old.result, next.result) {
 		plan.Pools = append(plan.Pools, Pool{PoolDifference: difference})
 	}
-	edited := editedObjects(old.declared, next.declared)
-	plan.Findings = relevant(next.findings, old.findings, edited)
+	edits := editsBetween(old.declared, next.declared)
+	plan.Findings = relevant(next.findings, old.findings, edits)
 	plan.notePools()
-	plan.noteIdle(edited, old.result, next.result, p.Facts.Source)
+	plan.noteIdle(edits, old.result, next.result, p.Facts.Source)
 	plan.noteLag(old.result, p.Facts)
 	plan.schedule(next.result, p.Now)
 	return plan
 }
 
 // relevant leaves out the warnings that were there before, unless their object is edited.
-func relevant(findings, before render.Findings, edited []*render.Object) render.Findings {
+func relevant(findings, before render.Findings, edits []edit) render.Findings {
 	return slices.DeleteFunc(slices.Clone(findings), func(f render.Finding) bool {
 		return f.Severity != render.Error && among(before, f) &&
-			!slices.ContainsFunc(edited, func(o *render.Object) bool { return o.String() == f.Object })
+			!slices.ContainsFunc(edits, func(e edit) bool { return e.String() == f.Object })
 	})
 }
 

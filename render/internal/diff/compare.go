@@ -89,6 +89,13 @@ func Standing(facts *model.Facts, next *model.Result) (*model.Result, error) {
 		if err != nil {
 			return nil, err
 		}
+		if facts.Source == model.FromBranch {
+			// Next's names are provisional, so only contents can tell that nothing differs.
+			if difference, err := Configs(current, pool.Rendered, next.Objects, nil); err == nil && len(difference.Changes) == 0 {
+				standing.Pools = append(standing.Pools, pool)
+				continue
+			}
+		}
 		// Of a live render, only what next also holds may be shown. A recorded one is public.
 		inputs := pool.Inputs
 		if facts.Source == model.FromBranch {

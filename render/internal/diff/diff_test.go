@@ -84,6 +84,10 @@ func TestWhatAChangeCostsAndWhoCausesIt(t *testing.T) {
 			docs{worker("a", "kernelArguments: [p, q]")}, docs{worker("a", "kernelArguments: [q, p]")},
 			docs{"changed kernelArgument : reboot; " + a + "; pointless"},
 		},
+		"an order that the kernel heeds": {
+			docs{worker("a", "kernelArguments: [console=a, console=b]")}, docs{worker("a", "kernelArguments: [console=b, console=a]")},
+			docs{"changed kernelArgument : reboot; " + a},
+		},
 		"kernel, image and extension": {
 			nil, docs{worker("a", "kernelType: realtime, osImageURL: os.example.com/os:2, extensions: [usbguard]")},
 			docs{"changed osImage osImageURL: reboot; " + a, "changed kernelType kernelType: reboot; " + a, "added extension usbguard: reboot; " + a},

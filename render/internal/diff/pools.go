@@ -42,10 +42,11 @@ type side struct {
 	*model.Result
 	objects map[model.Ref]*model.Object
 	veil    func() *veil.Veil
+	locator provenance.Locator
 }
 
 func newSide(r *model.Result) *side {
-	s := &side{Result: r, objects: make(map[model.Ref]*model.Object, len(r.Objects))}
+	s := &side{Result: r, objects: make(map[model.Ref]*model.Object, len(r.Objects)), locator: provenance.Locator{}}
 	s.veil = sync.OnceValue(func() *veil.Veil { return veil.New(r, nil) })
 	for _, object := range r.Objects {
 		s.objects[object.Ref] = object

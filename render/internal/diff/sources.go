@@ -110,7 +110,7 @@ func (c *Change) blame(before, after *side, old, next *model.Pool) {
 	cite := func(object, was *model.Object) {
 		if !slices.Contains(c.Causes, object.Ref) {
 			c.Causes = append(c.Causes, object.Ref)
-			cited = append(cited, provenance.Cite(object.Ref, provenance.Locate(object, was, cmp.Or(c.value, c.Path))))
+			cited = append(cited, provenance.Cite(object.Ref, after.locator.Locate(object, was, cmp.Or(c.value, c.Path))))
 		}
 	}
 	for _, s := range chosen {

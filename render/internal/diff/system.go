@@ -41,6 +41,7 @@ func (c *comparison) list(kind Kind, before, after []string) {
 		return
 	}
 	count := len(c.changes)
+	immaterial := slices.Equal(ordered(before), ordered(after))
 	note := func(side version, what Verb, items, others []string) {
 		for _, item := range surplus(items, others) {
 			change := Change{Kind: kind, Path: item, Change: what, Action: cost.Reboot, value: item}
@@ -50,7 +51,7 @@ func (c *comparison) list(kind Kind, before, after []string) {
 					change.Path = side.Veil().Argument(item)
 				}
 			}
-			if slices.Contains(others, item) {
+			if slices.Contains(others, item) && immaterial {
 				change.Pointless, change.Details = true, []string{"only a repeat of one that stays"}
 			}
 			c.changes = append(c.changes, change)
@@ -60,10 +61,25 @@ func (c *comparison) list(kind Kind, before, after []string) {
 	note(c.after, Added, after, before)
 	if len(c.changes) == count {
 		c.changes = append(c.changes, Change{
-			Kind: kind, Change: Changed, Action: cost.Reboot, Pointless: true,
+			Kind: kind, Change: Changed, Action: cost.Reboot, Pointless: immaterial,
 			Details: []string{"the same " + kind.words() + "s in another order"},
 		})
 	}
+}
+
+// ordered gives the arguments whose order the kernel heeds: those about huge
+// pages, which go in pairs, and those whose name comes with several values.
+func ordered(arguments []string) []string {
+	first, several := map[string]string{}, map[string]bool{}
+	for _, argument := range arguments {
+		name, _, _ := strings.Cut(argument, "=")
+		first[name] = cmp.Or(first[name], argument)
+		several[name] = several[name] || first[name] != argument
+	}
+	return slices.DeleteFunc(slices.Clone(arguments), func(argument string) bool {
+		name, _, _ := strings.Cut(argument, "=")
+		return !several[name] && !strings.HasPrefix(name, "hugepages")
+	})
 }
 
 // surplus gives the items that are left once each of the others has cancelled one.

@@ -134,7 +134,7 @@ func claims(input *model.Input, name string, claim Claim) []Claim {
 		if input.Class == model.Generated && cause.Origin.File == "" && cause.Name == "cluster" {
 			continue // the cluster's own singletons stand behind every generated file
 		}
-		all = append(all, claim.by(cause, provenance.Locate(cause, nil, name)))
+		all = append(all, claim.by(cause, provenance.Locator{}.Locate(cause, nil, name)))
 	}
 	if len(all) == 0 {
 		claim.Object = fmt.Sprintf("%s/%s (%s)", model.KindMachineConfig, input.Config.Name, input.Class)

@@ -16,15 +16,18 @@ var lists = [][]string{
 	{"spec", "kernelArguments"}, {"spec", "extensions"},
 }
 
+// Locator finds things in declarations, and decodes each only once.
+type Locator map[*model.Object]any
+
 // Locate gives the place of the file, unit, user, argument or field of that name
 // in a MachineConfig. With was, an earlier version of an object, it finds the
 // edit, which may stand in a patch. Failing both it gives the object's start.
-func Locate(object, was *model.Object, name string) model.Origin {
+func (l Locator) Locate(object, was *model.Object, name string) model.Origin {
 	if object.Locator == nil {
 		return object.Origin
 	}
 	isConfig := object.Kind == model.KindMachineConfig
-	field, value := find(object, name)
+	field, value := l.find(object, name)
 	at := object.Origin
 	if len(field) > 1 {
 		at = object.Locate(field...)
@@ -32,7 +35,7 @@ func Locate(object, was *model.Object, name string) model.Origin {
 	if was == nil {
 		return at
 	}
-	_, oldValue := find(was, name)
+	_, oldValue := l.find(was, name)
 	edit, differs := firstDifference(value, oldValue)
 	// Within one file, an entry's first line says more than that of its data URL.
 	if edited := object.Locate(slices.Concat(field, edit)...); differs && (!isConfig || edited.File != at.File) {
@@ -43,9 +46,12 @@ func Locate(object, was *model.Object, name string) model.Origin {
 
 // find gives the field and value of a named thing, or else of the whole spec. It
 // reads the object as declared, since parsing an old Ignition spec reorders the lists.
-func find(object *model.Object, name string) (field []string, value any) {
-	var whole any
-	_ = json.Unmarshal(object.JSON, &whole) // an Object's JSON is valid
+func (l Locator) find(object *model.Object, name string) (field []string, value any) {
+	whole, decoded := l[object]
+	if !decoded {
+		_ = json.Unmarshal(object.JSON, &whole) // an Object's JSON is valid
+		l[object] = whole
+	}
 	if object.Kind != model.KindMachineConfig {
 		return []string{"spec"}, child(whole, "spec")
 	}

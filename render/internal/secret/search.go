@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // Withheld stands in the place of a secret.
@@ -60,7 +61,12 @@ func NewSet(values []Value) *Set {
 func spellings(text string) []string {
 	inJSON, _ := json.Marshal(text)
 	quoted := strconv.Quote(text)
-	return []string{text, string(inJSON[1 : len(inJSON)-1]), quoted[1 : len(quoted)-1]}
+	// A binary key is dropped as noise once decoded, so it is sought as base64.
+	encoded := base64.StdEncoding.EncodeToString([]byte(text))
+	if hasText([]byte(text)) {
+		encoded = text
+	}
+	return []string{text, encoded, string(inJSON[1 : len(inJSON)-1]), quoted[1 : len(quoted)-1]}
 }
 
 // Find gives a value that the data holds: plainly, or under layers of percent
@@ -120,17 +126,45 @@ func decodings(data []byte) iter.Seq[[]byte] {
 		if plain := percentDecoded(data); len(plain) < len(data) && !yield(plain) {
 			return
 		}
+		// Other text may run straight into the encoded part, so each run is read
+		// from four starts. Most runs are mere words: searching them as one is far quicker.
+		var joined []byte
 		for run := range base64Runs(data) {
-			// Other text may run straight into the encoded part.
 			for skip := range 4 {
-				plain := make([]byte, base64.RawStdEncoding.DecodedLen(len(run)))
-				n, _ := base64.RawStdEncoding.Decode(plain, run[skip:])
-				if n >= shortest && !yield(plain[:n]) {
-					return
+				start := len(joined)
+				joined, _ = base64.RawStdEncoding.AppendDecode(joined, run[skip:])
+				switch plain := joined[start:]; {
+				case bytes.Contains(plain, []byte(gzipMagic)):
+					if !yield(plain) {
+						return
+					}
+					joined = joined[:start]
+				case !hasText(plain):
+					joined = joined[:start]
+				default:
+					joined = append(joined, 0)
 				}
 			}
 		}
+		if len(joined) > 0 {
+			yield(joined)
+		}
 	}
+}
+
+// hasText says whether bytes are more than noise: whether they hold a stretch
+// of printable ASCII as long as the shortest secret, or are UTF-8 throughout.
+func hasText(data []byte) bool {
+	stretch := 0
+	for _, c := range data {
+		if stretch++; c < ' ' || c > '~' {
+			stretch = 0
+		}
+		if stretch == shortest {
+			return true
+		}
+	}
+	return len(data) >= shortest && utf8.Valid(data)
 }
 
 func inflate(data []byte) []byte {

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/poolsync/poolsync/render"
 	in "github.com/poolsync/poolsync/render/internal/rendertest"
@@ -41,7 +43,7 @@ func gzipURL(text string) string {
 }
 
 // cluster gives live facts with a secret in each place that can hold one.
-func cluster(t *testing.T, more ...string) *render.Facts {
+func cluster(t testing.TB, more ...string) *render.Facts {
 	t.Helper()
 	facts := render.DefaultFacts()
 	facts.Source, facts.Nodes = render.FromCluster, map[string]int{"master": 3, "worker": 12}
@@ -66,7 +68,7 @@ func cluster(t *testing.T, more ...string) *render.Facts {
 	return facts
 }
 
-func write(t *testing.T, r *render.Result, o render.TreeOptions) map[string][]byte {
+func write(t testing.TB, r *render.Result, o render.TreeOptions) map[string][]byte {
 	t.Helper()
 	files, err := render.Tree(r, o)
 	if err != nil {
@@ -319,5 +321,53 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		if !errors.Is(err, render.ErrNewerFormat) || !strings.Contains(err.Error(), "upgrade poolsync") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func BenchmarkTree(b *testing.B) {
+	declared := []string{in.Kubelet("k", "maxPods: 99"), in.Pool("infra", "infra")}
+	for i := range 200 {
+		declared = append(declared, in.File(fmt.Sprint("50-", i), fmt.Sprint("/etc/app/", i), strings.Repeat(fmt.Sprintln("setting_number", i, "= /var/lib/containers"), 30)))
+	}
+	r := in.Render(b, cluster(b), declared...)
+	b.ReportAllocs()
+	for b.Loop() {
+		write(b, r, key)
+	}
+}
+
+func TestWhatTheNodesWereInstalledWithIsNotRefusedOnRecordedFacts(t *testing.T) {
+	installed := in.MachineConfig("a", "worker", "fips: true, "+in.Config("kernelArguments: {shouldExist: [console=ttyS0]}, storage: {links: [{path: /etc/l, target: /etc/a}]}"))
+	recorded, err := render.ReadFacts(asFS(write(t, in.Render(t, cluster(t), installed), key)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	in.Render(t, recorded, installed, in.File("b", "/etc/b", "1"))
+	if _, err := render.Render(in.Declare(t), recorded, render.Options{}); err == nil || !strings.Contains(err.Error(), "FIPS") {
+		t.Errorf("turning FIPS off gives %v", err)
+	}
+}
+
+// The fixture was written by the first release. It is never made anew.
+func TestFormat1StaysReadable(t *testing.T) {
+	archive, err := txtar.ParseFile("testdata/format1.txtar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	recorded := map[string][]byte{}
+	for _, file := range archive.Files {
+		recorded[file.Name] = file.Data
+	}
+	facts, err := render.ReadFacts(asFS(recorded))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if facts.Nodes["worker"] != 12 || facts.Stock == nil || len(facts.Suffixes) != 1 {
+		t.Errorf("the facts are %+v", facts)
+	}
+	r := in.Render(t, facts, in.Kubelet("m", "maxPods: 99"), in.File("a", "/etc/a", "2\n"))
+	next := write(t, r, render.TreeOptions{Previous: asFS(recorded)})
+	if subject, _ := render.TreeSubject(asFS(recorded), next, r); !strings.HasPrefix(subject, "worker: update 12 nodes for /etc/a") {
+		t.Errorf("a change over it reads %q", subject)
 	}
 }

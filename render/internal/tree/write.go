@@ -3,6 +3,7 @@ package tree
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -132,8 +133,13 @@ func (w *writer) keepCounts(previous fs.FS) {
 // unless the source holds that secret already.
 func (w *writer) scan() error {
 	secrets := w.veil.Secrets
+	scanned := map[[sha256.Size]byte]bool{}
 	for _, name := range slices.Sorted(maps.Keys(w.files)) {
-		for _, data := range [][]byte{[]byte(name), w.files[name]} {
+		texts := [][]byte{[]byte(name)}
+		if sum := sha256.Sum256(w.files[name]); !scanned[sum] {
+			scanned[sum], texts = true, append(texts, w.files[name])
+		}
+		for _, data := range texts {
 			for value, found := secrets.Find(data); found; value, found = secrets.Find(data) {
 				if !w.inSource(value) {
 					return fmt.Errorf("refusing to write the rendered tree: %s would hold %s; remove it from the object behind that file, or change the secret",

@@ -8,9 +8,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/poolsync/poolsync/render/internal/ignition"
 	"github.com/poolsync/poolsync/render/internal/model"
@@ -43,7 +46,12 @@ type Veil struct {
 	open map[string]bool
 	// controlled holds the file paths at which any content counts as a controller's.
 	controlled map[string]bool
+	// judged maps a judgement to its Contents, since pools share most of their files.
+	judged sync.Map
 }
+
+// judgement is all that a file's Contents depend on.
+type judgement struct{ path, source, compression string }
 
 // New makes the veil of a render. With a key, placeholders carry a digest.
 func New(r *model.Result, key []byte) *Veil {
@@ -77,9 +85,12 @@ func NewForVariants(r *model.Result, key []byte) *Veil {
 }
 
 func texts(input *model.Input) []string {
-	all := append([]string(nil), input.Config.Spec.KernelArguments...)
+	all := slices.Clone(input.Config.Spec.KernelArguments)
 	if input.Ignition == nil {
 		return all
+	}
+	for _, argument := range slices.Concat(input.Ignition.KernelArguments.ShouldExist, input.Ignition.KernelArguments.ShouldNotExist) {
+		all = append(all, string(argument))
 	}
 	add := func(text *string) {
 		if text != nil {
@@ -161,6 +172,15 @@ func (v *Veil) Contents(file igntypes.File) Contents {
 	if file.Contents.Source == nil {
 		return Contents{}
 	}
+	key := judgement{file.Path, *file.Contents.Source, ptr.Deref(file.Contents.Compression, "")}
+	contents, found := v.judged.Load(key)
+	if !found {
+		contents, _ = v.judged.LoadOrStore(key, v.judge(file))
+	}
+	return contents.(Contents)
+}
+
+func (v *Veil) judge(file igntypes.File) Contents {
 	source := *file.Contents.Source
 	declared, open := v.open[source]
 	plain, err := ignition.Contents(file.Contents)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -73,6 +74,10 @@ func (p *planner) run(ctx context.Context, args []string) error {
 		}
 	}
 	defer p.close()
+	if os.Getenv("GOGC") == "" {
+		// A plan makes much garbage and keeps little, so it collects less often.
+		defer debug.SetGCPercent(debug.SetGCPercent(300))
+	}
 	plan, err := p.plan(ctx, args, now.Truncate(time.Minute))
 	if err != nil {
 		return err

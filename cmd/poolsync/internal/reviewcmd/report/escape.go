@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 )
@@ -18,6 +19,9 @@ const (
 
 var backticks = regexp.MustCompile("`+")
 
+// safe gives text as one line of about so many bytes at most. Escaping lengthens it, hence the second cut.
+func safe(text string, longest int) string { return cut(cli.SafeLine(cut(text, 2*longest)), longest) }
+
 // delimiter gives a run of backticks that the text cannot close.
 func delimiter(text string, shortest int) string {
 	for _, run := range backticks.FindAllString(text, -1) {
@@ -28,7 +32,7 @@ func delimiter(text string, shortest int) string {
 
 // code gives text as a code span.
 func code(text string) string {
-	text = cut(cli.SafeLine(text), longestSpan)
+	text = safe(text, longestSpan)
 	if strings.Contains(text, "`") || strings.TrimSpace(text) == "" {
 		text = " " + text + " "
 	}
@@ -42,8 +46,8 @@ func cell(markdown string) string { return strings.ReplaceAll(markdown, "|", "¦
 // tagged gives text as code for inside an HTML element, where Markdown is not read.
 func tagged(text string) string {
 	var html strings.Builder
-	for _, r := range cut(cli.SafeLine(text), longestSpan) {
-		if r < 0x80 && !plainInTag.MatchString(string(r)) {
+	for _, r := range safe(text, longestSpan) {
+		if r < 0x80 && !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(" ./-", r) {
 			fmt.Fprintf(&html, "&#%d;", r)
 		} else {
 			html.WriteRune(r)
@@ -53,14 +57,13 @@ func tagged(text string) string {
 }
 
 var (
-	plainInTag = regexp.MustCompile(`[A-Za-z0-9 ./-]`)
-	plainWord  = regexp.MustCompile(`^[A-Za-z]+('s|(-[A-Za-z]+)*)$|^[0-9]{1,6}$`)
-	wordParts  = regexp.MustCompile(`^(\(?)(.*?)(\)?[,.;:?]?)$`)
+	plainWord = regexp.MustCompile(`^[A-Za-z]+('s|(-[A-Za-z]+)*)$|^[0-9]{1,6}$`)
+	wordParts = regexp.MustCompile(`^(\(?)(.*?)(\)?[,.;:?]?)$`)
 )
 
 // prose gives a sentence in which every word that is not plain English is code.
 func prose(text string) string {
-	words := strings.Fields(cut(cli.SafeLine(text), longestProse))
+	words := strings.Fields(safe(text, longestProse))
 	for i, word := range words {
 		parts := wordParts.FindStringSubmatch(word)
 		if parts[2] != "" && !plainWord.MatchString(parts[2]) {

@@ -32,6 +32,8 @@ var marks = map[render.Action]string{
 type page struct {
 	strings.Builder
 	allowance
+	// most is the size past which this attempt is given up.
+	most int
 	// omitted counts what is left out, by its noun.
 	omitted map[string]int
 }
@@ -40,7 +42,7 @@ type page struct {
 func (p *Plan) Markdown(most int) string {
 	var text string
 	for _, a := range allowances {
-		m := &page{allowance: a, omitted: map[string]int{}}
+		m := &page{allowance: a, most: most, omitted: map[string]int{}}
 		m.plan(p)
 		if text = m.String(); len(text) <= most {
 			break
@@ -117,7 +119,16 @@ func (m *page) section(s section) {
 		m.printf("In %s.\n\n", list(clusters, m.rows, code))
 	}
 	for _, change := range first(m, changes, m.changes, "change") {
-		m.printf("%s **%s** %s: %s", marks[change.Action], capitalized(string(change.Change.Change)), code(change.Title()), prose(effect(change.Change)))
+		if m.Len() > m.most {
+			return
+		}
+		verb := capitalized(string(change.Change.Change))
+		if len(changes) == 1 {
+			// The fold's title has named it.
+			m.printf("**%s**: %s", verb, prose(effect(change.Change)))
+		} else {
+			m.printf("%s **%s** %s: %s", marks[change.Action], verb, code(change.Title()), prose(effect(change.Change)))
+		}
 		if len(change.sources) > 0 {
 			m.printf("<br>From %s", list(change.sources, 2, prose))
 		}
@@ -165,13 +176,16 @@ func (m *page) schedule(p *Plan) {
 	for _, changed := range pools {
 		s := changed.Schedule
 		how := strings.TrimSpace(course(s) + " " + prose(s.Blocked))
-		m.printf("| %s | %s | %s | %s | %s |\n", cell(where([]pool{changed}, code)), moment(s.Start), moment(s.End), took(s), cell(how))
+		m.printf("| %s | %s | %s | %s | %s |\n", cell(where([]pool{changed}, code)), unbroken(moment(s.Start)), unbroken(ends(s)), unbroken(took(s)), cell(how))
 	}
 	if chart := timeline(pools); chart != "" {
 		m.printf("\n%s", fenced("mermaid", chart))
 	}
 	m.printf("\n")
 }
+
+// unbroken keeps a table from wrapping a short cell.
+func unbroken(text string) string { return strings.ReplaceAll(text, " ", "\u00a0") }
 
 func (m *page) footer(p *Plan) {
 	var omitted []string

@@ -36,6 +36,14 @@ func moment(t time.Time) string {
 	return t.Format("Mon 2 Jan 15:04 MST")
 }
 
+// ends gives only the time of day for a rollout that ends on the day it starts.
+func ends(s *review.Schedule) string {
+	if !s.End.IsZero() && s.End.Format(time.DateOnly+"MST") == s.Start.Format(time.DateOnly+"MST") {
+		return s.End.Format("15:04")
+	}
+	return moment(s.End)
+}
+
 func duration(d time.Duration) string {
 	const day = 24 * time.Hour
 	if d < time.Minute {

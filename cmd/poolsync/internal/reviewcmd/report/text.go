@@ -95,7 +95,7 @@ func (t Terminal) schedule(p *Plan) {
 	var rows [][]string
 	for _, changed := range pools {
 		s := changed.Schedule
-		rows = append(rows, []string{cli.SafeLine(changed.label()), moment(s.Start), moment(s.End), took(s), course(s) + " " + cli.SafeLine(s.Blocked)})
+		rows = append(rows, []string{cli.SafeLine(changed.label()), moment(s.Start), ends(s), took(s), course(s) + " " + cli.SafeLine(s.Blocked)})
 	}
 	t.table("  ", []string{"POOL", "STARTS", "ENDS", "TAKES", "HOW"}, rows)
 	if more > 0 {
