@@ -58,7 +58,19 @@ func (p *Plan) schedule(after *render.Result, now time.Time) {
 	if len(scheduled) == 0 {
 		return
 	}
-	for i, forecast := range rollout.Simulate(simulation).Pools {
+	forecasts := rollout.Simulate(simulation).Pools
+	if after.Facts.Stock != nil {
+		// Beside the stock controller, nothing of a commit is applied until the control plane may start.
+		for _, forecast := range forecasts {
+			if (forecast.Name == "master" || forecast.Name == "arbiter") && forecast.Start.After(simulation.Start) {
+				simulation.Start = forecast.Start
+			}
+		}
+		if simulation.Start.After(now) {
+			forecasts = rollout.Simulate(simulation).Pools
+		}
+	}
+	for i, forecast := range forecasts {
 		zone, err := time.LoadLocation(simulation.Pools[i].Object.Annotations["poolsync.io/timezone"])
 		if err != nil {
 			zone = time.UTC

@@ -3,6 +3,8 @@ package reviewcmd
 
 import (
 	"context"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +23,16 @@ func Commands(env *cli.Env, clusterFacts ClusterFacts) []*cobra.Command {
 	return []*cobra.Command{
 		renderCommand(newInputs()), checkCommand(newInputs()), planCommand(newInputs()), explainCommand(newInputs()),
 	}
+}
+
+// collectAt sets how far the heap may grow between collections, unless GOGC
+// does, and gives the function that sets it back.
+func collectAt(percent int) (restore func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	previous := debug.SetGCPercent(percent)
+	return func() { debug.SetGCPercent(previous) }
 }
 
 // stdout prints results.

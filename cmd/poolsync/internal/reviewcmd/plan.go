@@ -9,7 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -74,10 +74,8 @@ func (p *planner) run(ctx context.Context, args []string) error {
 		}
 	}
 	defer p.close()
-	if os.Getenv("GOGC") == "" {
-		// A plan makes much garbage and keeps little, so it collects less often.
-		defer debug.SetGCPercent(debug.SetGCPercent(300))
-	}
+	// A plan makes much garbage and keeps little, so it collects less often.
+	defer collectAt(300)()
 	plan, err := p.plan(ctx, args, now.Truncate(time.Minute))
 	if err != nil {
 		return err
@@ -112,7 +110,11 @@ func (p *planner) plan(ctx context.Context, args []string, now time.Time) (*repo
 }
 
 func (p *planner) cluster(ctx context.Context, at place.Place, old oldSide, now time.Time) (report.Cluster, error) {
-	proposal := review.Proposal{Before: old.load(), After: p.load(at), Earlier: old.earlier, Options: p.options, Now: now}
+	proposal := review.Proposal{Earlier: old.earlier, Options: p.options, Now: now}
+	var loading sync.WaitGroup
+	loading.Go(func() { proposal.Before = old.load() })
+	proposal.After = p.load(at)
+	loading.Wait()
 	declared := cmp.Or(proposal.After, proposal.Before)
 	if declared == nil {
 		return report.Cluster{}, fmt.Errorf("%s: no such file or directory, here or in %s", at.Given, p.old)

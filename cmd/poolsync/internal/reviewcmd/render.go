@@ -3,9 +3,7 @@ package reviewcmd
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -56,13 +54,14 @@ func (in *inputs) render(ctx context.Context, p place.Place, out string, manifes
 	if err := mustExist(p); err != nil {
 		return err
 	}
-	root, err := withoutOutput(p, out)
-	if err != nil {
+	if err := checkOutput(p, out); err != nil {
 		return err
 	}
+	// A large render keeps most of what it makes, so it trades a little time for memory.
+	defer collectAt(50)()
 	// One render has nothing to share, and a cache would only hold memory.
 	in.options.Cache = nil
-	declared := in.loadFrom(root, p)
+	declared := in.load(p)
 	result, facts, err := in.renderOrReport(ctx, p, declared)
 	if err != nil {
 		return err
@@ -96,22 +95,17 @@ func (in *inputs) renderOrReport(ctx context.Context, p place.Place, declared *r
 	return result, f, nil
 }
 
-// withoutOutput gives the place's root, less the output if that lies inside.
-func withoutOutput(p place.Place, out string) (fs.FS, error) {
+// checkOutput refuses a folder that could not be written, before any work is done.
+func checkOutput(p place.Place, out string) error {
 	path, _, err := place.Resolve(out)
 	if err != nil {
-		return nil, fmt.Errorf("--out: %w", err)
+		return fmt.Errorf("--out: %w", err)
 	}
 	if _, inside := place.Within(path, p.Path()); inside && p.Given != standardInput {
-		return nil, fmt.Errorf("--out %s holds the declarations themselves; give another folder", out)
+		return fmt.Errorf("--out %s holds the declarations themselves; give another folder", out)
 	}
-	if _, err := outdir.Earlier(out); err != nil {
-		return nil, err
-	}
-	if dir, inside := place.Within(p.Root, path); inside {
-		return place.Hide(os.DirFS(p.Root), dir), nil
-	}
-	return os.DirFS(p.Root), nil
+	_, err = outdir.Earlier(out)
+	return err
 }
 
 func writeTree(result *render.Result, write outdir.WriteFunc) error {

@@ -159,7 +159,7 @@ func timeline(pools []pool) string {
 			continue
 		}
 		if len(all) > mostBars {
-			rest := bar{label: fmt.Sprintf("%d more runs", len(all)-mostBars+1), Span: review.Span{Start: all[mostBars-1].Start, End: all[len(all)-1].End}}
+			rest := bar{label: fmt.Sprintf("the rest, in %d stretches", len(all)-mostBars+1), Span: review.Span{Start: all[mostBars-1].Start, End: all[len(all)-1].End}}
 			all = append(all[:mostBars-1], rest)
 		}
 		if first.IsZero() {

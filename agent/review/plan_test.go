@@ -1,0 +1,86 @@
+package review
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/render"
+)
+
+const group = "machineconfiguration.openshift.io"
+
+func declare(documents ...string) *render.Declarations {
+	return render.LoadStream("in.yaml", strings.NewReader("---\n"+strings.Join(documents, "\n---\n")))
+}
+
+func argument(role, text string) string {
+	return fmt.Sprintf("{apiVersion: %[1]s/v1, kind: MachineConfig, metadata: {name: 50-%[2]s, labels: {%[1]s/role: %[2]s}}, spec: {kernelArguments: [%[3]s]}}", group, role, text)
+}
+
+func window(pool, text string) string {
+	return fmt.Sprintf("{apiVersion: %s/v1, kind: MachineConfigPool, metadata: {name: %s, annotations: {poolsync.io/window: %q}}}", group, pool, text)
+}
+
+func liveFacts() *render.Facts {
+	facts := render.DefaultFacts()
+	facts.Source, facts.Nodes = render.FromCluster, map[string]int{"master": 3, "worker": 2}
+	return facts
+}
+
+func TestBesideTheStockControllerEveryPoolWaitsForTheControlPlane(t *testing.T) {
+	monday, saturday := time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC), time.Date(2027, 3, 6, 2, 0, 0, 0, time.UTC)
+	policy := window("master", "0 2 * * SAT for 4h")
+	for want, stock := range map[time.Time]*render.Stock{monday: nil, saturday: {}} {
+		facts := liveFacts()
+		facts.Stock = stock
+		plan := Proposal{Before: declare(policy), After: declare(policy, argument("master", "a"), argument("worker", "a")), Facts: facts, Now: monday}.Plan()
+		if len(plan.Pools) != 2 || !plan.Pools[0].Schedule.Start.Equal(saturday) || !plan.Pools[1].Schedule.Start.Equal(want) {
+			t.Errorf("the workers should start at %v: %+v", want, plan)
+		}
+	}
+}
+
+func TestAPlanSaysWhenTheNodesAreNotOnTheOldSide(t *testing.T) {
+	facts := liveFacts()
+	earlier, _ := Evaluate(declare(argument("worker", "a")), facts, render.Options{})
+	facts.Current = map[string]*mcfgv1.MachineConfig{"worker": earlier.Pool("worker").Rendered}
+	lags := func(note string) bool { return strings.Contains(note, "not on the old side") }
+	for old, want := range map[string]bool{"a": false, "b": true} {
+		plan := Proposal{Before: declare(argument("worker", old)), After: declare(argument("worker", "c")), Facts: facts}.Plan()
+		if slices.ContainsFunc(plan.Notes, lags) != want {
+			t.Errorf("from %s the notes are %q", old, plan.Notes)
+		}
+	}
+}
+
+func TestOnlyNewWarningsAndThoseOfEditedObjectsAreShown(t *testing.T) {
+	stray := func(text string) string { return argument("gpu", text) }
+	for after, want := range map[string]int{stray("a"): 0, stray("b"): 1} {
+		plan := Proposal{Before: declare(stray("a")), After: declare(after, argument("worker", "a")), Facts: liveFacts()}.Plan()
+		if len(plan.Findings) != want {
+			t.Errorf("got %v, want %d", plan.Findings, want)
+		}
+	}
+}
+
+func TestABadPolicyFailsACommitOnlyIfGitDeclaresIt(t *testing.T) {
+	bad := window("worker", "soon")
+	if _, findings := Evaluate(declare(bad), liveFacts(), render.Options{}); findings.Err() == nil {
+		t.Errorf("a declared bad window gives %v", findings)
+	}
+	facts := liveFacts()
+	at := slices.IndexFunc(facts.Objects, func(o *render.Object) bool { return o.Name == "worker" })
+	live, err := render.NewObject([]byte(strings.Replace(string(facts.Objects[at].JSON), `"metadata":{`, `"metadata":{"annotations":{"poolsync.io/window":"soon"},`, 1)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	facts.Objects[at] = live
+	if _, findings := Evaluate(declare(argument("worker", "a")), facts, render.Options{}); findings.Err() != nil || len(findings) != 1 {
+		t.Errorf("a bad window on the cluster gives %v", findings)
+	}
+}
