@@ -86,6 +86,9 @@ func TestLogsBothServers(t *testing.T) {
 	if got := fmt.Sprint(f.Requests()); got != want {
 		t.Errorf("logged %s\nwant   %s", got, want)
 	}
+	if got := f.Requests()[0].Query; got != "dryRun=All" {
+		t.Errorf("the first query is %q", got)
+	}
 	if writes := f.Requests(faultproxy.Writes); len(writes) != 2 || writes[0].Status != http.StatusCreated || f.sandbox.Git.Head("copy") == "" {
 		t.Errorf("the writes are %v", writes)
 	}

@@ -28,6 +28,8 @@ type Request struct {
 	Namespace, Name string
 	// Mutating is also set for a DryRun.
 	Mutating, DryRun bool
+	// Query is the raw query string.
+	Query string
 	// Body is kept for mutating requests to the API server.
 	Body []byte
 	At   time.Time
@@ -57,7 +59,7 @@ func describeAPIRequest(r *http.Request, body []byte) Request {
 	query := r.URL.Query()
 	request := Request{
 		Verb: info.Verb, Resource: path.Join(info.Resource, info.Subresource), Namespace: info.Namespace, Name: info.Name,
-		Mutating: r.Method != http.MethodGet, DryRun: query.Has("dryRun"),
+		Mutating: r.Method != http.MethodGet, DryRun: query.Has("dryRun"), Query: r.URL.RawQuery,
 		collection: fmt.Sprint(r.URL.Path, "?", query.Get("labelSelector"), "&", query.Get("fieldSelector")),
 		resumes:    info.Verb == "watch" && query.Get("resourceVersion") != "" && query.Get("sendInitialEvents") != "true",
 	}

@@ -174,8 +174,14 @@ func TestStockSuffixesFinalizesAndStalls(t *testing.T) {
 		t.Errorf("target %s (was %s), degraded %t, condition %v", stalled, before, degraded, last)
 	}
 
+	w.apply(kubeletConfig("a-second", 400))
+	putBack := w.target("worker")
+	if putBack == before {
+		t.Error("with the old spec put back, rendering is still stalled")
+	}
+
 	w.must(w.KubeletConfigs.Delete(w.ctx, "a-second", metav1.DeleteOptions{}))
-	w.eventually("rendering goes on", func() bool { return w.target("worker") != before })
+	w.eventually("the deletion is rendered", func() bool { return w.target("worker") != putBack })
 	if _, err := w.MachineConfigs.Get(w.ctx, generated, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		t.Errorf("getting %s gave %v", generated, err)
 	}
@@ -218,8 +224,14 @@ func TestStockRefusesAndSkewsRenders(t *testing.T) {
 	if degraded, message := w.condition("worker", mcfgv1.MachineConfigPoolRenderDegraded); after != before || !degraded || !strings.Contains(message, "50-motd") {
 		t.Errorf("target %s (was %s), RenderDegraded %t: %s", after, before, degraded, message)
 	}
-	w.Stock.Skew("worker", "/etc/surprise", "boo")
+	lift := w.Stock.Reject("MachineConfig", "50-motd", "no, thank you")
 	w.apply(machineConfig("50-motd", motd, "hello"))
+	after = w.target("worker")
+	if _, message := w.condition("worker", mcfgv1.MachineConfigPoolRenderDegraded); after != before || !strings.Contains(message, "no, thank you") {
+		t.Errorf("target %s (was %s), RenderDegraded: %s", after, before, message)
+	}
+	w.Stock.Skew("worker", "/etc/surprise", "boo")
+	lift()
 	w.waitUpdated("worker")
 	if degraded, _ := w.condition("worker", mcfgv1.MachineConfigPoolDegraded); degraded || w.file(worker, "/etc/surprise") != "boo" {
 		t.Errorf("degraded %t", degraded)

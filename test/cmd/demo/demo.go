@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func (d *demo) showExample(ctx context.Context, fleet string) error {
 	} else {
 		d.step("Sync %s. The nodes are new, and join their pools without a reboot", stage.Fleet)
 	}
-	if err := d.bringUp(ctx, source.Commit); err != nil {
+	if err := d.bringUp(ctx, d.out, source.Commit); err != nil {
 		return err
 	}
 
@@ -76,9 +77,11 @@ func (d *demo) showDirectory(ctx context.Context, dir string) error {
 
 	d.step("Bring the nodes up on the bare base, with nothing declared")
 	nothing := path.Join(source.Path, "kustomization.yaml")
-	if err := d.bringUp(ctx, gitserver.Change{Message: "Declare nothing yet", Files: map[string]string{nothing: "resources: []\n"}}); err != nil {
-		return err
+	var said bytes.Buffer // It would only warn that nothing is declared.
+	if err := d.bringUp(ctx, &said, gitserver.Change{Message: "Declare nothing yet", Files: map[string]string{nothing: "resources: []\n"}}); err != nil {
+		return fmt.Errorf("%w\n%s", err, &said)
 	}
+	fmt.Fprintf(d.out, "%d nodes have joined the pools master and worker.\n", len(d.sandbox.Daemon.Members("master", "worker")))
 
 	d.step("Push the declarations of %s", dir)
 	source.Commit.Removed = []string{nothing}
@@ -101,9 +104,9 @@ func (d *demo) start(ctx context.Context, source *stage.Source) (err error) {
 	return nil
 }
 
-func (d *demo) bringUp(ctx context.Context, first gitserver.Change) error {
+func (d *demo) bringUp(ctx context.Context, out io.Writer, first gitserver.Change) error {
 	d.sandbox.Git.Commit(first)
-	if err := d.sync(ctx, "--wait"); err != nil {
+	if err := d.sync(ctx, out, "--wait"); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -118,7 +121,7 @@ func (d *demo) rollOut(ctx context.Context, change gitserver.Change, flags ...st
 		return err
 	}
 	d.sandbox.Git.Commit(change)
-	if err := d.sync(ctx, flags...); err != nil {
+	if err := d.sync(ctx, d.out, flags...); err != nil {
 		return err
 	}
 
@@ -126,7 +129,7 @@ func (d *demo) rollOut(ctx context.Context, change gitserver.Change, flags ...st
 	d.printRenderedCommit(recorded)
 
 	d.step("Roll the nodes")
-	if err := d.sync(ctx, "--wait"); err != nil {
+	if err := d.sync(ctx, d.out, "--wait"); err != nil {
 		return err
 	}
 
@@ -143,15 +146,16 @@ func (d *demo) step(format string, args ...any) {
 }
 
 // sync runs the program with no settings but the sandbox's.
-func (d *demo) sync(ctx context.Context, flags ...string) error {
+func (d *demo) sync(ctx context.Context, out io.Writer, flags ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	args := append([]string{"sync", "--repo", d.sandbox.Git.URL, "--path", d.path}, flags...)
-	fmt.Fprintf(d.out, "$ poolsync %s\n", strings.Join(args, " "))
+	fmt.Fprintf(out, "$ poolsync %s\n", strings.Join(args, " "))
 
 	cmd := exec.CommandContext(ctx, d.poolsync, append(args, "--kubeconfig", d.sandbox.Kubeconfig)...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "POOLSYNC_") })
-	cmd.Stdout, cmd.Stderr = d.out, d.out
+	cmd.Env = append(cmd.Env, "POOLSYNC_LOG_FORMAT=text")
+	cmd.Stdout, cmd.Stderr = out, out
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = 10 * time.Second
 	err := cmd.Run()

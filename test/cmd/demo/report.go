@@ -18,6 +18,7 @@ import (
 
 const (
 	maxDiffLines = 70
+	maxFileLines = 16
 	maxExcerpt   = 60
 )
 
@@ -60,7 +61,7 @@ func (d *demo) printRenderedCommit(before tree) {
 		}
 		diff, err := udiff.ToUnified("a/"+name, "b/"+name, before[name], udiff.Lines(before[name], after[name]), 1)
 		lines := strings.Split(strings.TrimSuffix(diff, "\n"), "\n")
-		if err != nil || !strings.HasPrefix(name, pools) || !existed || inside == "machineconfig.yaml" || len(lines) > room {
+		if err != nil || !strings.HasPrefix(name, pools) || !existed || inside == "machineconfig.yaml" || len(lines) > min(room, maxFileLines) {
 			others++
 			continue
 		}
@@ -173,7 +174,7 @@ func excerpt(before, after tree, name string) string {
 		}
 		return string(text)
 	}
-	return "(changed)"
+	return "(no new line but comments)"
 }
 
 // printable keeps a user's text from steering the terminal.

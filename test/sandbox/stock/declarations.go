@@ -134,7 +134,7 @@ func (d declaration) generates(name string) bool {
 
 // configsOf generates a declaration's MachineConfigs, and gives next its suffix.
 func (c *controller) configsOf(d declaration, next *unstructured.Unstructured) ([]*mcfgv1.MachineConfig, error) {
-	if message := c.knobs.rejection(next.GetKind(), next.GetName()); message != "" {
+	if message := c.knobs.refusal(next.GetKind(), next.GetName(), next.Object["spec"]); message != "" {
 		return nil, errors.New(message)
 	}
 	if _, chosen := next.GetAnnotations()[suffixAnnotation]; !chosen {

@@ -70,7 +70,7 @@ func (c *controller) freshConfigs(objects []kube.Object, wanted func(*render.Inp
 func (c *controller) mergeExactly(pool *mcfgv1.MachineConfigPool, configs []*mcfgv1.MachineConfig) (*render.Pool, error) {
 	objects := []kube.Object{poolSelecting(pool, mergeMark+"yes", "")}
 	for _, config := range configs {
-		if message := c.knobs.rejection(render.KindMachineConfig, config.Name); message != "" {
+		if message := c.knobs.refusal(render.KindMachineConfig, config.Name, config.Spec); message != "" {
 			return nil, fmt.Errorf("MachineConfig %s: %s", config.Name, message)
 		}
 		labels := map[string]string{roleLabel: config.Labels[roleLabel], mergeMark + "yes": ""}

@@ -2,17 +2,25 @@ package stock
 
 import (
 	"context"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/poolsync/poolsync/render"
 )
 
 // knobs are the settings, which outlast a restart.
 type knobs struct {
 	delay, writeDelay atomic.Int64
 	heldPass          atomic.Pointer[Pass]
-	rejections        sync.Map // message by "Kind/name"
+	rejections        sync.Map // rejection by "Kind/name"
 	skews             sync.Map // skew by pool
+}
+
+type rejection struct {
+	message  string
+	accepted any // a spec
 }
 
 // skew is a file that only the stand-in puts in a render.
@@ -54,17 +62,29 @@ func (k *knobs) waitIfHeld(ctx context.Context) {
 	}
 }
 
-// Reject makes the controller refuse a declaration until lifted. A KubeletConfig
-// or ContainerRuntimeConfig gets the message in a Failure condition at its next
-// change. For a MachineConfig, each pool that selects it turns RenderDegraded.
+// Reject makes the controller refuse, until lifted, every spec of a declaration
+// but the one that it has now, if any. A KubeletConfig or ContainerRuntimeConfig
+// gets the message in a Failure condition. For a MachineConfig, each pool that
+// selects it turns RenderDegraded.
 func (s *StandIn) Reject(kind, name, message string) (lift func()) {
-	return s.set(&s.knobs.rejections, kind+"/"+name, message)
+	r := rejection{message: message}
+	if c := s.running.Load(); c != nil {
+		if config := c.configs.Get(name); config != nil && kind == render.KindMachineConfig {
+			r.accepted = config.Spec
+		} else if cache := c.inputs[kind]; cache != nil && cache.Get(name) != nil {
+			r.accepted = cache.Get(name).Object["spec"]
+		}
+	}
+	return s.set(&s.knobs.rejections, kind+"/"+name, r)
 }
 
-func (k *knobs) rejection(kind, name string) string {
-	message, _ := k.rejections.Load(kind + "/" + name)
-	text, _ := message.(string)
-	return text
+// refusal gives the message with which a spec is rejected, or "".
+func (k *knobs) refusal(kind, name string, spec any) string {
+	setting, _ := k.rejections.Load(kind + "/" + name)
+	if r, ok := setting.(rejection); ok && !reflect.DeepEqual(r.accepted, spec) {
+		return r.message
+	}
+	return ""
 }
 
 // Skew adds a file that no MachineConfig holds to a pool's renders, so that they

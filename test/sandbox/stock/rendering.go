@@ -78,7 +78,7 @@ func (c *controller) merge(pool *mcfgv1.MachineConfigPool) *merge {
 	selected := slices.DeleteFunc(c.configs.List(), func(config *mcfgv1.MachineConfig) bool { return !selector.Matches(labels.Set(config.Labels)) })
 	inputs := []string{c.generations(render.KindControllerConfig)}
 	for _, config := range selected {
-		inputs = append(inputs, fmt.Sprint(config.UID, config.Generation, config.Labels[roleLabel], c.knobs.rejection(render.KindMachineConfig, config.Name)))
+		inputs = append(inputs, fmt.Sprint(config.UID, config.Generation, config.Labels[roleLabel], c.knobs.refusal(render.KindMachineConfig, config.Name, config.Spec)))
 	}
 	m := &merge{inputs: strings.Join(inputs, "\n")}
 	if last, ok := c.merges.Load(pool.UID); ok && last.(*merge).inputs == m.inputs {

@@ -88,7 +88,10 @@ func addCustomNodes(ctx context.Context, s *sandbox.Sandbox, objects []*render.O
 			return err
 		}
 	}
-	return s.Daemon.WaitDone(ctx)
+	if err := s.Daemon.WaitDone(ctx); err != nil || s.Stock == nil {
+		return err
+	}
+	return s.Stock.WaitIdle(ctx)
 }
 
 // labelsFor gives the labels of a worker that a selector matches.

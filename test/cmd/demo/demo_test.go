@@ -1,0 +1,95 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+	"testing/fstest"
+
+	"github.com/poolsync/poolsync/test/cmd/internal/stage"
+)
+
+const checkout = "../../.."
+
+var poolsync string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "poolsync-demo-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	poolsync = filepath.Join(dir, "poolsync")
+	if out, err := exec.Command("go", "build", "-o", poolsync, checkout+"/cmd/poolsync").CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("building poolsync: %v\n%s", err, out))
+	}
+	m.Run()
+}
+
+func TestTheExampleIsCleanUnderAStrictCheck(t *testing.T) {
+	check := exec.Command(poolsync, "check", "--strict", "clusters/lab", "clusters/production")
+	check.Dir = filepath.Join(checkout, stage.Fleet)
+	if out, err := check.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+}
+
+func newDemo(mode string) (*demo, *bytes.Buffer) {
+	out := &bytes.Buffer{}
+	return &demo{out: out, poolsync: poolsync, plan: stage.Plan{Mode: mode, Masters: 1, Workers: 2, PerPool: 1}}, out
+}
+
+func wantLines(t *testing.T, out *bytes.Buffer, err error, patterns ...string) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	for _, pattern := range patterns {
+		if !regexp.MustCompile("(?m)" + pattern).Match(out.Bytes()) {
+			t.Fatalf("no line matches %s in:\n%s", pattern, out)
+		}
+	}
+}
+
+func TestTheExampleRebootsEachNodeOnce(t *testing.T) {
+	for _, mode := range []string{stage.Direct, stage.Alongside} {
+		t.Run(mode, func(t *testing.T) {
+			d, out := newDemo(mode)
+			err := d.showExample(t.Context(), filepath.Join(checkout, stage.Fleet))
+			wantLines(t, out, err, `^\+server ntp3.example.com`, `^\+maxPods: 350`,
+				`^infra +infra-node-0 +1 +rendered-infra-`, `^master +master-0 +1 `, `^worker +worker-0 +1 `, `^worker +worker-1 +1 `,
+				`^  /etc/chrony.conf +server ntp3.example.com`)
+		})
+	}
+}
+
+func TestAPoolThatIsCommittedAsPausedMovesNoNode(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, fstest.MapFS{"all.yaml": {Data: []byte(`
+apiVersion: machineconfiguration.openshift.io/v1
+kind: MachineConfigPool
+metadata: {name: later}
+spec:
+  paused: true
+  nodeSelector: {matchExpressions: [{key: wave, operator: In, values: [last]}]}
+  machineConfigSelector: {matchLabels: {machineconfiguration.openshift.io/role: worker}}
+---
+apiVersion: machineconfiguration.openshift.io/v1
+kind: MachineConfig
+metadata: {name: 50-motd, labels: {machineconfiguration.openshift.io/role: worker}}
+spec:
+  config:
+    ignition: {version: 3.5.0}
+    storage: {files: [{path: /etc/motd, mode: 420, contents: {source: "data:,hello%1B%5B2J"}}]}
+`)}}); err != nil {
+		t.Fatal(err)
+	}
+	d, out := newDemo(stage.Direct)
+	err := d.showDirectory(t.Context(), dir)
+	wantLines(t, out, err, `^later \(paused\) +later-node-0 +0 +rendered-worker-`, `^worker +worker-0 +1 `,
+		`^The folders of worker-0, worker-1 now hold:\n  /etc/motd +hello \[2J$`)
+}
