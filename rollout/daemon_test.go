@@ -36,6 +36,7 @@ type machine struct {
 
 	stage        stage
 	inHand, disk string
+	failedOn     string
 	due          time.Time
 	rebootTime   time.Duration
 	// empty is true once its pods are evicted; off while it has no power; drift while its disk is changed.
@@ -157,7 +158,7 @@ func (m *machine) begin(w *world) bool {
 		return false
 	case m.trips("refused"):
 		return m.report(model.StateUnreconcilable, "cannot reconcile "+m.inHand)
-	case m.trips("bad") && m.Reason == "cannot write "+m.inHand:
+	case m.trips("bad") && m.failedOn == m.inHand && m.Degraded():
 		return false // it tries again and again, to no effect
 	case !m.Degraded():
 		m.report(model.StateWorking, "")
@@ -171,7 +172,10 @@ func (m *machine) begin(w *world) bool {
 func (m *machine) apply(w *world) {
 	switch m.stage = idle; {
 	case m.trips("bad"):
-		m.report(model.StateDegraded, "cannot write "+m.inHand)
+		// Versions that differ only after a dot fail with the same words.
+		what, _, _ := strings.Cut(m.inHand, ".")
+		m.failedOn = m.inHand
+		m.report(model.StateDegraded, "cannot write "+what)
 	case m.trips("hang"):
 		m.stage = hanging
 	case disrupts(m.disk, m.inHand):

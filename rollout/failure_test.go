@@ -186,6 +186,19 @@ func TestAFixTakesTheFailedNodeFirstAndASecondFailureHaltsAgain(t *testing.T) {
 	})
 }
 
+func TestATargetThatFailsWithTheSameWordsHaltsAtTheTimeout(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		w.addPool("worker", 2, "node-timeout=20m")
+		w.commit("bad")
+		w.run(time.Hour)
+		w.commit("bad.1")
+		w.run(19 * time.Minute)
+		w.expectNote("worker", "has yet to recover")
+		w.run(time.Minute)
+		w.expectWait("worker", "halted", "rendered-worker-bad.1 is barred")
+	})
+}
+
 func TestRetryGivesAFailingNodeItsTimeAgain(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		w.addPool("worker", 2, "node-timeout=30m")

@@ -45,11 +45,8 @@ func MayStart(pool *mcfgv1.MachineConfigPool, s State, config string, disrupts b
 	return decide.MayStart(pool, s, config, disrupts, now)
 }
 
-// ParsePolicy reads the policy in a pool's annotations, and reports every error in it.
-func ParsePolicy(annotations map[string]string) (Policy, []Problem) { return policy.Parse(annotations) }
-
-// CheckPolicies reports the errors of ParsePolicy for all pools of a cluster, the errors between
-// them, and warnings of what is probably not meant.
+// CheckPolicies reports the errors in the policies of a cluster's pools and between them, and warns
+// of what is probably not meant.
 func CheckPolicies(pools []*mcfgv1.MachineConfigPool) []Problem { return policy.Check(pools) }
 
 // Simulate forecasts a rollout by running Next against nodes that never fail.

@@ -49,8 +49,6 @@ type (
 
 // Policies and forecasts.
 type (
-	// Policy is how a pool rolls.
-	Policy = policy.Policy
 	// Problem is a fault in a policy.
 	Problem = policy.Problem
 	// Simulation is a change to forecast.

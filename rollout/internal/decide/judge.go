@@ -57,8 +57,10 @@ func (p *pool) failedOnTarget(n *model.Node) bool {
 	if !p.answers(n) {
 		return false
 	}
-	// A node that was down when it was sent, or that has arrived since, does not fail by being slow.
-	return p.hasOwnError(n) || n.Move.Fault == "" && (n.CurrentConfig != n.DesiredConfig || n.Degraded())
+	// Being overdue tells nothing of a node that has arrived since, or that was down when it was sent
+	// and never took the target up.
+	tookItUp := n.Move.Fault == "" || requested(n, model.DrainPrefix)
+	return p.hasOwnError(n) || tookItUp && (n.CurrentConfig != n.DesiredConfig || n.Degraded())
 }
 
 // trialFailure says how a canary that had arrived failed to stay healthy, or gives "".

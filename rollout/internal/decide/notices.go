@@ -52,9 +52,9 @@ func (p *pool) stuckBefore(n *model.Node) bool {
 	return n.WantsDrain() && slices.Contains(p.stored.Noted, "drain/"+n.Name)
 }
 
-// stillDown reports whether a node shows no sign of life since it was sent somewhere to heal.
+// stillDown reports whether a node that was sent somewhere to heal has the same trouble as before.
 func stillDown(n *model.Node) bool {
-	return sentByUs(n) && n.Move.Fault != "" && n.Move.Fault == faultOf(n) && n.Served == 0 && !n.Requesting()
+	return sentByUs(n) && n.Move.Fault != "" && n.Move.Fault == faultOf(n) && (n.Served == 0 || n.Degraded()) && !n.Requesting()
 }
 
 func driftNote(n *model.Node) string {
