@@ -76,6 +76,10 @@ func (p *Plan) noteIdle(edits []edit, before, after *render.Result, facts render
 			p.note("%s, which moves no node by itself.", name)
 		case object.Kind == render.KindMachineConfiguration:
 			p.note("%s, which moves no node by itself but sets what changes cost.", name)
+		case object.Kind == render.KindFeatureGate && facts != render.FromInput:
+			// The gates follow from its status, which only the cluster can fill in.
+			p.Unknown = true
+			p.note("%s. poolsync never applies it, but whoever does may reboot every node.", name)
 		case facts == render.FromDefaults && selectsPools(object.Object) && !reaches(before, object.Ref) && !reaches(after, object.Ref):
 			p.Unknown = true
 			p.note("%s, but reaches no pool that is known here. If the cluster has one for it, its nodes may reboot.", name)

@@ -185,7 +185,7 @@ func list(items []string, most int, quote quoter) string {
 
 // where names pools, and their clusters if there are several.
 func where(pools []pool, quote quoter) string {
-	text := list(names(pools), 3, quote)
+	text := list(names(pools), 5, quote)
 	switch clusters := dirs(pools); len(clusters) {
 	case 0:
 		return text

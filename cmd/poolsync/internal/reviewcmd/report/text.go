@@ -61,9 +61,7 @@ func (t Terminal) section(s section) {
 	for i, change := range s.changes {
 		t.line("  %s %s  %s", signs[string(change.Change.Change)], t.Styles.Bold.Render(cli.SafeLine(change.Title())),
 			t.actionStyle(change.Action).Render(cli.SafeLine(effect(change.Change))))
-		if len(change.sources) > 0 {
-			t.line("    %s", t.Styles.Faint.Render("from "+list(change.sources, 2, cli.SafeLine)))
-		}
+		t.sources(change.sources)
 		for _, detail := range change.Details {
 			t.prose("    ", detail)
 		}
@@ -71,6 +69,17 @@ func (t Terminal) section(s section) {
 		if change.Diff != "" || i == len(s.changes)-1 {
 			t.line("")
 		}
+	}
+}
+
+func (t Terminal) sources(sources []string) {
+	const most = 3
+	for i, source := range sources {
+		if i == most {
+			t.line("    %s", t.Styles.Faint.Render("and "+Counted(len(sources)-most, "more declaration")))
+			return
+		}
+		t.line("    %s", t.Styles.Faint.Render("from "+cli.SafeLine(source)))
 	}
 }
 
