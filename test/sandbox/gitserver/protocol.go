@@ -19,7 +19,7 @@ import (
 
 var capabilities = map[string]string{
 	// The git program negotiates over HTTP only with multi_ack_detailed.
-	uploadPack: "multi_ack_detailed ofs-delta shallow allow-tip-sha1-in-want allow-reachable-sha1-in-want",
+	uploadPack: "multi_ack_detailed ofs-delta shallow no-progress allow-tip-sha1-in-want allow-reachable-sha1-in-want",
 	// go-git cannot store a thin pack on disk.
 	receivePack: "report-status delete-refs ofs-delta no-thin",
 }

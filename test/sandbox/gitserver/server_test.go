@@ -72,7 +72,9 @@ func TestGitProgramClonesFetchesAndPushes(t *testing.T) {
 	}
 
 	again := t.TempDir()
-	runGit(t, again, "clone", s.URL, ".")
+	if said := runGit(t, again, "clone", "--quiet", s.URL, "."); said != "" {
+		t.Errorf("a quiet clone said %q", said)
+	}
 	runGit(t, again, "fsck", "--strict")
 	if got := runGit(t, again, "describe"); got != "v1" {
 		t.Errorf("a new clone is at %s, want v1", got)
