@@ -45,7 +45,7 @@ func checkIgnitionKeys(s *subject) {
 		if unknown.Miscased || isEmpty(unknown.Value) || unknown.Key() == "filesystem" && unknown.Value == "root" {
 			continue
 		}
-		at := field(slices.Concat(configField, unknown.Field))
+		at := slices.Concat(configField, unknown.Field)
 		s.report(unknownIgnitionKey, at, document.FieldName(at)+" is not a key that Ignition knows there, so it is dropped and reaches no node", mendIgnitionKey(shape, unknown))
 	}
 }

@@ -38,7 +38,7 @@ func checkKubeletKeys(s *subject) {
 		if unknown.Miscased { // the operator reads keys in any case
 			continue
 		}
-		at, fix := field(slices.Concat(kubeletField, unknown.Field)), shape.Fix(unknown, kubeletField...)
+		at, fix := slices.Concat(kubeletField, unknown.Field), shape.Fix(unknown, kubeletField...)
 		if _, ofSpec := fields.Of[mcfgv1.KubeletConfigSpec]().Fields[unknown.Key()]; ofSpec {
 			fix = "it belongs under spec; check the indentation"
 		} else if unknown.Key() == "pidsLimit" {

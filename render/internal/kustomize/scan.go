@@ -190,6 +190,8 @@ func (s *scan) decodeKustomization(l *layer, value any, k *types.Kustomization) 
 }
 
 // stageLists replaces each resource and component by its name on the stage.
+//
+//nolint:staticcheck // users still write bases
 func (s *scan) stageLists(l *layer, k *types.Kustomization) {
 	for _, list := range []struct {
 		field string

@@ -20,7 +20,7 @@ const (
 	maxSteps = 2000
 	// maxComparisons is about half a minute. Every step compares each object
 	// with each other one, and handling an object costs as much as 300 of those.
-	maxComparisons     = 50_000_000
+	maxComparisons     = 25_000_000
 	comparisonsPerItem = 300
 	// maxGrowth is how many times over replacements may copy their own output.
 	maxGrowth = 1024

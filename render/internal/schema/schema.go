@@ -166,9 +166,10 @@ func mendType(wanted string, value any) string {
 			return "put the value in quotes"
 		}
 	case string:
-		if wanted == "boolean" {
+		switch wanted {
+		case "boolean":
 			return "write true or false, without quotes"
-		} else if wanted == "integer" {
+		case "integer":
 			return "write a whole number, without quotes"
 		}
 	}
