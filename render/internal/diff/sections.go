@@ -3,11 +3,8 @@ package diff
 import (
 	"reflect"
 	"slices"
-	"strings"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
-	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/poolsync/poolsync/render/internal/cost"
 	"github.com/poolsync/poolsync/render/internal/ignition"
@@ -53,13 +50,11 @@ func (c *comparison) sections() {
 
 // refusals marks the changes that the operator would not make on a running node.
 func (c *comparison) refusals() {
-	files, units := c.suspects()
-	reduced := func(v version) *mcfgv1.MachineConfig {
-		config := *v.Ignition
-		config.Ignition.Version, config.Storage.Files, config.Systemd.Units = ignition.Version, files, units
-		return &mcfgv1.MachineConfig{Spec: mcfgv1.MachineConfigSpec{FIPS: v.Config.Spec.FIPS, Config: runtime.RawExtension{Raw: ignition.Encode(&config)}}}
-	}
-	for _, refusal := range merge.Irreconcilable(reduced(c.before), reduced(c.after), c.objects) {
+	before := merge.Parsed{FIPS: c.before.Config.Spec.FIPS, Ignition: c.before.Ignition}
+	// A MachineConfig without a config has no version either, which is no fault.
+	config := *c.after.Ignition
+	config.Ignition.Version = ignition.Version
+	for _, refusal := range merge.Refusals(before, merge.Parsed{FIPS: c.after.Config.Spec.FIPS, Ignition: &config}, c.objects) {
 		subject := Change{Kind: Section, Path: refusal.Section, Change: Changed}
 		switch {
 		case refusal.Section == "fips":
@@ -79,25 +74,4 @@ func (c *comparison) refusals() {
 		}
 		change.Details = append(change.Details, refusal.Message+"; "+refusal.Fix)
 	}
-}
-
-// suspects gives the new side's files and units that could be refused. The rest
-// were valid in their own MachineConfigs, and validating them again would take
-// most of a plan's time.
-func (c *comparison) suspects() ([]igntypes.File, []igntypes.Unit) {
-	storage := c.after.Ignition.Storage
-	if len(storage.Links)+len(storage.Directories) > 0 {
-		return storage.Files, c.after.Ignition.Systemd.Units
-	}
-	const unitDir = "/etc/systemd/system/"
-	files := slices.DeleteFunc(slices.Clone(storage.Files), func(file igntypes.File) bool {
-		inline := file.Contents.Source != nil && strings.HasPrefix(*file.Contents.Source, "data:") && len(file.Contents.HTTPHeaders) == 0
-		unowned := file.User == igntypes.NodeUser{} && file.Group == igntypes.NodeGroup{}
-		return inline && unowned && len(file.Append) == 0 && !strings.HasPrefix(file.Path, "/run/") && !strings.HasPrefix(file.Path, unitDir)
-	})
-	// A unit can only clash with a file at its own path.
-	units := slices.DeleteFunc(slices.Clone(c.after.Ignition.Systemd.Units), func(unit igntypes.Unit) bool {
-		return !slices.ContainsFunc(files, func(file igntypes.File) bool { return strings.HasPrefix(file.Path, unitDir+unit.Name) })
-	})
-	return files, units
 }

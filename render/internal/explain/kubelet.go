@@ -63,7 +63,7 @@ func (t *tracer) setting(name string) *Explanation {
 		case declared:
 			claim.Outcome, claim.Why = Loses, replaced(winner, input, h)
 			e.Claims = append(e.Claims, claim)
-		case set && !(isDefault && defaulted) && kubeletConfigOf(input) == nil:
+		case set && (!isDefault || !defaulted) && kubeletConfigOf(input) == nil:
 			e.Claims = append(e.Claims, claims(input, h.file, Claim{Outcome: Loses, Value: value})...)
 		}
 		// The base and the generators repeat one default. Once is enough.
