@@ -41,7 +41,7 @@ sandbox: build
 	$(GO) run ./test/cmd/sandbox $(STAGE)
 
 bench: build
-	$(GO) run ./test/bench -poolsync bin/poolsync
+	$(GO) test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 90m -poolsync "$(CURDIR)/bin/poolsync"
 
 dist:
 	rm -rf dist

@@ -16,13 +16,16 @@ import (
 )
 
 const (
-	// firstFetchWait is how long a new leader waits for Git before it goes on
-	// without. A newer commit may be waiting, which would cost nodes that start
-	// now a second reboot.
-	firstFetchWait = 15 * time.Second
-	// A fault that may pass is tried again after a second, then ever more slowly.
-	firstRetry = time.Second
+	// firstFetchWait is how long a new leader waits for Git before it undoes drift without it.
+	firstFetchWait = time.Second
+	// firstSyncWait is how long it waits before it starts nodes. A newer commit may
+	// be waiting, which would cost those that start now a second reboot.
+	firstSyncWait = 30 * time.Second
+	// A fault that may pass is tried again at once, then ever more slowly.
+	firstRetry = 100 * time.Millisecond
 	lastRetry  = 2 * time.Minute
+	// shortestRetry bounds the part of that wait which a change in the cluster cannot cut short.
+	shortestRetry = 3 * time.Second
 	// retiringInterval is how often a pool that has left Git is looked at.
 	retiringInterval = 5 * time.Second
 )
@@ -48,21 +51,30 @@ func (s *service) lead(ctx context.Context, client *cluster.Client) error {
 	defer s.publisher.Metrics.SetLeader(false)
 	defer s.leading.Store(false)
 
-	fetched := cluster.NewSignal()
 	var synced atomic.Bool
 	t.roller.HoldStill = func() bool { return !synced.Load() }
+	letRoll := func() {
+		if !synced.Swap(true) {
+			t.watch.RolloutChanged.Raise()
+		}
+	}
+	defer time.AfterFunc(firstSyncWait, letRoll).Stop()
+
+	first := cluster.NewSignal()
+	var fetched atomic.Bool
+	s.source.Forget()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		s.fetchLoop(ctx, func() { fetched.Raise(); t.watch.InputChanged.Raise() })
+		s.fetchLoop(ctx, func() {
+			fetched.Store(true)
+			first.Raise()
+			t.watch.InputChanged.Raise()
+		})
 		return nil
 	})
 	group.Go(func() error {
-		fetched.Await(ctx, time.Now().Add(firstFetchWait))
-		return s.syncLoop(ctx, t, func() {
-			if !synced.Swap(true) {
-				t.watch.RolloutChanged.Raise()
-			}
-		})
+		first.Await(ctx, time.Now().Add(firstFetchWait))
+		return s.syncLoop(ctx, t, &fetched, letRoll)
 	})
 	group.Go(func() error {
 		_, err := t.roller.Run(ctx, nil)
@@ -100,14 +112,14 @@ func (s *service) awaitFetch(ctx context.Context, due time.Time) {
 	}
 }
 
-func retryWait(failures int) time.Duration { return min(firstRetry<<min(failures-1, 10), lastRetry) }
+func retryWait(failures int) time.Duration { return min(firstRetry<<min(failures-1, 16), lastRetry) }
 
 // syncLoop makes a pass after each fetch and each change in the cluster. A bad
 // commit is not tried again until something changes; a fault backs off.
-func (s *service) syncLoop(ctx context.Context, t *term, passed func()) error {
+func (s *service) syncLoop(ctx context.Context, t *term, fetched *atomic.Bool, caughtUp func()) error {
 	var lastFault string
 	for failures := 0; ctx.Err() == nil; {
-		started := time.Now()
+		started, afterFetch := time.Now(), fetched.Load()
 		outcome, err := t.syncer.Pass(ctx)
 		if ctx.Err() != nil {
 			break
@@ -115,16 +127,19 @@ func (s *service) syncLoop(ctx context.Context, t *term, passed func()) error {
 		if errors.As(err, new(*state.NewerFormatError)) {
 			return err
 		}
-		s.countPass(t, outcome, err, started)
-		passed()
+		if afterFetch {
+			s.countPass(t, outcome, err, started)
+			caughtUp()
+		}
 		if err != nil {
 			if failures++; err.Error() != lastFault && !cluster.Stale(err) && (outcome == nil || outcome.Problem == nil) {
 				s.Log.Error().Err(err).Msg("the sync failed")
 			}
 			lastFault = err.Error()
-			// Our own failed writes raise the signal too, so the shortest wait is not cut short.
-			cluster.Sleep(ctx, min(retryWait(failures), firstRetry)/4)
-			t.watch.InputChanged.Await(ctx, time.Now().Add(retryWait(failures)))
+			// The writes of a pass that fails halfway raise the signal too.
+			due := time.Now().Add(retryWait(failures))
+			cluster.Sleep(ctx, min(retryWait(failures), shortestRetry))
+			t.watch.InputChanged.Await(ctx, due)
 			continue
 		}
 		failures, lastFault = 0, ""
@@ -164,7 +179,7 @@ func (s *service) countPass(t *term, outcome *syncer.Outcome, err error, started
 	if s.publisher.SetOSImageOverridden(outcome.OSImageOverridden) {
 		t.watch.RolloutChanged.Raise()
 	}
-	if result != metrics.SyncApplied || outcome.Unsettled && len(outcome.Changes) == 0 {
+	if result != metrics.SyncApplied || len(outcome.Changes) == 0 && outcome.Recorded == "" {
 		return
 	}
 	for _, finding := range outcome.Findings {

@@ -125,9 +125,12 @@ func (s *service) webhook(options RunOptions) (http.Handler, error) {
 	} else if options.WebhookSecret == "" {
 		return nil, nil
 	}
-	return forge.Webhook(forge.WebhookOptions{
-		Secret: secret, IgnoreBranch: s.RenderedBranch, Trigger: s.hint.Raise, Observe: s.publisher.Metrics.Webhook,
-	}), nil
+	webhook := forge.WebhookOptions{Secret: secret, Trigger: s.hint.Raise, Observe: s.publisher.Metrics.Webhook}
+	// In a repository of its own, the rendered branch may have the source branch's name.
+	if s.RenderedBranch != s.Revision.Branch {
+		webhook.IgnoreBranch = s.RenderedBranch
+	}
+	return forge.Webhook(webhook), nil
 }
 
 // serve bids for the Lease again and again: losing it is no reason to stop.

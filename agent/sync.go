@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/poolsync/poolsync/agent/internal/cluster"
@@ -187,10 +188,11 @@ func (s *singleSync) afterFailure(ctx context.Context, t *term, outcome *syncer.
 // whenever the stock target leaves the cleared one, or an upgrade begins.
 func (s *singleSync) roll(ctx context.Context, t *term) (*Status, error) {
 	for {
-		again := false
+		// What the last pass could not mend, another would not either.
+		beyondHelp, again := t.syncer.Overtaken(), false
 		current, err := t.roller.Run(ctx, func(current *Status) bool {
-			again = t.syncer.Overtaken()
-			return again || current.Settled()
+			again = !beyondHelp && t.syncer.Overtaken()
+			return again || current.Settled() || s.blindAtAGate(current)
 		})
 		// A pool that has left Git can go once its nodes have moved.
 		if err != nil || !again && len(t.stored().Retiring) == 0 {
@@ -203,4 +205,16 @@ func (s *singleSync) roll(ctx context.Context, t *term) (*Status, error) {
 			return t.roller.Tidy(ctx)
 		}
 	}
+}
+
+// blindAtAGate says that only a gate is in the way, and that there is no Prometheus to ask.
+func (s *singleSync) blindAtAGate(current *Status) bool {
+	gated := false
+	for _, pool := range current.Pools {
+		atGate := pool.Reason == "gate-unknown" && strings.Contains(pool.Message, "--prometheus-url")
+		if gated = gated || atGate; pool.Updating > 0 || !pool.Settled && !atGate && pool.Reason != "after" {
+			return false
+		}
+	}
+	return gated && s.prometheus == nil
 }

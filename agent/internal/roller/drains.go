@@ -18,7 +18,7 @@ const (
 	slowDrainAfter    = 10 * time.Minute
 	slowDrainInterval = 30 * time.Second
 	// stuckAfter keeps a budget that only spaces evictions out from being reported.
-	stuckAfter = time.Second
+	stuckAfter = 5 * time.Second
 )
 
 // drains empties nodes, each in a goroutine of its own.

@@ -74,8 +74,8 @@ func (r *Roller) learnLeader(ctx context.Context, decision *rollout.Decision) bo
 	before := r.leader
 	node, err := r.askLeader(ctx)
 	if r.leader = (leader{node: node, asked: time.Now()}); err != nil {
-		if r.leader.fault = err.Error(); before.fault == "" {
-			r.Log.Warn().Err(err).Msg("the etcd leader is not known, so the control plane rolls in the usual order")
+		if r.leader.fault = err.Error(); before.fault == "" && r.Prometheus != nil {
+			r.Log.Warn().Err(err).Msg("asking for the etcd leader")
 		}
 	}
 	return node != before.node

@@ -107,8 +107,8 @@ func Of(stored *state.State, decision *rollout.Decision, watch *cluster.Watch) *
 	if sign := watch.StockController(); stored.Mode == state.Direct && sign != "" {
 		status.Notes = append(status.Notes, "Direct mode has stopped writing, because the stock controller is back: "+sign+".")
 	}
-	if stored.Seen.LeaderUnknown != "" {
-		status.Notes = append(status.Notes, "The etcd leader could not be learned: "+stored.Seen.LeaderUnknown)
+	if stored.Seen.LeaderUnknown != "" && !status.Done() {
+		status.Notes = append(status.Notes, "Why the etcd leader is not known: "+stored.Seen.LeaderUnknown)
 	}
 	return status
 }

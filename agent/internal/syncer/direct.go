@@ -20,7 +20,6 @@ const osImageOverridden = "machineconfiguration.openshift.io/os-image-url-overri
 
 // applyDirect does the work of the stock render controllers as well as ours.
 func (p *pass) applyDirect(ctx context.Context, plan *plan) error {
-	steady := p.alreadyCleared(plan)
 	if err := p.createMissingPools(ctx, plan); err != nil {
 		return err
 	}
@@ -30,7 +29,7 @@ func (p *pass) applyDirect(ctx context.Context, plan *plan) error {
 		}
 	}
 	// Only now do the owners of the generated MachineConfigs have UIDs.
-	generated, err := p.generatedChanges(ctx, plan, steady)
+	generated, err := p.generatedChanges(ctx, plan)
 	if err != nil {
 		return err
 	}
@@ -69,7 +68,7 @@ func (p *pass) createMissingPools(ctx context.Context, plan *plan) error {
 }
 
 // generatedChanges also reports them as drift if the render is steady: then only someone's edit can explain them.
-func (p *pass) generatedChanges(ctx context.Context, plan *plan, steady bool) ([]*changes.Change, error) {
+func (p *pass) generatedChanges(ctx context.Context, plan *plan) ([]*changes.Change, error) {
 	for _, pool := range plan.result.Pools {
 		if ref := cluster.ConfigRef(pool.Rendered.Name); p.inventory.Get(ref) != nil {
 			live, err := p.Watch.Get(ctx, ref)
@@ -80,7 +79,7 @@ func (p *pass) generatedChanges(ctx context.Context, plan *plan, steady bool) ([
 		}
 	}
 	list, err := plan.differ.Generated(p.inventory, plan.result)
-	if err != nil || !steady {
+	if err != nil || !plan.steady || !plan.same {
 		return list, err
 	}
 	drifted := func(change *changes.Change) bool { return change.Verb != changes.Delete && change.Renders() }

@@ -170,7 +170,7 @@ func controlPlane(pool *cluster.Pool) bool {
 
 // rehearse lets the API server judge every write before the first is made.
 func (p *pass) rehearse(ctx context.Context, plan *plan) error {
-	if p.same(plan) {
+	if plan.steady {
 		return nil
 	}
 	var lines []string

@@ -119,8 +119,7 @@ func (p *pass) enforceLastGood(ctx context.Context) error {
 func (p *pass) carryOut(ctx context.Context, plan *plan) error {
 	p.describe(plan)
 	// Undoing drift is a race with the stock controller, and needs nothing new on the branch.
-	recordFirst := !p.alreadyCleared(plan)
-	if recordFirst {
+	if !plan.steady {
 		if err := p.record(ctx, plan); err != nil {
 			return err
 		}
@@ -130,7 +129,7 @@ func (p *pass) carryOut(ctx context.Context, plan *plan) error {
 	if errors.As(err, &rejection) {
 		return p.reject(ctx, plan, rejection)
 	}
-	if err == nil && !recordFirst && plan.purpose == newest {
+	if err == nil && plan.steady && plan.purpose == newest && !p.outcome.Unsettled {
 		err = p.record(ctx, plan)
 	}
 	return err

@@ -43,11 +43,9 @@ type plan struct {
 	drift []*changes.Change
 	// members are each pool's nodes once the plan is applied.
 	members map[string][]*rollout.Node
-}
-
-// same says that the plan holds nothing new from Git.
-func (p *pass) same(plan *plan) bool {
-	return !p.first() && p.state.Applying == nil && p.state.Applied.Digest == plan.revision.Digest
+	// same is set if the plan holds nothing new from Git, and steady if it leads
+	// no node anywhere new either, so that all it needs is recorded already.
+	same, steady bool
 }
 
 // first says that this source has yet to take the cluster over.
@@ -142,6 +140,11 @@ func (p *pass) compare(plan *plan) error {
 	p.redactor.Store(render.Secrets(plan.result))
 	plan.members, _ = rollout.Assign(p.Watch.Nodes(), plan.pools())
 	plan.result.Facts.Nodes = facts.CountNodes(p.Watch.Nodes(), plan.pools())
+	known := !p.first() && p.state.Applied.Digest == plan.revision.Digest
+	plan.same = known && p.state.Applying == nil
+	plan.steady = (known || plan.purpose != newest) && !slices.ContainsFunc(plan.result.Pools, func(pool *render.Pool) bool {
+		return p.state.Rollout.Pools[pool.Object.Name].Target != p.target(pool)
+	})
 	plan.differ = changes.NewDiffer(p.source, plan.result)
 	var err error
 	if plan.changes, err = plan.differ.Declared(p.inventory, plan.objects, plan.result.Facts.Suffixes); err != nil {
@@ -166,7 +169,7 @@ func (p *pass) compare(plan *plan) error {
 
 // leavesDrift is false for a new commit even under --drift report: its render
 // holds no drift, so neither may the cluster that has to arrive at that render.
-func (p *pass) leavesDrift(plan *plan) bool { return p.ReportDrift && p.same(plan) }
+func (p *pass) leavesDrift(plan *plan) bool { return p.ReportDrift && plan.same }
 
 func (plan *plan) pools() []*mcfgv1.MachineConfigPool {
 	pools := make([]*mcfgv1.MachineConfigPool, len(plan.result.Pools))
@@ -183,11 +186,4 @@ func (p *pass) target(pool *render.Pool) string {
 		return mismatch.Stock
 	}
 	return pool.Rendered.Name
-}
-
-// alreadyCleared says that the plan leads no node anywhere new, so all that it needs is recorded.
-func (p *pass) alreadyCleared(plan *plan) bool {
-	return (p.same(plan) || plan.purpose != newest) && !slices.ContainsFunc(plan.result.Pools, func(pool *render.Pool) bool {
-		return p.state.Rollout.Pools[pool.Object.Name].Target != p.target(pool)
-	})
 }

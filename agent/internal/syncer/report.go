@@ -39,7 +39,7 @@ func (p *pass) describe(plan *plan) {
 			p.note("Pool %s uses on-cluster layering, so it is left to the stock controller: no hold, window or canary applies.", name)
 		}
 		moving := plan.moving(name, p.target(pool))
-		if _, differs := p.state.Mismatches[name]; p.state.Rollout.Pools[name].Target == p.target(pool) || differs && p.same(plan) ||
+		if mismatch, differs := p.state.Mismatches[name]; p.state.Rollout.Pools[name].Target == p.target(pool) || differs && !mismatch.Approved && plan.same ||
 			p.first() && moving == 0 && p.Watch.Pool(name) != nil {
 			continue
 		}
@@ -62,12 +62,16 @@ func (p *pass) cost(plan *plan, pool *render.Pool) PoolChange {
 	if current == nil {
 		return change
 	}
-	change.From, change.Summary = current.Name, "an unknown change"
-	if difference, err := render.Compare(current, pool.Rendered, plan.result.Objects); err == nil && change.To == pool.Rendered.Name {
+	change.From, change.Summary = current.Name, "the approved stock render"
+	if change.To != pool.Rendered.Name {
+		return change
+	}
+	change.Summary = "a change of unknown cost"
+	if difference, err := render.Compare(current, pool.Rendered, plan.result.Objects); err == nil {
 		change.Action, change.Summary = difference.Action, difference.Summary()
 	}
 	if current.Name == change.To && plan.moving(change.Name, change.To) > 0 {
-		change.Action, change.Summary = render.Reboot, "going back"
+		change.Action, change.Summary = render.Reboot, "the config that the pool had before"
 	}
 	return change
 }

@@ -63,6 +63,14 @@ func (s *Source) latest() fetched {
 	return latest
 }
 
+// Forget drops what an earlier term as leader fetched. Another leader may have
+// applied a newer commit since, which the old one must not undo.
+func (s *Source) Forget() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.fetched, s.recorded = fetched{}, recorded{}
+}
+
 // ID is the value of the source label. It survives a change of branch, and of
 // protocol or user in the URL.
 func (s *Source) ID() string {

@@ -186,6 +186,13 @@ func (o *Outcome) Then(next *Outcome) *Outcome {
 		both.Recorded, both.Subject = o.Recorded, o.Subject
 	}
 	if next.Problem == nil || next.Problem.Reason != state.Rejected {
+		// The first pass saw the pools before anything was applied.
+		both.Pools = slices.Clone(next.Pools)
+		for i, pool := range both.Pools {
+			if first := slices.IndexFunc(o.Pools, func(first PoolChange) bool { return first.To == pool.To }); first >= 0 {
+				both.Pools[i] = o.Pools[first]
+			}
+		}
 		both.Changes = slices.Clone(o.Changes)
 		for _, change := range next.Changes {
 			if !slices.ContainsFunc(both.Changes, func(known Change) bool { return known.Object == change.Object }) {

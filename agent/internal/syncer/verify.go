@@ -32,6 +32,7 @@ func (v verdict) mismatches(stored *state.State) map[string]state.Mismatch {
 	for pool, mismatch := range mismatches {
 		before := stored.Mismatches[pool]
 		mismatch.Approved = before.Approved && before.Stock == mismatch.Stock && before.Ours == mismatch.Ours
+		mismatch.Held = mismatch.Held && !mismatch.Approved
 		mismatches[pool] = mismatch
 	}
 	return mismatches

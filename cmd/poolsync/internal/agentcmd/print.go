@@ -65,13 +65,15 @@ func indent(text string) string {
 
 func short(commit string) string { return cmp.Or(cli.SafeLine(commit[:min(len(commit), 8)]), "-") }
 
-// duration gives the two largest units.
+// duration is only as exact as is of use.
 func duration(d time.Duration) string {
 	switch d = max(d, 0).Round(time.Second); {
 	case d >= 48*time.Hour:
 		return fmt.Sprintf("%dd%dh", d/(24*time.Hour), d/time.Hour%24)
 	case d >= time.Hour:
 		return fmt.Sprintf("%dh%02dm", d/time.Hour, d/time.Minute%60)
+	case d >= 10*time.Minute || d >= time.Minute && d%time.Minute == 0:
+		return fmt.Sprintf("%dm", d/time.Minute)
 	}
 	return d.String()
 }

@@ -67,7 +67,12 @@ func (p printer) pools(current *agent.Status, bars bool) {
 		if bars {
 			progress = bar(pool) + " " + progress
 		}
-		rows = append(rows, []string{pool.Name, short(pool.Commit), progress, string(pool.Phase), why(pool)})
+		phase := string(pool.Phase)
+		if pool.Phase == rollout.PhaseRolling && pool.Updating == 0 && current.Agent == "" && !bars {
+			// It would roll, but nothing runs that rolls it.
+			phase = "pending"
+		}
+		rows = append(rows, []string{pool.Name, short(pool.Commit), progress, phase, why(pool)})
 	}
 	p.table(rows, func(row, column int) lipgloss.Style {
 		styles := p.env.Styles
@@ -114,7 +119,7 @@ func (p printer) details(current *agent.Status) {
 	for _, pool := range current.Pools {
 		add := func(text string) { lines = append(lines, cli.SafeLine(pool.Name+": "+text)) }
 		if !pool.HeldSince.IsZero() {
-			add("paused by poolsync for " + duration(time.Since(pool.HeldSince)))
+			add("held by poolsync for " + duration(time.Since(pool.HeldSince)) + ", so that the stock controller moves no node")
 		}
 		if len(pool.Drifted) > 0 {
 			add("files were changed on the disk of " + strings.Join(pool.Drifted, ", "))

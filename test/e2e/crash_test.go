@@ -1,0 +1,205 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/poolsync/poolsync/test/faultproxy"
+	"github.com/poolsync/poolsync/test/sandbox"
+	"github.com/poolsync/poolsync/test/sandbox/daemon"
+)
+
+// faultsVariable set to "all" tries every crash point, in place of a sample.
+const faultsVariable = "POOLSYNC_TEST_FAULTS"
+
+const sampledCrashPoints = 4
+
+// story is a commit whose sync and rollout are interrupted, and what must hold afterwards.
+type story struct {
+	name    string
+	options sandbox.Options
+	first   files
+	// act makes the commit.
+	act func(*world)
+	// exit is that of a sync that is not interrupted.
+	exit  int
+	check func(*world)
+}
+
+var stories = []story{
+	{
+		// Every kind of write: updates, a new pool, a pruned object, drains. A pool
+		// outside its window, a person's pause and others' objects must be left alone.
+		name: "rollout",
+		options: sandbox.Options{
+			Nodes: map[string]int{"master": 1, "worker": 2, "fresh": 1, "night": 1, "still": 1}, Pods: true,
+			Manifests: machineConfig("60-theirs", "worker", "/etc/theirs", "x"),
+		},
+		first: with(fourKinds(1), customPool("night", "night"), customPool("still", "still"), files{"old.yaml": machineConfig("50-old", "worker", "/etc/old", "x")}),
+		act: func(w *world) {
+			w.patchPool("still", `{"spec":{"paused":true}}`)
+			w.Git.Push(with(fourKinds(2), customPool("fresh", "fresh"), customPool("night", "night", closedWindow...)), "old.yaml")
+		},
+		check: func(w *world) {
+			w.wantRebootsEach(1, "worker-0", "worker-1", "fresh-0")
+			w.wantRebootsEach(0, "master-0")
+			want(w, "moves outside a window or in a pause", len(w.Daemon.Sent("night-0", "still-0")), 0)
+			want(w, "most workers down at once", w.Daemon.MaxUnavailable("worker"), 1)
+			w.wantFile("worker", "/etc/kubernetes/kubelet.conf", "maxPods: 302")
+			w.wantFile("fresh", chrony, "ntp2.example.com")
+			w.wantFile("master", "/etc/containers/registries.conf", "blocked2")
+			for pool, paused := range map[string]bool{"master": false, "worker": false, "fresh": false, "still": true, "night": w.mode == alongside} {
+				w.wantPaused(pool, paused)
+			}
+			want(w, "the pruned object is gone", w.config("50-old") == nil, true)
+			want(w, "their object is untouched", w.config("60-theirs").Generation == 1 && len(w.config("60-theirs").Labels) == 1, true)
+			want(w, "rendered commits", w.renderedCommits(), 2)
+			want(w, "why the night pool waits", w.poolStatus("night").Reason, "window")
+		},
+	},
+	{
+		name: "rollback", options: workers(3), exit: 1,
+		first: with(timeServer("good.example.com"), partialPool("worker", "", "on-failure", "rollback")),
+		act: func(w *world) {
+			w.Daemon.Fail(daemon.When{Node: "worker-1", Path: chrony, Contains: "bad"})
+			w.Git.Push(timeServer("bad.example.com"))
+		},
+		check: func(w *world) {
+			w.wantFile("worker", chrony, "good.example.com")
+			// There and back for the first node; the second failed before its reboot.
+			w.wantRebootsEach(2, "worker-0")
+			w.wantRebootsEach(0, "worker-1")
+			want(w, "moves of the last node", len(w.Daemon.Sent("worker-2")), 0)
+			want(w, "most workers down at once", w.Daemon.MaxUnavailable("worker"), 1)
+			want(w, "why the pool waits", w.poolStatus("worker").Reason, "rolled-back")
+			w.wantPaused("worker", w.mode == alongside)
+		},
+	},
+}
+
+// tell runs a story with one fault, and gives the writes of the agent that met it.
+func (s story) tell(t *testing.T, mode string, point faultproxy.Match, fault faultproxy.Fault) []faultproxy.Request {
+	w := managed(t, mode, s.options, s.first)
+	s.act(w)
+	first := w.proxy
+	if point != nil {
+		first.On(point, fault)
+	}
+	process := w.sync("--wait")
+	select {
+	case <-first.Dead():
+		process.kill()
+		// The nodes and the stock controller go on while no agent runs.
+		w.quiesce()
+	case <-process.exited:
+		process.exits(s.exit)
+	}
+	w.newProxy()
+	w.sync("--wait").exits(s.exit)
+	w.quiesce()
+
+	s.check(w)
+	for _, name := range w.NodeNames() {
+		node := w.node(name)
+		want(w, name+" is cordoned", node.Spec.Unschedulable, false)
+	}
+	w.proxy.ClearLog()
+	w.sync("--wait").exits(s.exit)
+	w.wantNoWrites()
+	return first.Requests(faultproxy.Writes)
+}
+
+// TestCrashAtEveryWrite kills the agent just before a write and just after it,
+// and lets a new one with an empty disk carry on.
+func TestCrashAtEveryWrite(t *testing.T) {
+	t.Parallel()
+	for _, story := range stories {
+		t.Run(story.name, func(t *testing.T) {
+			inBothModes(t, func(t *testing.T, mode string) {
+				var writes []faultproxy.Request
+				if !t.Run("undisturbed", func(t *testing.T) { writes = story.tell(t, mode, nil, faultproxy.Fault{}) }) {
+					return
+				}
+				points := rand.New(rand.NewPCG(1, uint64(len(story.name+mode)))).Perm(2 * len(writes))
+				if os.Getenv(faultsVariable) != "all" {
+					points = points[:min(len(points), sampledCrashPoints)]
+				}
+				slices.Sort(points)
+				for _, point := range points {
+					nth, when, fault := point/2+1, "before", faultproxy.CutBefore
+					if point%2 == 1 {
+						when, fault = "after", faultproxy.CutAfter
+					}
+					t.Run(fmt.Sprint(when, "-", nth), func(t *testing.T) {
+						t.Parallel()
+						if done := story.tell(t, mode, faultproxy.Nth(nth, faultproxy.Writes), fault); len(done) >= nth {
+							t.Logf("killed %s %s", when, done[nth-1])
+						}
+					})
+				}
+				t.Logf("%d of %d crash points", len(points), 2*len(writes))
+			})
+		})
+	}
+}
+
+func TestCrashBetweenPauseApplyAndTheFirstNode(t *testing.T) {
+	t.Parallel()
+	for name, resource := range map[string]string{"before applying": "machineconfigs", "before the first node": "nodes"} {
+		t.Run(name, func(t *testing.T) {
+			stories[0].tell(t, alongside, faultproxy.First(1, faultproxy.And(faultproxy.Writes, faultproxy.To(resource))), faultproxy.CutBefore)
+		})
+	}
+}
+
+func TestCrashThenABrokenCommitFinishesTheGoodOne(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, func(t *testing.T, mode string) {
+		w := managed(t, mode, workers(2), fourKinds(1))
+		good := w.Git.Push(fourKinds(2))
+		w.proxy.On(faultproxy.And(faultproxy.Writes, faultproxy.To("kubeletconfigs")), faultproxy.CutBefore)
+		process := w.sync("--wait")
+		<-w.proxy.Dead()
+		process.kill()
+		w.wantNoneMoved()
+
+		w.Git.Push(files{"time.yaml": "kind: MachineConfig\nspec: [\n"})
+		w.newProxy()
+		w.run()
+		w.awaitDone(good)
+		w.wantRebootsEach(1)
+		w.wantFile("worker", "/etc/kubernetes/kubelet.conf", "maxPods: 302")
+	})
+}
+
+func TestCrashDuringAnAdoptionMovesNoNode(t *testing.T) {
+	t.Parallel()
+	adopt := func(t *testing.T, point faultproxy.Match) int {
+		w := newWorld(t, alongside, sandbox.Options{Nodes: map[string]int{"worker": 1}, Manifests: manifests(fourKinds(1))})
+		w.Git.Push(fourKinds(1))
+		first := w.proxy
+		first.On(point, faultproxy.CutAfter)
+		process := w.sync("--wait")
+		select {
+		case <-first.Dead():
+			process.kill()
+		case <-process.exited:
+		}
+		w.newProxy()
+		w.sync("--wait").exits(0)
+		w.wantNoneMoved()
+		w.wantQuiet()
+		want(w, "rendered commits", w.renderedCommits(), 1)
+		return len(first.Requests(faultproxy.Writes))
+	}
+	var writes int
+	t.Run("undisturbed", func(t *testing.T) { writes = adopt(t, func(faultproxy.Request) bool { return false }) })
+	for nth := 1; nth <= writes; nth++ {
+		if os.Getenv(faultsVariable) == "all" || nth == writes-3 {
+			t.Run(fmt.Sprint("after-", nth), func(t *testing.T) { adopt(t, faultproxy.Nth(nth, faultproxy.Writes)) })
+		}
+	}
+}

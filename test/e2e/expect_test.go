@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolsync/poolsync/test/faultproxy"
+)
+
+func (w *world) rolesInEffect() bool {
+	for _, resource := range []authorizationv1.ResourceAttributes{
+		{Verb: "patch", Resource: "nodes"},
+		{Verb: "create", Resource: "events", Namespace: "default"},
+		{Verb: "create", Resource: "configmaps", Namespace: "poolsync"},
+		{Verb: "get", Resource: "secrets", Namespace: "openshift-config", Name: "pull-secret"},
+		{Verb: "list", Group: "apps", Resource: "deployments", Namespace: "openshift-machine-config-operator", Name: "machine-config-controller"},
+	} {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User: "system:serviceaccount:poolsync:poolsync", ResourceAttributes: &resource,
+		}}
+		if answer, err := w.Kube.AuthorizationV1().SubjectAccessReviews().Create(w.ctx, review, metav1.CreateOptions{}); err != nil || !answer.Status.Allowed {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *world) wantIn(what, text string, mentions ...string) {
+	w.t.Helper()
+	for _, mention := range mentions {
+		if !strings.Contains(text, mention) {
+			w.t.Errorf("%s lacks %q:\n%s", what, mention, text)
+		}
+	}
+}
+
+func want[T comparable](w *world, what string, got, expected T) {
+	w.t.Helper()
+	if got != expected {
+		w.t.Errorf("%s: got %v, want %v", what, got, expected)
+	}
+}
+
+// wantRebootsEach checks the nodes, or with no names all nodes.
+func (w *world) wantRebootsEach(count int, nodes ...string) {
+	w.t.Helper()
+	w.quiesce()
+	if len(nodes) == 0 {
+		nodes = w.NodeNames()
+	}
+	for _, node := range nodes {
+		want(w, "reboots of "+node, w.Daemon.Reboots(node), count)
+	}
+}
+
+func (w *world) wantNoneMoved() {
+	w.t.Helper()
+	w.quiesce()
+	if sent := w.Daemon.Sent(); len(sent) > 0 {
+		w.t.Errorf("nodes were moved: %v", sent)
+	}
+}
+
+// wantFile checks a file on each node of a pool.
+func (w *world) wantFile(pool, path string, mentions ...string) {
+	w.t.Helper()
+	nodes := w.Daemon.Members(pool)
+	if len(nodes) == 0 {
+		w.t.Errorf("pool %s has no nodes", pool)
+	}
+	for _, node := range nodes {
+		contents, err := w.Daemon.ReadFile(node, path)
+		w.must(err)
+		w.wantIn(fmt.Sprintf("%s on %s", path, node), contents, mentions...)
+	}
+}
+
+// wantQuiet checks that a sync sends no mutating request, not even one without effect, but for the Lease.
+func (w *world) wantQuiet(args ...string) {
+	w.t.Helper()
+	w.quiesce()
+	w.proxy.ClearLog()
+	w.sync(args...).exits(0)
+	w.wantNoWrites()
+}
+
+func (w *world) wantNoWrites() {
+	w.t.Helper()
+	for _, request := range w.proxy.Requests(faultproxy.Mutating) {
+		w.t.Errorf("needless request: %s\n%s", request, strings.ToValidUTF8(string(request.Body), ""))
+	}
+}
+
+func (w *world) wantPaused(pool string, paused bool) {
+	w.t.Helper()
+	want(w, "paused of pool "+pool, w.pool(pool).Spec.Paused, paused)
+}
+
+func (w *world) renderedCommits() int { return len(w.Git.Log("rendered")) }

@@ -1,0 +1,70 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolsync/poolsync/test/faultproxy"
+	"github.com/poolsync/poolsync/test/sandbox/gitserver"
+)
+
+// The fixtures are what a release stored after a rollback: its namespace's
+// ConfigMaps and Secrets. They are never edited; a new format adds a file.
+func TestEveryStoredFormatOpens(t *testing.T) {
+	t.Parallel()
+	fixtures, err := filepath.Glob("testdata/state-format-*.yaml")
+	if err != nil || len(fixtures) == 0 {
+		t.Fatal("there is no fixture", err)
+	}
+	for _, fixture := range fixtures {
+		t.Run(filepath.Base(fixture), func(t *testing.T) {
+			w := newWorld(t, direct, workers(0))
+			stored, err := os.ReadFile(fixture)
+			w.must(err)
+			w.apply("poolsync", string(stored))
+			w.apply("admin", customPool("worker", "worker")["pool-worker.yaml"])
+
+			current := w.status()
+			want(w, "the mode", current.Mode, direct)
+			want(w, "the pool's commit", poolIn(current, "worker").Commit, current.Commit)
+			want(w, "the bar stands", poolIn(current, "worker").Failed, true)
+			w.admin("history").exits(0, "worker-0", current.Commit[:8])
+
+			// With Git down, only the stored declarations can bring this object about.
+			w.proxy.On(faultproxy.To(faultproxy.Git), faultproxy.Answer(503))
+			w.sync().exits(1, "source-unavailable")
+			if config := w.config("50-worker-time"); config == nil || !strings.Contains(string(config.Spec.Config.Raw), "bad.example.com") {
+				t.Errorf("the stored declarations are not enforced: %v", config)
+			}
+		})
+	}
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	t.Parallel()
+	w := managed(t, direct, workers(1), timeServer("a.example.com"))
+	configMaps := w.Kube.CoreV1().ConfigMaps("poolsync")
+	stored, err := configMaps.Get(w.ctx, "poolsync-state", metav1.GetOptions{})
+	w.must(err)
+	ours := stored.Data["state.json"]
+	stored.Data["state.json"] = `{"format": 2, "mode": ["a new shape"]}`
+	stored, err = configMaps.Update(w.ctx, stored, metav1.UpdateOptions{})
+	w.must(err)
+	w.Git.Push(timeServer("b.example.com"))
+	for _, command := range []*process{w.admin("status"), w.admin("retry", "worker"), w.sync("--wait")} {
+		command.exits(1, "format 2", "newer poolsync")
+	}
+	w.run().exits(1, "format 2")
+
+	stored.Data["state.json"] = ours
+	_, err = configMaps.Update(w.ctx, stored, metav1.UpdateOptions{})
+	w.must(err)
+	marker := strings.Replace(w.Git.Files("rendered")["poolsync.yaml"], "format: 1", "format: 2", 1)
+	w.Git.Commit(gitserver.Change{Branch: "rendered", Files: files{"poolsync.yaml": marker}})
+	w.sync("--wait").exits(1, "newer")
+	want(w, "writes", len(w.proxy.Requests(faultproxy.Writes)), 0)
+}
