@@ -37,6 +37,10 @@ func (s *service) lead(ctx context.Context, client *cluster.Client) error {
 		return err
 	}
 	defer t.close()
+	// The rollout loop may have a daemon's error to report before the first pass has run.
+	if err := t.syncer.LearnSecrets(ctx); err != nil {
+		return err
+	}
 	stored, err := t.watch.State()
 	if err != nil {
 		return err

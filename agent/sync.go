@@ -211,8 +211,8 @@ func (s *singleSync) roll(ctx context.Context, t *term) (*Status, error) {
 func (s *singleSync) blindAtAGate(current *Status) bool {
 	gated := false
 	for _, pool := range current.Pools {
-		atGate := pool.Reason == "gate-unknown" && strings.Contains(pool.Message, "--prometheus-url")
-		if gated = gated || atGate; pool.Updating > 0 || !pool.Settled && !atGate && pool.Reason != "after" {
+		atGate := pool.Reason == rollout.ReasonGateUnknown && strings.Contains(pool.Message, "--prometheus-url")
+		if gated = gated || atGate; pool.Updating > 0 || !pool.Settled && !atGate && pool.Reason != rollout.ReasonAfter {
 			return false
 		}
 	}

@@ -88,9 +88,16 @@ const (
 
 // The codes of Wait.Reason that callers act on. The manual lists them all.
 const (
-	ReasonApproval   = model.ReasonApproval
-	ReasonPaused     = model.ReasonPaused
-	ReasonDrainStuck = model.ReasonDrainStuck
+	ReasonPaused        = model.ReasonPaused
+	ReasonWindow        = model.ReasonWindow
+	ReasonWindowClosing = model.ReasonWindowClosing
+	ReasonFreeze        = model.ReasonFreeze
+	ReasonApproval      = model.ReasonApproval
+	ReasonAfter         = model.ReasonAfter
+	ReasonGateUnknown   = model.ReasonGateUnknown
+	ReasonLayered       = model.ReasonLayered
+	ReasonOverridden    = model.ReasonOverridden
+	ReasonHoldPending   = model.ReasonHoldPending
 )
 
 // The values of Event.Reason that are worth a notification.

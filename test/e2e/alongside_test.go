@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -12,7 +11,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolsync/poolsync/agent"
 	"github.com/poolsync/poolsync/test/faultproxy"
 	"github.com/poolsync/poolsync/test/sandbox"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
@@ -244,79 +242,6 @@ func TestAControlPlaneCommitWaitsUnapplied(t *testing.T) {
 	want(w, "a problem is left", w.status().Problem != nil, false)
 }
 
-func TestReleaseAfterARollbackPutsTheOldTargetBack(t *testing.T) {
-	t.Parallel()
-	for _, running := range []bool{false, true} {
-		t.Run(fmt.Sprint("agent running ", running), func(t *testing.T) {
-			w := managed(t, alongside, workers(3), with(timeServer("good.example.com"), partialPool("worker", "", "on-failure", "rollback")))
-			good := w.pool("worker").Spec.Configuration.Name
-			w.Daemon.Fail(daemon.When{Path: chrony, Contains: "bad"})
-			w.Git.Push(timeServer("bad.example.com"))
-			w.sync("--wait").exits(1, "rolled-back")
-			w.quiesce()
-			w.Daemon.ResetRecords()
-			if running {
-				w.run().says("leading")
-			}
-
-			w.admin("release", "--settle", settle).exits(0, "MachineConfig/50-worker-time", "No node has to move")
-			want(w, "the target", w.pool("worker").Spec.Configuration.Name, good)
-			w.wantPaused("worker", false)
-			w.wantNoneMoved()
-			want(w, "released", w.status().Released, true)
-			if !running {
-				w.wantQuiet("--wait")
-				w.Git.Push(timeServer("next.example.com"))
-				w.sync("--wait").exits(1, "--adopt")
-				w.sync("--wait", "--adopt").exits(0, "3/3")
-			}
-		})
-	}
-}
-
-func TestReleaseAsksBeforeItMovesNodes(t *testing.T) {
-	t.Parallel()
-	w := managed(t, alongside, workers(3), timeServer("a.example.com"))
-	w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", "canary", "1", "soak", "1h")))
-	agent := w.run()
-	w.awaitReason("worker", "soak")
-	agent.kill()
-
-	w.admin("release", "--settle", settle).exits(1, "reboot 1 node", "--yes")
-	w.wantPaused("worker", true)
-	w.admin("release", "--settle", settle, "--yes").exits(0)
-	w.quiesce()
-	w.must(w.Daemon.WaitDone(w.ctx))
-	w.wantFile("worker", chrony, "a.example.com")
-	want(w, "nodes touched", len(w.touched()), 1)
-}
-
-func TestAHoldGivesWayToAnUpgrade(t *testing.T) {
-	t.Parallel()
-	w := managed(t, alongside, sandbox.Options{Nodes: map[string]int{"master": 1, "worker": 2}}, timeServer("a.example.com"))
-	w.Daemon.OnSent(nil)
-	commit := w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", closedWindow...)))
-	w.run()
-	w.awaitReason("worker", "window")
-
-	upgrade, err := w.Stock.BeginUpgrade(w.ctx, "4.22.1")
-	w.must(err)
-	w.eventually("the hold is lifted", func() bool { return !w.pool("worker").Spec.Paused })
-	w.wantIn("the problem", w.awaitProblem("upgrade-running").Message, "4.22.1")
-	w.wantNoneMoved()
-
-	w.must(upgrade.ReachOperator(w.ctx))
-	w.eventually("the upgrade reaches every node", func() bool { return len(w.Daemon.Reached()) == 3 })
-	w.wantFile("worker", chrony, "a.example.com")
-	w.eventually("the upgrade is recorded as theirs", func() bool { return strings.Contains(w.Git.Log("rendered")[0].Subject, "by others") })
-
-	w.must(upgrade.Finish(w.ctx))
-	w.awaitStatus("the commit is applied again", func(current *agent.Status) bool {
-		return current.Commit == commit && current.Problem == nil && poolIn(current, "worker").Reason == "window"
-	})
-	w.wantRebootsEach(1)
-}
-
 func TestOthersChangesAreRecordedAsTheirs(t *testing.T) {
 	t.Parallel()
 	w := managed(t, alongside, workers(2), timeServer("a.example.com"))
@@ -345,11 +270,12 @@ func TestTheStockDriverOnlyPausesAndUnpauses(t *testing.T) {
 
 func TestALayeredPoolIsLeftToTheStockController(t *testing.T) {
 	t.Parallel()
-	w := managed(t, alongside, workers(1), timeServer("a.example.com"))
+	w := newWorld(t, alongside, workers(1))
 	w.apply("admin", `{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineOSConfig, metadata: {name: worker}, spec: {
   machineConfigPool: {name: worker}, imageBuilder: {imageBuilderType: Job}, renderedImagePushSecret: {name: push}, renderedImagePushSpec: "registry.example.com/os/built:latest"}}`)
 	w.Git.Push(timeServer("b.example.com"))
-	w.sync("--wait").exits(0, "on-cluster layering")
+	w.sync("--wait").exits(1, "1 of 1 nodes would move")
+	w.sync("--wait", "--adopt").exits(0, "on-cluster layering")
 	want(w, "our writes to nodes and pools", len(w.proxy.Requests(faultproxy.Writes, faultproxy.To("nodes", "machineconfigpools"))), 0)
 }
 
@@ -369,4 +295,40 @@ func TestTheModeIsChosenOnceAndSafely(t *testing.T) {
 	w.must(w.Stock.Scale(w.ctx, 0))
 	w.sync().exits(0, "alongside mode")
 	w.sync("--mode", "direct").exits(1, "--templates")
+}
+
+func TestARejectedCommitWithANewPoolIsPutBack(t *testing.T) {
+	t.Parallel()
+	w := managed(t, alongside, sandbox.Options{Nodes: map[string]int{"worker": 1, "infra": 1}}, timeServer("a.example.com"))
+	w.Stock.Reject("MachineConfig", "50-infra", "the controller's own words")
+	// Slow enough that the pool is never rendered without the object.
+	w.Stock.SetDelay(400 * time.Millisecond)
+	w.Git.Push(with(customPool("infra", "infra"), files{"infra.yaml": machineConfig("50-infra", "infra", "/etc/infra", "yes")}))
+	w.sync("--wait", "--settle", "2s").exits(1, "the controller's own words", "put back")
+	w.wantNoneMoved()
+	w.wantPaused("worker", false)
+	want(w, "the pool of the node", strings.Join(w.Daemon.Members("worker"), " "), "infra-0 worker-0")
+}
+
+func TestEmptyListsInAPoolAreNoDrift(t *testing.T) {
+	t.Parallel()
+	spec := `pinnedImageSets: [], nodeSelector: {matchLabels: {}, matchExpressions: [{key: node-role.kubernetes.io/worker, operator: Exists, values: []}]}`
+	w := managed(t, alongside, workers(1), with(timeServer("a.example.com"), partialPool("worker", spec)))
+	w.wantQuiet()
+}
+
+func TestAnApprovedStockRenderObeysThePolicyAfterAnOverride(t *testing.T) {
+	t.Parallel()
+	w := managed(t, alongside, workers(2), timeServer("a.example.com"))
+	w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", closedWindow...)))
+	w.sync().exits(0)
+	w.Daemon.Hang(daemon.When{})
+	w.patchPool("worker", `{"spec":{"paused":false}}`)
+	w.sync().exits(0)
+
+	w.Stock.Skew("worker", "/etc/surprise.conf", "unexpected")
+	w.Git.Push(timeServer("c.example.com"))
+	w.sync().exits(1, "render-mismatch")
+	w.admin("approve", "worker", w.pool("worker").Spec.Configuration.Name).exits(0)
+	want(w, "why the pool waits until the next sync", w.poolStatus("worker").Reason, "stock-target")
 }

@@ -58,6 +58,24 @@ func TestDriftIsUndoneAtOnceAndBlamed(t *testing.T) {
 	})
 }
 
+func TestDriftIsUndoneWhileAPushHangs(t *testing.T) {
+	t.Parallel()
+	w := managed(t, alongside, workers(1), timeServer("a.example.com"))
+	good := w.Git.Head("main")
+	w.proxy.On(faultproxy.Verb("push"), faultproxy.Hang)
+	w.Git.Push(files{"new.yaml": machineConfig("60-new", "worker", "/etc/new", "x")})
+	// With the stock controller stopped, only the agent's own patience decides the outcome.
+	w.must(w.Stock.Stop(w.ctx))
+	w.run("--git-timeout", "1h")
+	w.eventually("the push hangs", func() bool { return len(w.proxy.Requests(faultproxy.Verb("push"))) > 0 })
+	w.patchConfig("50-worker-time", addArgument)
+	w.eventually("the pool is paused", func() bool { return w.pool("worker").Spec.Paused })
+	w.must(w.Stock.Start(w.ctx))
+	w.eventually("the drift is undone", func() bool { return len(w.config("50-worker-time").Spec.KernelArguments) == 0 })
+	want(w, "the commit", w.status().Commit, good)
+	w.wantNoneMoved()
+}
+
 func TestDriftOfEveryKindIsUndone(t *testing.T) {
 	t.Parallel()
 	w := managed(t, direct, workers(1), with(fourKinds(1), partialPool("worker", "maxUnavailable: 2")))
@@ -68,7 +86,7 @@ func TestDriftOfEveryKindIsUndone(t *testing.T) {
 	w.patchConfig(target, addArgument)
 	w.apply("someone", strings.Replace(kubeletConfig("pods", 301), "spec:", "spec:\n  logLevel: 9", 1), imageConfig("other.example.com"))
 
-	w.sync("--dry-run", "--exit-code").exits(3, "drifted", "spec.maxUnavailable")
+	w.sync("--dry-run", "--exit-code").exits(3, "drifted", "spec.maxUnavailable", "MachineConfig/00-worker")
 	w.sync("--wait").exits(0, "kubectl-patch changed spec.maxUnavailable", "someone changed spec.logLevel", "Image/cluster", "MachineConfig/00-worker", target)
 	pool := w.pool("worker")
 	want(w, "maxUnavailable", pool.Spec.MaxUnavailable.IntValue(), 2)

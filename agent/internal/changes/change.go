@@ -110,6 +110,9 @@ func (d Differ) Own(body fields.Tree) fields.Tree {
 
 // Diff gives the change that makes live match body, or nil if it does.
 func (d Differ) Diff(ref render.Ref, live *cluster.Live, body fields.Tree) (*Change, error) {
+	if spec, has := body["spec"].(fields.Tree); has && ref.Kind == render.KindPool {
+		dropEmpty(spec)
+	}
 	if live == nil || live.Leaving() {
 		return &Change{Ref: ref, Verb: Create, Body: body}, nil
 	}
@@ -134,6 +137,28 @@ func (d Differ) Diff(ref render.Ref, live *cluster.Live, body fields.Tree) (*Cha
 	}
 	change.preparePatch(tree)
 	return change, nil
+}
+
+// dropEmpty removes the empty lists and label maps that the stock controller
+// drops whenever it writes a pool back. Applying them would be drift without end.
+func dropEmpty(tree fields.Tree) {
+	for key, value := range tree {
+		switch value := value.(type) {
+		case fields.Tree:
+			if dropEmpty(value); len(value) == 0 && key == "matchLabels" {
+				delete(tree, key)
+			}
+		case []any:
+			for _, item := range value {
+				if inner, isMap := item.(fields.Tree); isMap {
+					dropEmpty(inner)
+				}
+			}
+			if len(value) == 0 {
+				delete(tree, key)
+			}
+		}
+	}
 }
 
 // whole says that the live spec may hold nothing but what is declared. A

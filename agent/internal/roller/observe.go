@@ -53,7 +53,7 @@ func (o *Observer) observe(ctx context.Context, now time.Time) (*view, error) {
 	for i, node := range v.Nodes {
 		if node.Reason != "" && o.Redact != nil {
 			redacted := *node
-			redacted.Reason = o.Redact(node.Reason)
+			redacted.Redacted = o.Redact(node.Reason)
 			v.Nodes[i] = &redacted
 		}
 	}

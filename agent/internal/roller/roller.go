@@ -25,6 +25,9 @@ const (
 	// arrive in batches, and so keeps the work for each node from growing with it.
 	pauseFactor = 8
 	maxPause    = 30 * time.Millisecond
+	// These bound Tidy.
+	tidyTime    = time.Minute
+	tidyRetries = 8
 )
 
 // Roller rolls one cluster. It is used by one goroutine.
@@ -102,21 +105,26 @@ func (r *Roller) Run(ctx context.Context, done func(*status.Status) bool) (*stat
 func (r *Roller) Tidy(ctx context.Context) (*status.Status, error) {
 	defer r.finish(ctx)
 	var retry cluster.Backoff
-	for attempt := 0; ; attempt++ {
-		result, err := r.step(ctx, false)
-		if err == nil && result.idle {
-			return r.Status(ctx, r.Now())
-		}
-		if attempt == 8 {
-			if err != nil {
+	for failures, deadline := 0, time.Now().Add(tidyTime); ctx.Err() == nil && time.Now().Before(deadline); {
+		switch result, err := r.step(ctx, false); {
+		case err != nil:
+			if failures++; failures > tidyRetries {
 				return nil, err
 			}
+			cluster.Sleep(ctx, retry.Next(time.Second))
+		case !result.idle:
+		case slices.ContainsFunc(result.status.Pools, aboutToLift):
+			r.Watch.RolloutChanged.Await(ctx, deadline)
+		default:
 			return r.Status(ctx, r.Now())
 		}
-		if err != nil {
-			cluster.Sleep(ctx, retry.Next(time.Second))
-		}
 	}
+	return r.Status(ctx, r.Now())
+}
+
+// aboutToLift is true of a hold that goes as soon as the stock controller has caught up.
+func aboutToLift(pool status.Pool) bool {
+	return pool.Reason == rollout.ReasonHoldPending && pool.Updated == pool.Nodes
 }
 
 func (r *Roller) finish(ctx context.Context) {
@@ -201,7 +209,7 @@ func (r *Roller) decide(ctx context.Context, v *view, moveNodes bool) rollout.De
 func tidyDecision(v *view) rollout.Decision {
 	decision := rollout.Next(v.Observation)
 	for i, pool := range decision.Pools {
-		if pool.Hold == rollout.HoldLift && pool.Phase != rollout.PhaseDone {
+		if pool.Hold == rollout.HoldLift && pool.Updated < pool.Nodes {
 			decision.Pools[i].Hold = rollout.HoldKeep
 		}
 	}

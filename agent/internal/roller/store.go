@@ -72,8 +72,8 @@ func with[T any](entries map[string]T, key string, value T) map[string]T {
 }
 
 // finishedRevision moves on to the applied revision once its rollout has ended.
-// A pool that a person has paused does not count: it may stay so for months,
-// and going back that far would reboot every other pool.
+// A pool that a person has paused does not count, nor a few nodes that cannot
+// move: those may stay so for months, and going back that far would reboot all others.
 func finishedRevision(v *view, decision *rollout.Decision) *state.Revision {
 	stored := v.state
 	_, blocked := stored.Blocked()
@@ -81,7 +81,9 @@ func finishedRevision(v *view, decision *rollout.Decision) *state.Revision {
 		return stored.Finished
 	}
 	for _, pool := range decision.Pools {
-		if pool.Phase != rollout.PhaseDone && len(v.pools[pool.Name].PausedBy) == 0 && (v.pools[pool.Name].Hold != nil || decision.State.Pools[pool.Name].Ours) {
+		live, progress := v.pools[pool.Name], decision.State.Pools[pool.Name]
+		ended := pool.Phase == rollout.PhaseDone || progress.Proven && progress.Halt == nil
+		if !ended && len(live.PausedBy) == 0 && (live.Hold != nil || progress.Ours) {
 			return stored.Finished
 		}
 	}

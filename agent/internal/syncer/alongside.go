@@ -40,9 +40,14 @@ func (p *pass) applyAlongside(ctx context.Context, plan *plan) error {
 	return p.finish(ctx, plan, verdict)
 }
 
-// poolsToHold names the pools whose nodes the stock controller could move
-// because of the plan's writes, even for a moment.
+// poolsToHold leaves layered pools to the stock controller.
 func (p *pass) poolsToHold(plan *plan) []string {
+	return slices.DeleteFunc(p.poolsAffected(plan), p.Watch.Layered)
+}
+
+// poolsAffected names the pools whose nodes the stock controller could move
+// because of the plan's writes, even for a moment.
+func (p *pass) poolsAffected(plan *plan) []string {
 	all := slices.Concat(plan.pools(), p.Watch.PoolObjects())
 	holds := p.poolsChangingMembers(plan)
 	for _, pool := range plan.result.Pools {
@@ -63,7 +68,7 @@ func (p *pass) poolsToHold(plan *plan) []string {
 		}
 	}
 	slices.Sort(holds)
-	return slices.DeleteFunc(holds, p.Watch.Layered)
+	return holds
 }
 
 // poolsChangingMembers names both the pool that a node leaves and the one that it joins.
@@ -75,9 +80,16 @@ func (p *pass) poolsChangingMembers(plan *plan) []string {
 			pools = append(pools, name)
 		}
 	}
-	// With no write to a pool, the difference is a node that has just come or gone.
-	if !slices.ContainsFunc(plan.changes, func(change *changes.Change) bool { return change.Kind == render.KindPool }) {
+	written := slices.DeleteFunc(slices.Clone(plan.changes), func(change *changes.Change) bool {
+		return change.Kind != render.KindPool || !change.Renders()
+	})
+	switch {
+	case len(written) == 0:
+		// The difference is a node that has just come or gone.
 		return nil
+	case len(written) > 1 && len(pools) > 0 && plan.result.Pool("worker") != nil:
+		// Between the two writes, a node on its way from one custom pool to another is a plain worker.
+		return union(pools, "worker")
 	}
 	return pools
 }
@@ -114,7 +126,8 @@ func (p *pass) takeHolds(ctx context.Context, plan *plan) error {
 	return p.await(ctx, "see the pause of "+strings.Join(holds, ", "), func() (bool, error) {
 		return !slices.ContainsFunc(holds, func(name string) bool {
 			pool := p.Watch.Pool(name)
-			return pool != nil && pool.Held() && pool.Status.ObservedGeneration < pool.Generation
+			// The stock controller neither moves the nodes of a pool that it has never rendered, nor writes its status.
+			return pool != nil && pool.Held() && pool.Spec.Configuration.Name != "" && pool.Status.ObservedGeneration < pool.Generation
 		}), nil
 	})
 }

@@ -66,11 +66,9 @@ func (p *pass) garbage() []*cluster.Live {
 	newer := map[string]int{}
 	for _, live := range configs {
 		pool := poolOfConfig(live.Name)
-		// A revert serves an old config again, so what counts is when the pool last changed its target.
-		replaced := p.state.Rollout.Pools[pool].ClearedAt
-		if created := live.Meta.CreationTimestamp.Time; created.After(replaced) {
-			replaced = created
-		}
+		// A config is served until the next rollout ends, and a revert serves an old one again.
+		stored := p.state.Rollout.Pools[pool]
+		replaced := slices.MaxFunc([]time.Time{stored.ClearedAt, stored.Completed, live.Meta.CreationTimestamp.Time}, time.Time.Compare)
 		recent := newer[pool] < p.Garbage.Keep && p.Watch.Pool(pool) != nil
 		ours := p.mode == state.Alongside || live.Source() == p.source
 		if ours && !needed[live.Name] && !recent && p.now.Sub(replaced) >= p.Garbage.MinAge {

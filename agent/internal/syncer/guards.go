@@ -85,10 +85,10 @@ func (p *pass) unadopted(plan *plan) *state.Problem {
 		return nil
 	}
 	var lines []string
-	holds := p.poolsToHold(plan)
+	affected := p.poolsAffected(plan)
 	for _, pool := range plan.result.Pools {
 		name := pool.Object.Name
-		if moving := plan.moving(name, pool.Rendered.Name); moving > 0 && (p.mode == state.Direct || slices.Contains(holds, name)) {
+		if moving := plan.moving(name, pool.Rendered.Name); moving > 0 && (p.mode == state.Direct || slices.Contains(affected, name)) {
 			lines = append(lines, fmt.Sprintf("pool %s: %d of %d nodes would move to %s", name, moving, len(plan.members[name]), pool.Rendered.Name))
 		}
 	}

@@ -22,7 +22,8 @@ func (p *pass) released() bool {
 // mustHandBack says that our holds have to give way, to a release or to an upgrade.
 func (p *pass) mustHandBack() bool {
 	if p.state.Handback != nil {
-		return !p.state.Handback.Ready
+		// A person can call off a release that cannot succeed.
+		return !p.state.Handback.Ready && (!p.Once || !p.Adopt)
 	}
 	_, upgrading := p.Watch.Upgrade()
 	if !upgrading || p.mode != state.Alongside || p.DryRun || p.state.Source != p.source {

@@ -15,6 +15,7 @@ import (
 // begin stores all that another agent would need to finish or undo this sync,
 // and sets the mark that keeps rollouts still until one of us has.
 func (p *pass) begin(ctx context.Context, plan *plan) error {
+	p.wrote = true
 	if err := p.ensureDigestKey(ctx, plan); err != nil {
 		return err
 	}
@@ -49,6 +50,11 @@ func (p *pass) begin(ctx context.Context, plan *plan) error {
 	return p.update(ctx, func(stored *state.State) {
 		p.claim(stored, plan)
 		stored.Applying, stored.Finished = &mark, finished
+		for _, name := range mark.Holds {
+			if pool := plan.result.Pool(name); plan.purpose == newest && pool != nil && stored.Rollout.Pools[name].Target != p.target(pool) {
+				stored.Rollout = stored.Rollout.Reclaim(name)
+			}
+		}
 	})
 }
 

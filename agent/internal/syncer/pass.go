@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/internal/facts"
 	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/render"
 )
@@ -45,7 +46,7 @@ func (p *pass) run(ctx context.Context) error {
 	if err != nil && !errors.As(err, &p.outcome.Problem) {
 		p.outcome.Problem = &state.Problem{Commit: p.fetched.commit, Reason: state.SyncFailed, Message: p.redacted(err).Error()}
 		// A fault of Git's must not keep the last good commit from being enforced.
-		if p.state.Applying == nil && !p.wrote {
+		if !p.wrote {
 			err = errors.Join(err, p.enforceLastGood(ctx))
 		}
 		return errors.Join(err, p.report(ctx))
@@ -72,8 +73,10 @@ func (p *pass) tryNewest(ctx context.Context) (applied bool, err error) {
 		return false, err
 	}
 	if p.DryRun {
-		p.describe(plan)
-		return true, nil
+		if p.describe(plan); p.mode == state.Direct {
+			_, err = p.generatedChanges(ctx, plan)
+		}
+		return true, err
 	}
 	if wait := p.controlPlaneWait(plan); wait != nil {
 		if err := p.record(ctx, plan); err != nil {
@@ -169,12 +172,15 @@ func (p *pass) problem(reason state.Reason, format string, args ...any) *state.P
 
 // Redact is for text that we did not write: an API server may quote a value that
 // it refuses. It may be called from any goroutine.
-func (s *Syncer) Redact(text string) string {
-	redactor := s.redactor.Load()
-	if redactor == nil {
-		return "(withheld until the cluster's secrets are known)"
+func (s *Syncer) Redact(text string) string { return s.redactor.Load().Redact(text) }
+
+// LearnSecrets makes Redact work before the first render.
+func (s *Syncer) LearnSecrets(ctx context.Context) error {
+	inventory, err := s.Watch.Inventory(ctx)
+	if err == nil {
+		s.redactor.Store(facts.Secrets(inventory))
 	}
-	return redactor.Redact(text)
+	return err
 }
 
 type redactedError struct {

@@ -3,12 +3,17 @@ package syncer
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
+	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/render"
 )
@@ -26,7 +31,8 @@ func (p *pass) record(ctx context.Context, plan *plan) error {
 		return err
 	}
 	var subject string
-	recorded, err := p.Source.record(ctx, p.contentKey(plan), func(previous fs.FS) (map[string][]byte, string, error) {
+	pushing, finish := p.untilDrift(ctx, plan)
+	recorded, err := p.Source.record(pushing, p.contentKey(plan), func(previous fs.FS) (map[string][]byte, string, error) {
 		files, err := render.Tree(plan.result, render.TreeOptions{DigestKey: p.digestKey, Previous: previous, Approved: approved})
 		if err != nil {
 			return nil, "", err
@@ -35,6 +41,9 @@ func (p *pass) record(ctx context.Context, plan *plan) error {
 		subject, body = render.TreeSubject(previous, files, plan.result)
 		return files, commitMessage(subject, body, plan), nil
 	})
+	if fresh := finish(); fresh != nil && err != nil {
+		p.inventory, err = fresh, errors.New("the remote is slow, and drift has to be undone first")
+	}
 	// When handing back, the stock controller moves the nodes, and an upgrade must not wait for Git.
 	if err != nil && plan.purpose == handingBack {
 		p.Log.Warn().Err(p.redacted(err)).Msg("the handing back is not recorded")
@@ -46,6 +55,41 @@ func (p *pass) record(ctx context.Context, plan *plan) error {
 		p.Log.Info().Str("commit", state.ShortCommit(recorded.Commit)).Str("subject", subject).Msg("recorded")
 	}
 	return nil
+}
+
+// slowRecord is how long a record may take before it is checked for keeping drift waiting.
+const slowRecord = 2 * time.Second
+
+// untilDrift gives a context that ends if a slow record keeps the agent from
+// undoing drift. finish then gives the inventory in which the drift shows.
+func (p *pass) untilDrift(ctx context.Context, plan *plan) (_ context.Context, finish func() *cluster.Inventory) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	var drifted *cluster.Inventory
+	racing := p.mode == state.Alongside && !p.Once && !p.ReportDrift && !p.first() && !p.wrote && p.state.Applying == nil
+	if racing && plan.purpose == newest {
+		watching.Go(func() {
+			for cluster.Sleep(ctx, slowRecord); ctx.Err() == nil; cluster.Sleep(ctx, slowRecord/2) {
+				if fresh, err := p.Watch.Inventory(ctx); err == nil && (len(plan.drift) > 0 || p.editedSince(fresh)) {
+					drifted = fresh
+					cancel()
+				}
+			}
+		})
+	}
+	return ctx, func() *cluster.Inventory {
+		cancel()
+		watching.Wait()
+		return drifted
+	}
+}
+
+// editedSince leaves out pools, whose spec the stock controller writes too.
+func (p *pass) editedSince(fresh *cluster.Inventory) bool {
+	return slices.ContainsFunc(p.inventory.All(), func(live *cluster.Live) bool {
+		now := fresh.Get(live.Ref)
+		return live.Source() == p.source && live.Kind != render.KindPool && (now == nil || now.Meta.Generation != live.Meta.Generation)
+	})
 }
 
 // ensureDigestKey makes the key only now, so that a commit which fails leaves nothing behind.

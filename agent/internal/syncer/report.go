@@ -39,8 +39,7 @@ func (p *pass) describe(plan *plan) {
 			p.note("Pool %s uses on-cluster layering, so it is left to the stock controller: no hold, window or canary applies.", name)
 		}
 		moving := plan.moving(name, p.target(pool))
-		if mismatch, differs := p.state.Mismatches[name]; p.state.Rollout.Pools[name].Target == p.target(pool) || differs && !mismatch.Approved && plan.same ||
-			p.first() && moving == 0 && p.Watch.Pool(name) != nil {
+		if !p.newsFor(plan, pool, moving) {
 			continue
 		}
 		change := p.cost(plan, pool)
@@ -53,6 +52,22 @@ func (p *pass) describe(plan *plan) {
 	for _, name := range plan.retiring {
 		p.note("Pool %s has left Git. It stays, with what serves it alone, until its nodes are relabelled and have moved.", name)
 	}
+}
+
+// newsFor says whether the plan changes where a pool's nodes go, or when.
+func (p *pass) newsFor(plan *plan, pool *render.Pool, moving int) bool {
+	name, live := pool.Object.Name, p.Watch.Pool(pool.Object.Name)
+	mismatch, differs := p.state.Mismatches[name]
+	switch {
+	case live == nil:
+		return true
+	case plan.purpose == handingBack:
+		// Even with its target unchanged, the end of our hold sets the nodes off.
+		return moving > 0 && len(live.PausedBy) == 0 && (live.Held() || live.Spec.Configuration.Name != p.target(pool))
+	case differs && !mismatch.Approved && plan.same, p.first() && moving == 0:
+		return false
+	}
+	return p.state.Rollout.Pools[name].Target != p.target(pool)
 }
 
 // cost compares a pool's new render with what its nodes run. What it cannot compare counts as a reboot.

@@ -28,9 +28,10 @@ type Source struct {
 	RenderedBranch string
 	Rendered       *gitsource.Repository
 
-	mutex    sync.Mutex
-	fetched  fetched
-	recorded recorded
+	recording sync.Mutex
+	mutex     sync.Mutex
+	fetched   fetched
+	recorded  recorded
 }
 
 // fetched is what Git last said.
@@ -40,8 +41,8 @@ type fetched struct {
 	declarations *render.Declarations
 	// problem is why the last fetch failed. After a network fault the commit before still stands.
 	problem *state.Problem
-	// unrecorded is set while the rendered branch may not hold what we last put there.
-	unrecorded bool
+	// renderedMoves counts how often the rendered branch was found to have moved.
+	renderedMoves int
 }
 
 // recorded is what we last put on the rendered branch.
@@ -52,15 +53,19 @@ func (f fetched) stamp() string {
 	if f.problem != nil {
 		reason = f.problem.Reason
 	}
-	return fmt.Sprint(f.commit, reason, f.unrecorded)
+	return fmt.Sprint(f.commit, reason, f.renderedMoves)
 }
 
 func (s *Source) latest() fetched {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	latest := s.fetched
-	latest.unrecorded = s.recorded == recorded{}
-	return latest
+	return s.fetched
+}
+
+func (s *Source) lastRecorded() recorded {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.recorded
 }
 
 // Forget drops what an earlier term as leader fetched. Another leader may have
@@ -125,9 +130,10 @@ func (s *Source) load(ctx context.Context, into *fetched) error {
 // RenderedMoved notices a rendered branch that has moved or gone, so that the
 // next pass looks at it again. A branch that cannot be asked counts as unmoved.
 func (s *Source) RenderedMoved(ctx context.Context) bool {
-	s.mutex.Lock()
-	before := s.recorded
-	s.mutex.Unlock()
+	// A record that is under way has to say first where it left the branch.
+	s.recording.Lock()
+	before := s.lastRecorded()
+	s.recording.Unlock()
 	if before == (recorded{}) {
 		return false
 	}
@@ -137,16 +143,16 @@ func (s *Source) RenderedMoved(ctx context.Context) bool {
 	moved := err == nil && tip != before.tip && s.recorded == before
 	if moved {
 		s.recorded = recorded{}
+		s.fetched.renderedMoves++
 	}
 	return moved
 }
 
 // record puts a tree on the rendered branch, unless the same content is known to be there.
 func (s *Source) record(ctx context.Context, content string, build func(fs.FS) (map[string][]byte, string, error)) (gitsource.Recorded, error) {
-	s.mutex.Lock()
-	known := s.recorded
-	s.mutex.Unlock()
-	if known.content == content {
+	s.recording.Lock()
+	defer s.recording.Unlock()
+	if known := s.lastRecorded(); known.content == content {
 		return gitsource.Recorded{Commit: known.tip}, nil
 	}
 	result, err := s.Rendered.Record(ctx, gitsource.Update{Branch: s.RenderedBranch, Dir: s.Path, Build: build})

@@ -82,9 +82,9 @@ func (p *pool) trialFailure(n *model.Node) string {
 func (p *pool) trouble(n *model.Node) string {
 	switch {
 	case n.State == model.StateUnreconcilable:
-		return fmt.Sprintf("refused the change (%s)", model.OneLine(n.Reason))
+		return fmt.Sprintf("refused the change (%s)", n.Complaint())
 	case n.Degraded():
-		return fmt.Sprintf("is degraded (%s)", model.OneLine(n.Reason))
+		return fmt.Sprintf("is degraded (%s)", n.Complaint())
 	}
 	return "did not finish within " + brief(p.policy.NodeTimeout)
 }

@@ -59,7 +59,7 @@ func stillDown(n *model.Node) bool {
 
 func driftNote(n *model.Node) string {
 	return fmt.Sprintf("node %s has drifted from its config (%s): restore the file, or create /run/machine-config-daemon-force there to have it rewritten and rebooted",
-		n.Name, model.OneLine(n.Reason))
+		n.Name, n.Complaint())
 }
 
 func conflictNote(conflict model.Conflict) string {

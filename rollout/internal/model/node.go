@@ -2,6 +2,7 @@
 package model
 
 import (
+	"cmp"
 	"hash/fnv"
 	"slices"
 	"strconv"
@@ -57,6 +58,8 @@ type Node struct {
 	Traits
 	ResourceVersion string
 	Taints          []corev1.Taint
+	// Redacted, if the caller sets it, is shown in place of Reason, which may quote a secret.
+	Redacted string
 }
 
 // Traits is the comparable part of a Node. What every decision reads of every node comes first.
@@ -172,6 +175,9 @@ func (n *Node) Requesting() bool { return n.DesiredDrain != n.LastAppliedDrain &
 func (n *Node) WantsDrain() bool {
 	return n.Requesting() && strings.HasPrefix(n.DesiredDrain, DrainPrefix)
 }
+
+// Complaint is the daemon's error as it may be shown.
+func (n *Node) Complaint() string { return OneLine(cmp.Or(n.Redacted, n.Reason)) }
 
 // Fault is a short digest of the daemon's error, or "" when there is none.
 func (n *Node) Fault() string {

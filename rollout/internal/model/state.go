@@ -181,6 +181,14 @@ func (s State) Release(pool string) State {
 	return s.with(pool, func(p *PoolState) { p.Abandoned = true })
 }
 
+// Reclaim undoes Release, and a person's override, for a pool that is held for a new target.
+func (s State) Reclaim(pool string) State {
+	if !s.Pools[pool].Abandoned {
+		return s
+	}
+	return s.with(pool, func(p *PoolState) { p.Abandoned = false })
+}
+
 // Needed lists, sorted, the configs that a rollout or a rollback may send a node to.
 func (s State) Needed() []string {
 	var names []string

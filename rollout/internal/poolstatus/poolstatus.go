@@ -115,7 +115,7 @@ func nodesDegraded(degraded []*model.Node) condition {
 	slices.SortFunc(degraded, model.ByName)
 	var errors []string
 	for _, n := range degraded[:min(len(degraded), maxNamed)] {
-		errors = append(errors, fmt.Sprintf("Node %s reports: %q", n.Name, model.OneLine(n.Reason)))
+		errors = append(errors, fmt.Sprintf("Node %s reports: %q", n.Name, n.Complaint()))
 	}
 	// Tools match on this wording of the reason.
 	c.reason = fmt.Sprintf("%d nodes are reporting degraded status on sync", len(degraded))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolsync/poolsync/agent"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/rollout"
 )
 
 func syncCommand(env *cli.Env) *cobra.Command {
@@ -83,7 +84,10 @@ func (p printer) conclude(result *agent.Result, waited, exitCode bool) error {
 }
 
 // intended are the reasons for which a pool waits because someone wants it to.
-var intended = []string{"paused", "window", "window-closing", "freeze", "approval", "after", "layered", "overridden"}
+var intended = []string{
+	rollout.ReasonPaused, rollout.ReasonWindow, rollout.ReasonWindowClosing, rollout.ReasonFreeze,
+	rollout.ReasonApproval, rollout.ReasonAfter, rollout.ReasonLayered, rollout.ReasonOverridden,
+}
 
 // stuck says that a pool has nodes to move and waits for something that nobody asked for.
 func stuck(pool agent.PoolStatus) bool {
