@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"io"
 	"maps"
 	"net/http"
@@ -13,11 +12,7 @@ import (
 	"testing"
 	"time"
 
-	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"github.com/vincent-petithory/dataurl"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolsync/poolsync/agent"
 	"github.com/poolsync/poolsync/agent/install"
@@ -206,68 +201,6 @@ func (w *world) awaitMetric(p *process, line string) {
 	})
 }
 
-// status gives what "poolsync status -o json" prints.
-func (w *world) status() *agent.Status {
-	w.t.Helper()
-	current := &agent.Status{}
-	w.must(json.Unmarshal([]byte(w.admin("status", "-o", "json").exits(0).stdout.String()), current))
-	return current
-}
-
-func (w *world) poolStatus(name string) agent.PoolStatus {
-	w.t.Helper()
-	return poolIn(w.status(), name)
-}
-
-func poolIn(current *agent.Status, name string) agent.PoolStatus {
-	if i := slices.IndexFunc(current.Pools, func(pool agent.PoolStatus) bool { return pool.Name == name }); i >= 0 {
-		return current.Pools[i]
-	}
-	return agent.PoolStatus{}
-}
-
-// awaitStatus follows the status in this process, which is cheaper than asking the program again and again.
-func (w *world) awaitStatus(what string, holds func(*agent.Status) bool) *agent.Status {
-	w.t.Helper()
-	cluster, err := agent.Connect(w.ctx, agent.Connection{Kubeconfig: w.Kubeconfig})
-	w.must(err)
-	defer cluster.Close()
-	var last *agent.Status
-	for w.ctx.Err() == nil {
-		if current, err := cluster.Status(w.ctx); err == nil && holds(current) {
-			return current
-		} else if err == nil {
-			last = current
-		}
-		cluster.AwaitChange(w.ctx, 200*time.Millisecond)
-	}
-	text, _ := json.MarshalIndent(last, "", " ")
-	w.t.Fatalf("timed out waiting until %s; the status is\n%s", what, text)
-	return nil
-}
-
-// awaitDone waits until every node runs the commit and no hold is left.
-func (w *world) awaitDone(commit string) {
-	w.t.Helper()
-	w.awaitStatus("all nodes run "+commit, func(current *agent.Status) bool {
-		return current.Commit == commit && current.Applying == "" && current.Done() &&
-			!slices.ContainsFunc(current.Pools, func(pool agent.PoolStatus) bool { return !pool.HeldSince.IsZero() })
-	})
-	w.quiesce()
-}
-
-func (w *world) awaitReason(pool, reason string) agent.PoolStatus {
-	w.t.Helper()
-	return poolIn(w.awaitStatus("pool "+pool+" waits for "+reason, func(current *agent.Status) bool { return poolIn(current, pool).Reason == reason }), pool)
-}
-
-func (w *world) awaitProblem(reason string) *agent.Problem {
-	w.t.Helper()
-	return w.awaitStatus("the problem is "+reason, func(current *agent.Status) bool {
-		return current.Problem != nil && current.Problem.Reason == reason
-	}).Problem
-}
-
 // quiesce lets the stand-ins act on all that has happened, so that a test may say what did not.
 func (w *world) quiesce() {
 	w.t.Helper()
@@ -292,55 +225,4 @@ func (w *world) eventually(what string, holds func() bool) {
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
-}
-
-func (w *world) apply(manager string, manifests ...string) {
-	w.t.Helper()
-	w.must(w.Apply(w.ctx, manager, strings.Join(manifests, "\n---\n")))
-}
-
-func (w *world) pool(name string) *mcfgv1.MachineConfigPool {
-	w.t.Helper()
-	pool, err := w.Pools.Get(w.ctx, name, metav1.GetOptions{})
-	w.must(err)
-	return pool
-}
-
-// patchPool does what "oc patch --type merge" does.
-func (w *world) patchPool(name, patch string) {
-	w.t.Helper()
-	_, err := w.Pools.Patch(w.ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "kubectl-patch"})
-	w.must(err)
-}
-
-func (w *world) patchConfig(name, patch string) {
-	w.t.Helper()
-	_, err := w.MachineConfigs.Patch(w.ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "kubectl-edit"})
-	w.must(err)
-}
-
-// config gives a MachineConfig, or nil.
-func (w *world) config(name string) *mcfgv1.MachineConfig {
-	config, err := w.MachineConfigs.Get(w.ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil
-	}
-	return config
-}
-
-func (w *world) node(name string) *corev1.Node {
-	w.t.Helper()
-	node, err := w.Kube.CoreV1().Nodes().Get(w.ctx, name, metav1.GetOptions{})
-	w.must(err)
-	return node
-}
-
-func (w *world) awaitEvent(reason string, mentions ...string) {
-	w.t.Helper()
-	w.eventually("there is an event "+reason+" on "+strings.Join(mentions, ", "), func() bool {
-		list, err := w.Kube.CoreV1().Events("").List(w.ctx, metav1.ListOptions{FieldSelector: "reason=" + reason})
-		return err == nil && slices.ContainsFunc(list.Items, func(event corev1.Event) bool {
-			return !slices.ContainsFunc(mentions, func(text string) bool { return !strings.Contains(event.Message, text) })
-		})
-	})
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -113,17 +112,9 @@ func (c *Client) dial(config *rest.Config) error {
 	return errors.Join(errs[:]...)
 }
 
-// UnreachableError is an API server that does not answer.
-type UnreachableError struct {
-	Host  string
-	Cause error
+func (c *Client) unreachable(cause error) error {
+	return fmt.Errorf("cannot reach the API server at %s: %w", c.host, cause)
 }
-
-func (e *UnreachableError) Error() string {
-	return fmt.Sprintf("cannot reach the API server at %s: %v", e.Host, e.Cause)
-}
-
-func (e *UnreachableError) Unwrap() error { return e.Cause }
 
 func (c *Client) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
@@ -140,11 +131,11 @@ func (c *Client) probe(ctx context.Context) error {
 		case apierrors.IsForbidden(err):
 			return fmt.Errorf("%w: \"poolsync manifests\" prints the roles that are needed", err)
 		case errors.Is(err, context.DeadlineExceeded):
-			return &UnreachableError{c.host, fmt.Errorf("no answer in %s", connectTimeout)}
+			return c.unreachable(fmt.Errorf("no answer in %s", connectTimeout))
 		case errors.As(err, &transport):
-			return &UnreachableError{c.host, withoutAddress(transport.Err)}
+			return c.unreachable(withoutAddress(transport.Err))
 		default:
-			return &UnreachableError{c.host, err}
+			return c.unreachable(err)
 		}
 	}
 	return nil
@@ -157,9 +148,6 @@ func withoutAddress(err error) error {
 	}
 	return err
 }
-
-// Namespace is where the state lives.
-func (c *Client) Namespace() string { return c.namespace }
 
 // HasNamespace says whether our namespace exists.
 func (c *Client) HasNamespace(ctx context.Context) (bool, error) {
@@ -189,33 +177,4 @@ func (c *Client) EnsureNamespace(ctx context.Context) error {
 // ownMeta names an object in our namespace.
 func (c *Client) ownMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: c.namespace, Labels: map[string]string{ManagedByLabel: ManagedByValue}}
-}
-
-// Refused says that the API server judged the object itself, so that sending
-// it again cannot help.
-func Refused(err error) bool {
-	var status apierrors.APIStatus
-	if !errors.As(err, &status) {
-		return false
-	}
-	message := status.Status().Message
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		// A namespace or CRD that is not there.
-		apierrors.IsNotFound(err) ||
-		containsAny(message, "denied the request", "denied request", "failed to create typed patch object", "request is too large")
-}
-
-// Stale says that a conditional write met a newer object.
-func Stale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-
-// Missing says that the object, its namespace or its kind is not there.
-func Missing(err error) bool { return apierrors.IsNotFound(err) }
-
-// Passing says that the same request may well work in a moment.
-func Passing(err error) bool {
-	var transport *url.Error
-	var network *net.OpError
-	broken := errors.As(err, &transport) && (errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF))
-	return broken || Stale(err) || apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err) ||
-		apierrors.IsServiceUnavailable(err) || apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err)
 }

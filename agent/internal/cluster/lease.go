@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -215,62 +214,4 @@ func (b *bid) listen(ctx context.Context, check func() error) {
 		}
 		b.changed.Await(ctx, time.Time{})
 	}
-}
-
-// timedLock notes when the Lease was last renewed, for the fence, and ends a
-// bid that fails in place of letting the elector poll.
-type timedLock struct {
-	resourcelock.Interface
-	client  *Client
-	renewed atomic.Pointer[time.Time]
-	failed  chan error
-}
-
-func (l *timedLock) fail(err error) {
-	select {
-	case l.failed <- err:
-	default:
-	}
-}
-
-func (l *timedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
-	record, raw, err := l.Interface.Get(ctx)
-	switch {
-	case apierrors.IsNotFound(err):
-	case err != nil:
-		l.fail(fmt.Errorf("reading the Lease: %w", err))
-	case record.HolderIdentity != l.Identity():
-		// The elector would sit out a whole term even for a Lease that ran out long ago.
-		lease := &coordinationv1.Lease{Spec: resourcelock.LeaderElectionRecordToLeaseSpec(record)}
-		if record.HolderIdentity = leaseHolder(lease, time.Now()); record.HolderIdentity != "" {
-			l.fail(&HeldError{l.client.namespace, record.HolderIdentity})
-		}
-	}
-	return record, raw, err
-}
-
-func (l *timedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.timed(func() error { return l.Interface.Create(ctx, record) })
-}
-
-func (l *timedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.timed(func() error { return l.Interface.Update(ctx, record) })
-}
-
-func (l *timedLock) timed(write func() error) error {
-	sent := time.Now()
-	err := write()
-	if err != nil {
-		l.fail(fmt.Errorf("taking the Lease: %w", err))
-	} else {
-		l.renewed.Store(&sent)
-	}
-	return err
-}
-
-// renewedWithin asks both clocks: the steady one stops while a machine is
-// suspended, and the wall clock is the one by which a standby judges us.
-func (l *timedLock) renewedWithin(limit time.Duration) bool {
-	renewed := *l.renewed.Load()
-	return time.Since(renewed) < limit && time.Since(renewed.Round(0)) < limit
 }

@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/poolsync/poolsync/agent"
+)
+
+// status gives what "poolsync status -o json" prints.
+func (w *world) status() *agent.Status {
+	w.t.Helper()
+	current := &agent.Status{}
+	w.must(json.Unmarshal([]byte(w.admin("status", "-o", "json").exits(0).stdout.String()), current))
+	return current
+}
+
+func (w *world) poolStatus(name string) agent.PoolStatus {
+	w.t.Helper()
+	return poolIn(w.status(), name)
+}
+
+func poolIn(current *agent.Status, name string) agent.PoolStatus {
+	if i := slices.IndexFunc(current.Pools, func(pool agent.PoolStatus) bool { return pool.Name == name }); i >= 0 {
+		return current.Pools[i]
+	}
+	return agent.PoolStatus{}
+}
+
+// awaitStatus follows the status in this process, which is cheaper than asking the program again and again.
+func (w *world) awaitStatus(what string, holds func(*agent.Status) bool) *agent.Status {
+	w.t.Helper()
+	cluster, err := agent.Connect(w.ctx, agent.Connection{Kubeconfig: w.Kubeconfig})
+	w.must(err)
+	defer cluster.Close()
+	var last *agent.Status
+	for w.ctx.Err() == nil {
+		if current, err := cluster.Status(w.ctx); err == nil && holds(current) {
+			return current
+		} else if err == nil {
+			last = current
+		}
+		cluster.AwaitChange(w.ctx, 200*time.Millisecond)
+	}
+	text, _ := json.MarshalIndent(last, "", " ")
+	w.t.Fatalf("timed out waiting until %s; the status is\n%s", what, text)
+	return nil
+}
+
+// awaitDone waits until every node runs the commit and no hold is left.
+func (w *world) awaitDone(commit string) {
+	w.t.Helper()
+	w.awaitStatus("all nodes run "+commit, func(current *agent.Status) bool {
+		return current.Commit == commit && current.Applying == "" && current.Done() &&
+			!slices.ContainsFunc(current.Pools, func(pool agent.PoolStatus) bool { return !pool.HeldSince.IsZero() })
+	})
+	w.quiesce()
+}
+
+func (w *world) awaitReason(pool, reason string) agent.PoolStatus {
+	w.t.Helper()
+	return poolIn(w.awaitStatus("pool "+pool+" waits for "+reason, func(current *agent.Status) bool { return poolIn(current, pool).Reason == reason }), pool)
+}
+
+func (w *world) awaitProblem(reason string) *agent.Problem {
+	w.t.Helper()
+	return w.awaitStatus("the problem is "+reason, func(current *agent.Status) bool {
+		return current.Problem != nil && current.Problem.Reason == reason
+	}).Problem
+}
