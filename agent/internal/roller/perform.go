@@ -43,7 +43,7 @@ func (r *Roller) perform(ctx context.Context, v *view, decision *rollout.Decisio
 				return r.Watch.TakeHold(ctx, live, "holding back commit "+state.ShortCommit(pool.Commit), v.Now)
 			})
 		// A lift must not overtake a failed node's being sent back.
-		case pool.Hold != rollout.HoldKeep && writes.clean(), !v.Alongside && live.Hold != nil && !v.Applying:
+		case pool.Hold != rollout.HoldKeep && writes.clean(), needlessHold(v, pool, live):
 			writes.add(func() error { return r.Watch.LiftHold(ctx, live) })
 		case pool.Status != nil && r.statusDue(pool, live, v.Now, result):
 			writes.add(func() error { return r.Watch.SetPoolStatus(ctx, live, pool.Status) })
@@ -68,6 +68,17 @@ func (r *Roller) perform(ctx context.Context, v *view, decision *rollout.Decisio
 		writes.errs = append(writes.errs, r.Watch.Refresh(ctx))
 	}
 	return errors.Join(writes.errs...)
+}
+
+// needlessHold is true of a hold whose lifting can set no node off: one left
+// from alongside mode, or one beside a person's pause, which outlasts it, on a
+// pool that is done or released.
+func needlessHold(v *view, pool rollout.PoolReport, live *cluster.Pool) bool {
+	if live.Hold == nil || v.Applying {
+		return false
+	}
+	done := pool.Phase == rollout.PhaseDone && pool.Target == live.Spec.Configuration.Name
+	return !v.Alongside || len(live.PausedBy) > 0 && (done || v.State.Pools[pool.Name].Abandoned)
 }
 
 func (s *step) wakeBy(at time.Time) {

@@ -28,9 +28,9 @@ func (p *pool) abandon() {
 	}
 }
 
-// handBack lifts a hold that has nothing left to protect. A person's pause outlasts it.
+// handBack lifts a hold that has nothing left to protect.
 func (p *pool) handBack() {
-	if p.wait = p.unsettled(); p.wait != nil {
+	if p.wait = p.standstill(); p.wait != nil {
 		return
 	}
 	// A pool that is given up goes to the stock target, whatever that is, once Sync has no objection.
@@ -48,7 +48,7 @@ func (p *pool) handBack() {
 // rescue sends failed nodes to the target before a hold is given up, because the stock controller
 // never would. It reports whether there were any.
 func (p *pool) rescue() bool {
-	if p.Layered || p.PausedByPerson || p.policy.StockDriver || p.targetWait() != nil {
+	if p.Layered || p.policy.StockDriver || p.targetWait() != nil {
 		return false
 	}
 	for _, n := range p.strays() {

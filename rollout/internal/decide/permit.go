@@ -28,15 +28,9 @@ func MayStart(object *mcfgv1.MachineConfigPool, s model.State, config string, di
 
 // standstill says why no node of the pool may be sent anywhere, forward or back.
 func (p *pool) standstill() *model.Wait {
-	if p.PausedByPerson || !p.c.Alongside && p.Object.Spec.Paused && !p.Held {
-		return waitFor(model.ReasonPaused, "paused by a person; to go on: poolsync resume %s", p.name)
-	}
-	return p.unsettled()
-}
-
-// unsettled says that Sync or the stock controller is still at work on the pool.
-func (p *pool) unsettled() *model.Wait {
 	switch {
+	case p.PausedByPerson || !p.c.Alongside && p.Object.Spec.Paused && !p.Held:
+		return waitFor(model.ReasonPaused, "paused by a person; to go on: poolsync resume %s", p.name)
 	case p.c.Applying:
 		p.passing = true
 		return waitFor(model.ReasonApplying, "a commit is being applied")
