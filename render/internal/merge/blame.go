@@ -14,7 +14,7 @@ import (
 	"github.com/poolsync/poolsync/render/internal/release"
 )
 
-// IrreconcilableFindings is Irreconcilable for a pool's new render. Each error
+// IrreconcilableFindings is Refusals for a pool's new render. Each error
 // stands at a MachineConfig that brings the change, or at the pool if none does.
 func IrreconcilableFindings(old *mcfgv1.MachineConfig, pool *model.Pool, objects []*model.Object) model.Findings {
 	from := Parsed{old.Spec.FIPS, pool.Ignition}

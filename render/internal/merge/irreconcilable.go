@@ -37,13 +37,6 @@ type Refusal struct {
 	fieldOf func(*model.Input) []string
 }
 
-// Irreconcilable lists what the operator refuses in a move from one rendered
-// MachineConfig to another. Among objects it looks for the FeatureGate and the
-// MachineConfiguration, which together can waive some.
-func Irreconcilable(old, updated *mcfgv1.MachineConfig, objects []*model.Object) []Refusal {
-	return Refusals(Parsed{old.Spec.FIPS, decodeRendered(old)}, Parsed{updated.Spec.FIPS, decodeRendered(updated)}, objects)
-}
-
 // Parsed is what counts of a rendered MachineConfig in a refusal.
 type Parsed struct {
 	FIPS     bool
@@ -67,7 +60,9 @@ type comparison struct {
 	found    []Refusal
 }
 
-// Refusals is Irreconcilable for configs that are parsed already.
+// Refusals lists what the operator refuses in a move from one rendered config to
+// another. Among objects it looks for the FeatureGate and the
+// MachineConfiguration, which together can waive some.
 func Refusals(old, updated Parsed, objects []*model.Object) []Refusal {
 	c := &comparison{old: old.Ignition, new: updated.Ignition, objects: objects}
 	if old.FIPS != updated.FIPS {

@@ -9,17 +9,17 @@ import (
 	"github.com/poolsync/poolsync/render/internal/model"
 )
 
-func rendered(members string) *mcfgv1.MachineConfig {
+func rendered(members string) Parsed {
 	config := &mcfgv1.MachineConfig{}
 	if members != "" {
 		members = "," + members
 	}
 	config.Spec.Config.Raw = []byte(`{"ignition":{"version":"3.5.0"}` + members + `}`)
-	return config
+	return Parsed{Ignition: decodeRendered(config)}
 }
 
 func refused(old, updated string, objects ...*model.Object) (places []string) {
-	for _, refusal := range Irreconcilable(rendered(old), rendered(updated), objects) {
+	for _, refusal := range Refusals(rendered(old), rendered(updated), objects) {
 		places = append(places, refusal.Section+" "+refusal.Path)
 	}
 	return places
