@@ -2,6 +2,7 @@ package tree
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -55,9 +56,7 @@ func Subject(previous fs.FS, next map[string][]byte, r *model.Result) (subject, 
 	redact := veil.Secrets(r).Redact
 	var lines []string
 	for _, e := range events {
-		if len(e.Changes) > 0 {
-			lines = append(append(lines, e.details()...), "")
-		}
+		lines = append(append(lines, e.details()...), "")
 	}
 	subject = headline(merged(events))
 	if len(others) > 0 {
@@ -189,6 +188,9 @@ func (e event) String() string {
 }
 
 func (e event) details() []string {
+	if len(e.Changes) == 0 {
+		return []string{e.pools[0] + ": " + cmp.Or(e.what, "same contents, new name")}
+	}
 	lines := []string{e.pools[0] + ":"}
 	for _, change := range e.Changes[:min(len(e.Changes), mostListed)] {
 		lines = append(lines, fmt.Sprintf("  %s %s (%s)", change.Change, change.Title(), change.Action))

@@ -300,6 +300,17 @@ func TestSubject(t *testing.T) {
 	}
 }
 
+func TestTheBodyNamesEveryPoolThatChanges(t *testing.T) {
+	previous := asFS(write(t, in.Render(t, cluster(t), in.Pool("old", "old")), key))
+	r := in.Render(t, cluster(t), in.File("a", "/etc/a", "1"), in.Pool("infra", "infra"))
+	_, body := render.TreeSubject(previous, write(t, r, key), r)
+	for _, want := range []string{"infra: add the pool", "old: remove the pool", "worker:\n  added /etc/a (reboot)"} {
+		if !strings.Contains(body, want) {
+			t.Errorf("no %q in:\n%s", want, body)
+		}
+	}
+}
+
 func TestAnApprovedRenderIsRecordedInPlaceOfOurs(t *testing.T) {
 	stock := in.Render(t, cluster(t), in.Kubelet("k", "maxPods: 77"), in.File("unseen", "/etc/unseen", canary)).Pool("worker").Rendered
 	o := key
