@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -13,10 +12,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/BurntSushi/toml"
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 
-	"github.com/poolsync/poolsync/render/internal/document"
 	"github.com/poolsync/poolsync/render/internal/ignition"
 	"github.com/poolsync/poolsync/render/internal/model"
 )
@@ -25,7 +22,7 @@ var (
 	remoteContents      = define(model.Error, "contents-remote", "A file's source is not a data URL, and a running node fetches nothing.")
 	undecodableContents = define(model.Error, "contents-undecodable", "A file's data URL or gzip stream cannot be decoded.")
 	hashMismatch        = define(model.Error, "contents-hash", "A file's `verification.hash` is not that of its contents.")
-	brokenContents      = define(model.Error, "contents-invalid", "A configuration file of CRI-O or the container tools does not parse, so the runtime would not start.")
+	brokenContents      = define(model.Error, "contents-invalid", "A configuration file of the kubelet, CRI-O or the container tools is one that its reader refuses.")
 	stillEncoded        = define(model.Warning, "contents-encoded", "A file reaches the node still in gzip or base64.")
 	windowsLineEnds     = define(model.Warning, "contents-crlf", "A script has Windows line ends, so its interpreter is not found.")
 )
@@ -76,9 +73,8 @@ func checkDecoded(s *subject, at field, file igntypes.File, data []byte) {
 	case bytes.HasPrefix(firstLine, []byte("#!")) && bytes.HasSuffix(firstLine, []byte("\r")):
 		s.report(windowsLineEnds, source, file.Path+" is a script with Windows line ends, and will not run", "save it with LF line ends")
 	default:
-		if fault := runtimeConfigFault(file.Path, data); fault != "" {
-			s.report(brokenContents, source, file.Path+" "+fault+", so the container runtime fails on the node", "correct the file's text")
-		}
+		checkConfigFile(s, source, file.Path, data)
+		checkUnitFile(s, source, file.Path, data)
 	}
 }
 
@@ -106,36 +102,6 @@ func wrongHash(hash *string, data []byte) bool {
 		return !strings.EqualFold(sum, fmt.Sprintf("%x", sha256.Sum256(data)))
 	case "sha512":
 		return !strings.EqualFold(sum, fmt.Sprintf("%x", sha512.Sum512(data)))
-	}
-	return false
-}
-
-var runtimeTOML = regexp.MustCompile(`^/etc/(crio/crio\.conf(\.d/.+)?|containers/(storage\.conf|registries\.conf(\.d/.+\.conf)?))$`)
-
-// runtimeConfigFault quotes no parser, since those quote the text.
-func runtimeConfigFault(path string, data []byte) string {
-	switch {
-	case path == "/etc/containers/policy.json" && !json.Valid(data):
-		return "is not valid JSON"
-	// The TOML parser recurses, and its time grows with the square of a key's parts.
-	case !runtimeTOML.MatchString(path) || len(data) > 1<<20 || deepTOML(data):
-		return ""
-	}
-	var parsed map[string]any
-	if parseErr, ok := errors.AsType[toml.ParseError](toml.Unmarshal(data, &parsed)); ok {
-		return fmt.Sprintf("is not valid TOML at its line %d", parseErr.Position.Line)
-	}
-	return ""
-}
-
-func deepTOML(data []byte) bool {
-	depth := 0
-	for line := range bytes.Lines(data) {
-		opened := bytes.Count(line, []byte("[")) + bytes.Count(line, []byte("{"))
-		if depth+opened+bytes.Count(line, []byte(".")) > document.MaxDepth {
-			return true
-		}
-		depth = max(0, depth+opened-bytes.Count(line, []byte("]"))-bytes.Count(line, []byte("}")))
 	}
 	return false
 }

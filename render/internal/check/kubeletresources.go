@@ -33,10 +33,15 @@ func parseQuantity(text string) (resource.Quantity, bool) {
 	return quantity, err == nil && quantity.Sign() >= 0
 }
 
-func isPercentage(text string) bool {
+func percentage(text string) (float64, bool) {
 	number, ok := strings.CutSuffix(text, "%")
 	percent, err := strconv.ParseFloat(number, 32)
-	return ok && err == nil && percent >= 0 && percent <= 100
+	return percent, ok && err == nil && percent >= 0 && percent <= 100
+}
+
+func isPercentage(text string) bool {
+	_, ok := percentage(text)
+	return ok
 }
 
 const quantityFix = "write a quantity such as 500Mi or 2Gi"
@@ -56,7 +61,16 @@ func (k *kubeletSubject) checkEviction() {
 			quantity, ok := parseQuantity(value)
 			k.require(isPercentage(value) || ok && (quantity.Sign() > 0 || name == "evictionMinimumReclaim"),
 				"is neither a positive quantity nor a percentage", quantityFix+", or 0% to 100%", name, signal)
-			k.checkUnit(value, name, signal)
+			if strings.HasSuffix(signal, ".available") && signal != "pid.available" {
+				k.checkBytes(value, name, signal)
+			} else {
+				k.checkUnit(value, name, signal)
+			}
+			if percent, ok := percentage(value); ok && percent > 50 && percent < 100 && name != "evictionMinimumReclaim" {
+				at := kubeletField.with(name, signal)
+				k.report(doubtfulValue, at, document.FieldName(at)+" is what must stay free, so pods are evicted as soon as less than "+value+" is",
+					fmt.Sprintf("did you mean %.4g%%?", 100-percent))
+			}
 		}
 	}
 	for signal, value := range k.EvictionSoft {
@@ -73,6 +87,15 @@ func (k *kubeletSubject) checkUnit(value string, setting ...any) {
 	}
 }
 
+// checkBytes also catches 2048, which is two kibibytes.
+func (k *kubeletSubject) checkBytes(value string, setting ...any) {
+	k.checkUnit(value, setting...)
+	if count, err := strconv.Atoi(value); err == nil && count > 0 && count < 1<<20 {
+		at := kubeletField.with(setting...)
+		k.report(doubtfulValue, at, document.FieldName(at)+" has no unit, so it means "+value+" bytes", "add one, such as Mi or Gi")
+	}
+}
+
 func (k *kubeletSubject) checkReservations() {
 	reservable := []string{"cpu", "memory", "ephemeral-storage", "pid"}
 	for name, reserved := range map[string]map[string]string{"systemReserved": k.SystemReserved, "kubeReserved": k.KubeReserved} {
@@ -80,18 +103,27 @@ func (k *kubeletSubject) checkReservations() {
 			k.require(slices.Contains(reservable, key), "cannot be reserved", suggest.Fix(key, reservable, "use one of "+strings.Join(reservable, ", ")), name, key)
 			_, ok := parseQuantity(value)
 			k.require(ok || value == "" && name == "systemReserved", fmt.Sprintf("(%.40q) is not a quantity", value), quantityFix, name, key)
-			if key != "cpu" {
+			switch cores, _ := strconv.Atoi(value); {
+			case key == "pid":
 				k.checkUnit(value, name, key)
+			case key != "cpu":
+				k.checkBytes(value, name, key)
+			case cores >= 100:
+				at := kubeletField.with(name, key)
+				k.report(doubtfulValue, at, document.FieldName(at)+" reserves "+value+" whole CPUs, and on a node with fewer the kubelet refuses to start", "did you mean "+value+"m?")
 			}
 		}
 	}
 	if size := k.ContainerLogMaxSize; size != "" {
 		_, ok := parseQuantity(size)
 		k.require(ok, fmt.Sprintf("(%.40q) is not a quantity", size), quantityFix, "containerLogMaxSize")
-		k.checkUnit(size, "containerLogMaxSize")
+		k.checkBytes(size, "containerLogMaxSize")
 	}
 	for key, value := range k.QOSReserved {
 		k.require(key == "memory" && isPercentage(value), "is not a percentage of memory", "write memory: 50%", "qosReserved", key)
+	}
+	if k.MaxPods > 0 && k.MaxPods < 10 {
+		k.report(doubtfulValue, kubeletField.with("maxPods"), fmt.Sprintf("maxPods %d is too few for the cluster's own pods, which run on every node", k.MaxPods), "raise it; the default is 250")
 	}
 	if limit := ptr.Deref(k.PodPidsLimit, -1); limit > 0 && limit < 100 {
 		k.report(doubtfulValue, kubeletField.with("podPidsLimit"), fmt.Sprintf("podPidsLimit %d counts threads too, and is too few for the cluster's own pods", limit), "use 1024 or more")

@@ -53,6 +53,10 @@ func checkPaths(s *subject) {
 	for i, file := range s.config.Storage.Files {
 		name, at := path.Clean(file.Path), configField.with("storage", "files", i, "path")
 		suffix := dropInSuffix[path.Dir(name)]
+		// An environment file is often kept beside the drop-in that reads it.
+		if dropInDirectory.MatchString(path.Dir(name)) && !strings.Contains(path.Base(name), "env") {
+			suffix = ".conf"
+		}
 		switch {
 		case !path.IsAbs(name) || name == "/run/machine-config-daemon-force": // refused elsewhere
 		case isBelowAny(name, temporaryRoots):

@@ -16,6 +16,7 @@ import (
 var (
 	fatalArgument    = define(model.Error, "kernel-argument-fatal", "A kernel argument keeps the kubelet from starting.")
 	oddArgument      = define(model.Warning, "kernel-argument-odd", "A kernel argument is empty, has spaces around its `=`, or is several joined by commas.")
+	riskyArgument    = define(model.Warning, "kernel-argument-unsupported", "A kernel argument turns SELinux off or FIPS mode on, which a running RHCOS node does not support.")
 	unknownExtension = define(model.Error, "unknown-extension", "An extension does not exist in this release.")
 	badImage         = define(model.Error, "os-image-invalid", "An OS image is not an image reference.")
 	pinnedImage      = define(model.Note, "os-image-pinned", "`osImageURL` takes the pool off the OS updates of cluster upgrades.")
@@ -43,6 +44,10 @@ func checkKernelArguments(s *subject) {
 		case !ok:
 		case cgroupV1.MatchString(argument):
 			s.report(fatalArgument, at, "the kernel argument turns on cgroup v1, on which this release's kubelet does not run", "remove it")
+		case slices.Contains(strings.Fields(argument), "selinux=0"):
+			s.report(riskyArgument, at, "selinux=0 is not supported on RHCOS: files lose their labels, and the node may not come back", "use enforcing=0 for permissive mode")
+		case slices.Contains(strings.Fields(argument), "fips=1") && !get[bool](s, specField.with("fips")):
+			s.report(riskyArgument, at, "fips=1 cannot turn FIPS mode on after installation, and a node that was installed without it may not come back", "remove it; FIPS mode is chosen at installation")
 		case variable.MatchString(argument):
 			s.report(placeholder, at, fmt.Sprintf("spec.kernelArguments[%d] holds a template variable, which reaches the kernel as it is", i), "expand it first")
 		case spacedArgument.MatchString(argument):

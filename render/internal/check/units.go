@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -66,13 +67,26 @@ func checkUnits(s *subject) {
 			if dropin.Contents == nil {
 				continue
 			}
-			settings, where := parseUnit(*dropin.Contents), at.with("dropins", j, "contents")
-			checkUnitText(s, where, unit.Name, settings)
-			if commands := values(settings, "ExecStart"); slices.Contains(essentialUnits, unit.Name) && len(commands) > 0 && commands[0] != "" {
-				s.report(essentialUnit, where, "the drop-in "+dropin.Name+" adds a second ExecStart to "+unit.Name+", which systemd then refuses to start",
-					"put an empty ExecStart= before it")
-			}
+			checkDropIn(s, at.with("dropins", j, "contents"), unit.Name, dropin.Name, *dropin.Contents)
 		}
+	}
+}
+
+func checkDropIn(s *subject, at field, unit, name, text string) {
+	settings := parseUnit(text)
+	checkUnitText(s, at, unit, settings)
+	if commands := values(settings, "ExecStart"); slices.Contains(essentialUnits, unit) && len(commands) > 0 && commands[0] != "" {
+		s.report(essentialUnit, at, "the drop-in "+name+" adds a second ExecStart to "+unit+", which systemd then refuses to start",
+			"put an empty ExecStart= before it")
+	}
+}
+
+var dropInDirectory = regexp.MustCompile(`^/etc/systemd/system/([^/]+\.(?:service|socket|timer|mount|path|slice))\.d$`)
+
+// checkUnitFile checks a drop-in that is written as a plain file.
+func checkUnitFile(s *subject, at field, name string, data []byte) {
+	if match := dropInDirectory.FindStringSubmatch(path.Dir(name)); match != nil && path.Ext(name) == ".conf" && len(data) <= 1<<20 {
+		checkDropIn(s, at, match[1], path.Base(name), string(data))
 	}
 }
 
@@ -115,6 +129,10 @@ func checkUnitText(s *subject, at field, unit string, settings []unitSetting) bo
 			s.report(unitSyntax, at, "in "+unit+", systemd ignores "+fault, fix)
 			return false
 		}
+		if fault, fix := valueFault(unit, setting); fault != "" {
+			s.report(unitSyntax, at, "in "+unit+", "+fault, fix)
+			return false
+		}
 	}
 	return true
 }
@@ -123,6 +141,9 @@ func checkStart(s *subject, at field, unit igntypes.Unit, settings []unitSetting
 	if strings.HasSuffix(unit.Name, ".service") && len(unit.Dropins) == 0 {
 		commands := values(settings, "ExecStart")
 		switch {
+		case len(commands) == 0 && slices.Contains(essentialUnits, unit.Name):
+			s.report(essentialUnit, at.with("contents"), "contents replace the whole of "+unit.Name+" and have no ExecStart, so the node never comes back from its reboot", "make this a drop-in")
+			return
 		case len(commands)+len(values(settings, "ExecStop"))+len(values(settings, "SuccessAction")) == 0:
 			s.report(unitSyntax, at.with("contents"), unit.Name+" has no ExecStart, so systemd refuses to start it; contents replace the whole unit", "add ExecStart, or make this a drop-in")
 		case len(commands) > 1 && !slices.Contains(commands, "") && !slices.Contains(values(settings, "Type"), "oneshot"):

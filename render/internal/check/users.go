@@ -15,7 +15,10 @@ var (
 
 func init() { onObject(model.KindMachineConfig, checkUsers) }
 
-var publicKey = regexp.MustCompile(`(^|\s)(ssh|ecdsa|sk)-[\w@.-]+\s+\S`)
+var (
+	publicKey   = regexp.MustCompile(`(^|\s)(ssh|ecdsa|sk)-[\w@.-]+\s+\S`)
+	unfilledKey = regexp.MustCompile(`^(ssh|ecdsa|sk)-[\w@.-]+\s+[<${]`)
+)
 
 func checkUsers(s *subject) {
 	for i, user := range s.config.Passwd.Users {
@@ -24,6 +27,8 @@ func checkUsers(s *subject) {
 			name := fmt.Sprintf("sshAuthorizedKeys[%d]", j)
 			if strings.Contains(string(key), "PRIVATE KEY") {
 				s.report(badKey, at.with("sshAuthorizedKeys", j), name+" is a private key, which is now in Git", "make a new pair, and give the .pub file")
+			} else if unfilledKey.MatchString(string(key)) {
+				s.report(badKey, at.with("sshAuthorizedKeys", j), name+" holds a placeholder instead of the key, so it lets nobody in", "give the one line of the .pub file")
 			} else if strings.TrimSpace(string(key)) != "" && !publicKey.MatchString(string(key)) {
 				s.report(badKey, at.with("sshAuthorizedKeys", j), name+" is not an SSH public key, so it lets nobody in", "give the one line of the .pub file")
 			}

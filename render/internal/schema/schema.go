@@ -59,7 +59,7 @@ func Validate(kind model.Kind, object map[string]any, preview bool) []Violation 
 	for _, unknown := range schema.shape.Unknown(object) {
 		violations = append(violations, Violation{
 			Field: unknown.Field, Unknown: true, Fix: schema.shape.Fix(unknown),
-			Message: fmt.Sprintf("%s is not a field of a %s, so the API server refuses the object", document.FieldName(unknown.Field), kind.Name),
+			Message: fmt.Sprintf("%s is not a field of the kind %s, so the API server refuses the object", document.FieldName(unknown.Field), kind.Name),
 		})
 	}
 
