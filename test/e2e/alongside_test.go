@@ -308,6 +308,9 @@ func TestARejectedCommitWithANewPoolIsPutBack(t *testing.T) {
 	w.wantNoneMoved()
 	w.wantPaused("worker", false)
 	want(w, "the pool of the node", strings.Join(w.Daemon.Members("worker"), " "), "infra-0 worker-0")
+	w.sync("--settle", "2s").exits(1, "the controller's own words")
+	_, err := w.Pools.Get(w.ctx, "infra", metav1.GetOptions{})
+	want(w, "the pool is gone", err != nil, true)
 }
 
 func TestEmptyListsInAPoolAreNoDrift(t *testing.T) {

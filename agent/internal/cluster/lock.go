@@ -18,6 +18,8 @@ type timedLock struct {
 	client  *Client
 	renewed atomic.Pointer[time.Time]
 	failed  chan error
+	// theirs is set while the Lease, as last read, is someone else's.
+	theirs bool
 }
 
 func (l *timedLock) fail(err error) {
@@ -29,11 +31,12 @@ func (l *timedLock) fail(err error) {
 
 func (l *timedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
+	l.theirs = err == nil && record.HolderIdentity != l.Identity()
 	switch {
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		l.fail(fmt.Errorf("reading the Lease: %w", err))
-	case record.HolderIdentity != l.Identity():
+	case l.theirs:
 		// The elector would sit out a whole term even for a Lease that ran out long ago.
 		lease := &coordinationv1.Lease{Spec: resourcelock.LeaderElectionRecordToLeaseSpec(record)}
 		if record.HolderIdentity = leaseHolder(lease, time.Now()); record.HolderIdentity != "" {
@@ -48,6 +51,10 @@ func (l *timedLock) Create(ctx context.Context, record resourcelock.LeaderElecti
 }
 
 func (l *timedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	// An elector that was frozen still believes that it leads, and would hand back its successor's Lease.
+	if handingBack := record.HolderIdentity == ""; handingBack && l.theirs {
+		return nil
+	}
 	return l.timed(func() error { return l.Interface.Update(ctx, record) })
 }
 

@@ -76,8 +76,10 @@ type Revision struct {
 type Applying struct {
 	Revision Revision `json:"revision"`
 	// Undo restores what stood before, objects that we are adopting included.
-	Undo  Revision  `json:"undo"`
-	Since time.Time `json:"since"`
+	Undo Revision `json:"undo"`
+	// Undoing is set once the cluster has rejected the commit, and Revision is what puts things back.
+	Undoing bool      `json:"undoing,omitempty"`
+	Since   time.Time `json:"since"`
 	// Changing are the objects whose spec this sync changes.
 	Changing []render.Ref `json:"changing,omitempty"`
 	// Holds are the pools that it pauses.

@@ -41,7 +41,7 @@ func (p *pass) begin(ctx context.Context, plan *plan) error {
 		}
 		finished, mark.Holds = &undo, union(mark.Holds, p.poolsToHold(plan)...)
 	}
-	mark.Revision = plan.revision
+	mark.Revision, mark.Undoing = plan.revision, mark.Undoing && plan.purpose != newest
 	for _, change := range plan.changes {
 		if change.ChangesSpec() && p.mode == state.Alongside && lags(change.Kind) {
 			mark.Changing = union(mark.Changing, change.Ref)
@@ -178,14 +178,14 @@ func (r *rejection) Error() string { return r.message }
 // reject turns the mark around, so that whoever comes next puts things back.
 func (p *pass) reject(ctx context.Context, plan *plan, rejection *rejection) error {
 	mark := p.state.Applying
-	if mark == nil || mark.Undo.Digest == plan.revision.Digest {
+	if mark == nil || mark.Undoing || plan.purpose == handingBack || mark.Undo.Digest == plan.revision.Digest {
 		return rejection
 	}
 	message := p.Redact(rejection.message) + "\nThe declarations were put back. Mend the commit, or run \"poolsync retry\"."
 	err := p.update(ctx, func(stored *state.State) {
 		stored.Rejected = &state.Rejection{Digest: plan.revision.Digest, Message: message}
 		if stored.Applying != nil {
-			stored.Applying.Revision = stored.Applying.Undo
+			stored.Applying.Revision, stored.Applying.Undoing = stored.Applying.Undo, true
 		}
 	})
 	if err == nil {

@@ -1,6 +1,8 @@
 package syncer
 
 import (
+	"bytes"
+	"maps"
 	"slices"
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
@@ -16,8 +18,15 @@ const retiredLabel = "poolsync.io/retired"
 // keepOccupiedPools keeps declaring a custom pool that has left Git until its
 // nodes have left it, and with it the objects that serve it alone. Removing
 // those earlier would cost its nodes a reboot before the one that takes them away.
+//
+// An undo takes back a pool that was made a moment ago, which nobody will empty
+// for us. It keeps only the pool, selecting no nodes, until it can be deleted.
 func (p *pass) keepOccupiedPools(plan *plan) error {
 	declared, previous := changes.Index(plan.objects), changes.Index(plan.previous)
+	undoing := plan.purpose != newest
+	maps.DeleteFunc(declared, func(ref render.Ref, object *render.Object) bool {
+		return undoing && ref.Kind == render.KindPool && bytes.Contains(object.JSON, []byte(retiredLabel))
+	})
 	gone := slices.DeleteFunc(p.inventory.All(), func(live *cluster.Live) bool {
 		return live.Source() != p.source || declared[live.Ref] != nil || changes.Kept(live) || live.Leaving() || live.Generated() || live.Rendered()
 	})
@@ -28,15 +37,14 @@ func (p *pass) keepOccupiedPools(plan *plan) error {
 		}
 	}
 	for _, live := range gone {
-		if !p.servesOnly(live, plan.retiring) {
+		if undoing && live.Kind != render.KindPool || !p.servesOnly(live, plan.retiring) {
 			continue
 		}
 		object, err := previous[live.Ref], error(nil)
 		if object == nil {
 			object, err = changes.AsDeclared(live)
 		}
-		// An undo takes back a pool that was made a moment ago, which nobody will empty for us.
-		if err == nil && live.Kind == render.KindPool && plan.purpose != newest {
+		if err == nil && undoing {
 			object, err = selectingNoNodes(object)
 		}
 		if err != nil {

@@ -61,7 +61,14 @@ func (p *pass) verify(ctx context.Context, plan *plan) (verdict, error) {
 	if err := p.Watch.Refresh(ctx); err != nil {
 		return verdict{}, err
 	}
-	quiet := p.quiet.look(p.inventory.Stamp())
+	// The targets must be judged by the objects that they were rendered from, and those may have moved on while we predicted.
+	fresh, err := p.Watch.Inventory(ctx)
+	if err != nil {
+		return verdict{}, err
+	} else if fresh.Stamp() != p.inventory.Stamp() {
+		return p.unsettled(), nil
+	}
+	quiet := p.quiet.look(fresh.Stamp())
 	failed, busy, err := p.stockProgress(plan)
 	switch settled := quiet >= p.Settle; {
 	case err != nil:
@@ -98,8 +105,7 @@ func (p *pass) stockProgress(plan *plan) (failed, busy string, err error) {
 			return "", "", err
 		}
 		last, seen := object.last(), object.Status.ObservedGeneration >= live.Meta.Generation
-		undoing := mark.Revision.Digest == mark.Undo.Digest
-		if last.Type == conditionFailure && (seen || !undoing && !last.LastTransitionTime.Time.Before(mark.Since.Truncate(time.Second))) {
+		if last.Type == conditionFailure && (seen || !mark.Undoing && !last.LastTransitionTime.Time.Before(mark.Since.Truncate(time.Second))) {
 			failed = fmt.Sprintf("%s: the stock controller rejects it: %s", plan.place(live.Ref), last.Message)
 		} else if !seen {
 			busy = live.String()
