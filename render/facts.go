@@ -29,7 +29,7 @@ func FactsInInput(d *Declarations) (*Facts, bool) {
 	for _, object := range d.Objects {
 		kind, _ := KindNamed(object.Kind)
 		found = found || object.Kind == KindControllerConfig
-		if object.Kind == KindControllerConfig || kind.ReadOnly || IsBase(object) {
+		if object.Kind == KindControllerConfig || kind.ReadOnly || configs.IsBase(object) {
 			facts.Objects = append(facts.Objects, object)
 		}
 	}
@@ -38,10 +38,6 @@ func FactsInInput(d *Declarations) (*Facts, bool) {
 	}
 	return facts, true
 }
-
-// IsBase is true of a MachineConfig that a controller made from templates, such
-// as 00-worker.
-func IsBase(object *Object) bool { return configs.IsBase(object) }
 
 // IsStockBase is true of a base that the stock controller made, or that poolsync
 // made in its place from a given tree. The embedded tree must never replace one.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -98,8 +97,12 @@ func (q Query) fact(live *cluster.Live, declared *render.Object) (*render.Object
 // StockBase says whether this is a base MachineConfig of the stock controller.
 // It stays one after we have rendered it afresh from that release's templates.
 func StockBase(live *cluster.Live) bool {
-	base := strings.HasPrefix(live.Name, "00-") || strings.HasPrefix(live.Name, "01-")
-	return base && live.Generated() && live.Meta.Annotations[cluster.GeneratedByAnnotation] != render.OwnControllerVersion
+	if !live.Generated() {
+		return false
+	}
+	// What cannot be read may be one, and must not be replaced.
+	object, err := render.NewObject(live.JSON)
+	return err != nil || render.IsStockBase(object)
 }
 
 // Suffixes gives the name suffix that each KubeletConfig and ContainerRuntimeConfig has.

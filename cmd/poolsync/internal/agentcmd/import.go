@@ -8,7 +8,7 @@ import (
 
 	"github.com/poolsync/poolsync/agent"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
-	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/report"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
 )
 
 func importCommand(env *cli.Env) *cobra.Command {

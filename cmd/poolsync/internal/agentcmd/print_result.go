@@ -6,7 +6,7 @@ import (
 
 	"github.com/poolsync/poolsync/agent"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
-	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/report"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
 	"github.com/poolsync/poolsync/render"
 )
 

@@ -16,8 +16,8 @@ import (
 
 	"github.com/poolsync/poolsync/agent/review"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/place"
-	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/report"
 	"github.com/poolsync/poolsync/gitsource/forge"
 	"github.com/poolsync/poolsync/render"
 )
