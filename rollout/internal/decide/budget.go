@@ -10,56 +10,6 @@ import (
 
 const leaderUnknownNote = "the etcd leader is not known, so it may not go last"
 
-// controlPlaneRoles are the labels of a node that runs etcd.
-var controlPlaneRoles = []string{masterRole, controlPlaneRole, "node-role.kubernetes.io/arbiter"}
-
-// quorum is the budget that the master and arbiter pools share.
-type quorum struct {
-	size int
-	// down holds the members that are unavailable, or that this decision starts.
-	down []*model.Node
-	// moving counts those of them that are under way.
-	moving int
-}
-
-// limit gives the number of members that may be down.
-func (q *quorum) limit() int { return max(1, q.size-(q.size/2+1)) }
-
-func (c *cluster) countQuorum() quorum {
-	var q quorum
-	for i := range c.pools {
-		if p := &c.pools[i]; p.controlPlane() {
-			q.size += len(p.nodes)
-			q.down = append(q.down, p.down...)
-			q.moving += len(p.moving) + len(p.recovering)
-		}
-	}
-	// A master that two custom pools claim is in no pool, and still an etcd member.
-	for _, n := range c.outside {
-		if slices.ContainsFunc(controlPlaneRoles, n.Labels.Has) {
-			if q.size++; !n.Available() {
-				q.down = append(q.down, n)
-			}
-		}
-	}
-	slices.SortFunc(q.down, model.ByName)
-	return q
-}
-
-// quorumSpares reports whether a node that counts as down already may be rebooted too. It may be
-// a working etcd member yet, so what matters is how many others are gone or about to go.
-func (p *pool) quorumSpares(n *model.Node) bool {
-	if !p.controlPlane() || !n.Ready {
-		return true
-	}
-	q := &p.c.quorum
-	gone := countFunc(q.down, func(other *model.Node) bool {
-		atWork := other.CurrentConfig != other.DesiredConfig && !other.Degraded()
-		return other != n && (!other.Ready || atWork || p.c.starting(other))
-	})
-	return gone < q.limit()
-}
-
 // capacity gives the number of nodes in service that may start now.
 func (p *pool) capacity() int {
 	free := p.budget - len(p.down)
@@ -67,25 +17,6 @@ func (p *pool) capacity() int {
 		free = min(free, p.c.quorum.limit()-len(p.c.quorum.down)-p.c.otherControlPlane(p).stockMayStart())
 	}
 	return free
-}
-
-// otherControlPlane gives the pool that shares a quorum with this one, or nil.
-func (c *cluster) otherControlPlane(than *pool) *pool {
-	for i := range c.pools {
-		if p := &c.pools[i]; p != than && p.controlPlane() {
-			return p
-		}
-	}
-	return nil
-}
-
-// stockMayStart gives the number of the pool's nodes that the stock controller is free to start at
-// any moment. The pool may be nil.
-func (p *pool) stockMayStart() int {
-	if p == nil || !p.c.Alongside || p.Object.Spec.Paused && p.hold != model.HoldLift {
-		return 0
-	}
-	return min(len(p.candidates), max(0, p.budget-len(p.down)))
 }
 
 // choose picks up to most of the candidates, as the budget and the order allow. Others is the
@@ -105,7 +36,7 @@ func (p *pool) choose(candidates []*model.Node, most, others int) []*model.Node 
 		first = first[:min(len(first), most)]
 	}
 	// The leader hands over once, to a member that stays up: it starts alone, when all else is done.
-	if last := len(first) - 1; p.leads && first[last].Name == p.c.EtcdLeader && last+others+p.c.quorum.moving > 0 {
+	if last := len(first) - 1; p.leads && first[last].Name == p.c.EtcdLeader && last+others+len(p.c.quorum.moving) > 0 {
 		return first[:last]
 	}
 	return first
@@ -155,14 +86,4 @@ func (p *pool) budgetWait() *model.Wait {
 	}
 	p.passing = p.expectsJoiners()
 	return waitFor(model.ReasonBudget, "maxUnavailable is %d, and %s", p.budget, p.describeDown(p.down))
-}
-
-func (p *pool) quorumWait(down []*model.Node) *model.Wait {
-	q := &p.c.quorum
-	p.passing = q.moving > 0
-	cause := p.describeDown(down)
-	if other := p.c.otherControlPlane(p); other.stockMayStart() > 0 {
-		cause, p.passing = "the stock controller is rolling "+other.name, true
-	}
-	return waitFor(model.ReasonQuorum, "the control plane can spare %d of %s, and %s", q.limit(), count(q.size, "node"), cause)
 }

@@ -30,11 +30,13 @@ func (c *cluster) serveRequests() {
 		p := &c.pools[i]
 		emptied := countFunc(p.down, func(n *model.Node) bool { return n.Cordoned && inHandshake(n) })
 		for _, n := range p.down {
-			switch {
-			case !n.WantsDrain():
-			case p.quorumForbidsDrain(n):
+			if gone := c.quorum.forbidDrain(n); gone != nil {
+				if p.state.Halt == nil {
+					p.wait = p.quorumWait(gone)
+				}
 				continue
-			case !n.Cordoned:
+			}
+			if n.WantsDrain() && !n.Cordoned {
 				// Whoever else sets desiredConfig has checked no budget.
 				if emptied++; emptied > p.budget && !sentByUs(n) {
 					continue
@@ -46,26 +48,10 @@ func (c *cluster) serveRequests() {
 	// A node that lost its pool on the way must still get to the end of it.
 	slices.SortFunc(c.outside, model.ByName)
 	for _, n := range c.outside {
-		if sentByUs(n) || n.OurCordon {
+		if (sentByUs(n) || n.OurCordon) && c.quorum.forbidDrain(n) == nil {
 			c.serve(n, "")
 		}
 	}
-}
-
-// quorumForbidsDrain holds back a member's reboot if others have failed since it was sent.
-func (p *pool) quorumForbidsDrain(n *model.Node) bool {
-	if !p.controlPlane() || !n.Ready {
-		return false
-	}
-	q := &p.c.quorum
-	gone := filter(q.down, func(other *model.Node) bool { return !other.Ready })
-	if len(gone) < q.limit() {
-		return false
-	}
-	if p.state.Halt == nil {
-		p.wait = p.quorumWait(gone)
-	}
-	return true
 }
 
 // serve takes a node's handshake one step on, and reports whether there was one to take.

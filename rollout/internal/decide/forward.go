@@ -33,7 +33,12 @@ func (p *pool) goForward() {
 	if candidates, strays = p.permitted(candidates, strays); len(candidates)+len(strays) == 0 {
 		return
 	}
-	wave := filter(strays, p.quorumSpares)
+	var wave []*model.Node
+	for _, n := range strays {
+		if p.quorumSpares(n, wave...) {
+			wave = append(wave, n)
+		}
+	}
 	if p.onTrial() && p.hasCanaries() && p.policy.Canary.Selector == nil {
 		most -= countFunc(wave, func(n *model.Node) bool { return !p.blameless(n) && !p.answers(n) })
 	}

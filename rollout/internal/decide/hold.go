@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"slices"
 	"time"
 
 	"github.com/poolsync/poolsync/rollout/internal/model"
@@ -118,24 +117,6 @@ func (p *pool) lendingWait(disrupts bool) (w *model.Wait, certain bool) {
 	w, certain = p.gateWait()
 	p.passing = w != nil
 	return w, certain
-}
-
-// stockQuorumWait guards the limit that the stock controller does not know: it will use all of
-// maxUnavailable, whatever else of the control plane is down.
-func (p *pool) stockQuorumWait() *model.Wait {
-	q := &p.c.quorum
-	if budget := min(p.budget, len(p.nodes)); budget > q.limit() {
-		return waitFor(model.ReasonQuorum, "the stock controller would take down %d nodes at once, and the control plane can spare %d: lower maxUnavailable", budget, q.limit())
-	}
-	others := filter(q.down, func(n *model.Node) bool { return !slices.Contains(p.nodes, n) })
-	taken := len(others)
-	if p.Held {
-		taken += p.c.otherControlPlane(p).stockMayStart()
-	}
-	if taken+min(p.budget, len(p.nodes)) > q.limit() {
-		return p.quorumWait(others)
-	}
-	return nil
 }
 
 // watchStock follows a pool that we do not hold, and takes back one that we lent when it must stop.

@@ -52,7 +52,7 @@ func (p *pool) send(n *model.Node, to string, blameless bool) {
 	p.departs(n, to)
 	p.c.wake(p.c.Now.Add(p.policy.NodeTimeout))
 	if q := &p.c.quorum; p.controlPlane() {
-		if q.moving++; n.Available() {
+		if q.moving = append(q.moving, n); n.Available() {
 			q.down = append(q.down, n)
 		}
 	}
