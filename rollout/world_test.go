@@ -174,7 +174,7 @@ func (w *world) retry(pool string) {
 }
 
 func (w *world) resumeNow(pool string) {
-	w.state = w.state.Override(pool)
+	w.state = w.state.OverrideFor(pool, w.state.Pools[pool].Target)
 	w.pool(pool).overridden = w.state.Pools[pool].Target
 }
 

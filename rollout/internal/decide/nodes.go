@@ -1,6 +1,39 @@
 package decide
 
-import "github.com/poolsync/poolsync/rollout/internal/model"
+import (
+	"strings"
+
+	"github.com/poolsync/poolsync/rollout/internal/model"
+)
+
+// What can be told of a node without its pool.
+
+// sentByUs reports whether the node's desiredConfig is the one that we set.
+func sentByUs(n *model.Node) bool { return n.Move.To == n.DesiredConfig && n.Move.To != "" }
+
+// inHandshake reports whether an update has asked for the node's cordon and not had it lifted.
+func inHandshake(n *model.Node) bool {
+	return n.Requesting() || strings.HasPrefix(n.DesiredDrain, model.DrainPrefix)
+}
+
+// requested reports whether the daemon's last request was of this kind, and for its desired config.
+func requested(n *model.Node, prefix string) bool {
+	config, is := strings.CutPrefix(n.DesiredDrain, prefix)
+	return is && config == n.DesiredConfig
+}
+
+// faultOf gives a node's Move.Fault.
+func faultOf(n *model.Node) string {
+	if !n.Degraded() && (!n.Ready || n.State != model.StateDone) {
+		return "down"
+	}
+	return n.Fault()
+}
+
+// stillDown reports whether a node that was sent somewhere to heal has the same trouble as before.
+func stillDown(n *model.Node) bool {
+	return sentByUs(n) && n.Move.Fault != "" && n.Move.Fault == faultOf(n) && (n.Served == 0 || n.Degraded()) && !n.Requesting()
+}
 
 func filter(nodes []*model.Node, keep func(*model.Node) bool) []*model.Node {
 	var kept []*model.Node

@@ -52,11 +52,6 @@ func (p *pool) stuckBefore(n *model.Node) bool {
 	return n.WantsDrain() && slices.Contains(p.stored.Noted, "drain/"+n.Name)
 }
 
-// stillDown reports whether a node that was sent somewhere to heal has the same trouble as before.
-func stillDown(n *model.Node) bool {
-	return sentByUs(n) && n.Move.Fault != "" && n.Move.Fault == faultOf(n) && (n.Served == 0 || n.Degraded()) && !n.Requesting()
-}
-
 func driftNote(n *model.Node) string {
 	return fmt.Sprintf("node %s has drifted from its config (%s): restore the file, or create /run/machine-config-daemon-force there to have it rewritten and rebooted",
 		n.Name, n.Complaint())

@@ -58,14 +58,6 @@ func (p *pool) send(n *model.Node, to string, blameless bool) {
 	}
 }
 
-// faultOf gives a node's Move.Fault.
-func faultOf(n *model.Node) string {
-	if !n.Degraded() && (!n.Ready || n.State != model.StateDone) {
-		return "down"
-	}
-	return n.Fault()
-}
-
 func annotate(u *model.NodeUpdate, key, value string) { set(&u.Annotations, key, &value) }
 
 // set puts a value, or nil to delete, into a patch's annotations or labels.

@@ -123,9 +123,7 @@ func healing(s *model.PoolState, config string) bool {
 
 func (p *pool) healing() bool { return healing(&p.state, p.state.Target) }
 
-func (p *pool) controlPlane() bool { return isControlPlane(p.name) }
-
-func isControlPlane(pool string) bool { return pool == membership.Master || pool == membership.Arbiter }
+func (p *pool) controlPlane() bool { return membership.IsControlPlane(p.name) }
 
 // owner gives the pool that a rendered config is named for, or "".
 func owner(config string) string {

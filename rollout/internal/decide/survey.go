@@ -2,7 +2,6 @@ package decide
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/poolsync/poolsync/rollout/internal/membership"
@@ -112,17 +111,10 @@ func (p *pool) downSinceUpdate(n *model.Node) bool {
 	return !n.Ready && sentByUs(n) && n.ReadyChanged <= p.deadline(n).Unix()
 }
 
-func sentByUs(n *model.Node) bool { return n.Move.To == n.DesiredConfig && n.Move.To != "" }
-
 // isDrifted tells a node whose disk was changed from one that is on its way back after an error.
 // Both are degraded with current equal to desired.
 func (p *pool) isDrifted(n *model.Node) bool {
 	return n.CurrentConfig == n.DesiredConfig && p.hasOwnError(n) && !inHandshake(n)
-}
-
-// inHandshake reports whether an update has asked for the node's cordon and not had it lifted.
-func inHandshake(n *model.Node) bool {
-	return n.Requesting() || strings.HasPrefix(n.DesiredDrain, model.DrainPrefix)
 }
 
 // hasOwnError reports whether the node is degraded by an error that its present move has to answer for.
@@ -139,12 +131,6 @@ func (p *pool) hasOwnError(n *model.Node) bool {
 		return false
 	}
 	return n.Move.Fault != n.Fault()
-}
-
-// requested reports whether the daemon's last request was of this kind, and for its desired config.
-func requested(n *model.Node, prefix string) bool {
-	config, is := strings.CutPrefix(n.DesiredDrain, prefix)
-	return is && config == n.DesiredConfig
 }
 
 // deadline gives the end of node-timeout, which runs from a node's start or the last request served.

@@ -47,7 +47,7 @@ type pool struct {
 
 func newPool(given model.SimulatedPool, all []model.SimulatedPool, now time.Time) *pool {
 	name := given.Object.Name
-	p := &pool{total: max(0, given.Nodes), disrupts: given.Disrupts, whole: name == membership.Master || name == membership.Arbiter}
+	p := &pool{total: max(0, given.Nodes), disrupts: given.Disrupts, whole: membership.IsControlPlane(name)}
 	var problems []policy.Problem
 	var err error
 	p.policy, problems = policy.Parse(given.Object.Annotations)

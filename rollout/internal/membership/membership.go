@@ -77,6 +77,9 @@ func Assign(nodes []*model.Node, pools []*mcfgv1.MachineConfigPool, known *model
 // IsCustom reports whether a pool is neither master nor worker. The arbiter pool is custom.
 func IsCustom(pool string) bool { return pool != Master && pool != Worker }
 
+// IsControlPlane reports whether a pool's nodes are members of etcd.
+func IsControlPlane(pool string) bool { return pool == Master || pool == Arbiter }
+
 func (m *matcher) home(labels model.Labels) int32 {
 	if labels.Get(corev1.LabelOSStable) == string(corev1.Windows) {
 		return foreign

@@ -123,7 +123,7 @@ func TestStateIsNeverChangedInPlaceAndStaysSmall(t *testing.T) {
 	before, _ := json.Marshal(first)
 	s := first
 	for i := range 100 {
-		s = s.Approve("worker", "never cleared "+strconv.Itoa(i)).Clear("worker", strconv.Itoa(i), "2", true, noon).Override("worker").Release("worker")
+		s = s.Approve("worker", "never cleared "+strconv.Itoa(i)).Clear("worker", strconv.Itoa(i), "2", true, noon).OverrideFor("worker", strconv.Itoa(i)).Release("worker")
 	}
 	if size, _ := json.Marshal(s); len(size) > 500 {
 		t.Errorf("State grew to %s", size)

@@ -164,10 +164,7 @@ func (s State) Retry(pool string, now time.Time) State {
 	})
 }
 
-// Override sets windows and freezes aside until the pool runs its present target.
-func (s State) Override(pool string) State { return s.OverrideFor(pool, s.Pools[pool].Target) }
-
-// OverrideFor is Override for a config that need not be cleared yet.
+// OverrideFor sets windows and freezes aside until the pool runs config, which need not be cleared yet.
 func (s State) OverrideFor(pool, config string) State {
 	return s.with(pool, func(p *PoolState) { p.Override = config })
 }
