@@ -2,6 +2,7 @@ package gitsource_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -32,7 +33,7 @@ func TestCacheStaysFlat(t *testing.T) {
 	t.Parallel()
 	remote, dir := gitserver.New(t), t.TempDir()
 	repository := open(t, gitsource.Options{URL: remote.URL, CacheDir: dir})
-	var largest [2]int64 // in each half
+	var first int64
 	const rounds = 2000
 	for i := range rounds {
 		content := files{"a": noise(uint64(i), 2000)}
@@ -45,12 +46,33 @@ func TestCacheStaysFlat(t *testing.T) {
 		record(t, repository, "east", files{"b": content["a"][1:]})
 		paths, size := cacheFiles(t, dir)
 		same(t, len(paths), 1)
-		largest[2*i/rounds] = max(largest[2*i/rounds], size)
-	}
-	if largest[1] > largest[0]*11/10 || largest[1] > 300<<10 {
-		t.Errorf("the cache grew to %d bytes and then to %d", largest[0], largest[1])
+		if first = cmp.Or(first, size); size > first*11/10 {
+			t.Fatalf("the cache grew from %d bytes to %d by round %d", first, size, i)
+		}
 	}
 	same(t, remote.Packs(), rounds)
+}
+
+func TestSmallChangesDoNotRewriteALargeCache(t *testing.T) {
+	t.Parallel()
+	remote, dir := gitserver.New(t), t.TempDir()
+	repository := open(t, gitsource.Options{URL: remote.URL, CacheDir: dir})
+	remote.Push(files{"large": noise(1, 1<<20)})
+	fetch(t, repository, mainBranch)
+	paths, _ := cacheFiles(t, dir)
+	// While it is open, no later file can pass for it.
+	original, err := os.Open(paths[0])
+	check(t, err)
+	defer original.Close()
+	for i := range 50 {
+		remote.Push(files{"small": fmt.Sprint(i)})
+		fetch(t, repository, mainBranch)
+	}
+	before, err := original.Stat()
+	check(t, err)
+	after, err := os.Stat(paths[0])
+	check(t, err)
+	same(t, os.SameFile(before, after), true)
 }
 
 func TestDamagedCacheHeals(t *testing.T) {

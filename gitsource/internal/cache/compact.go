@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// slack is the waste that is never worth a rewrite.
-	slack = 256 << 10
+	// wasteRatio is how many live bytes excuse one dead byte. So the file's size
+	// follows what is pinned, and rewrites cost in proportion to what is fetched.
+	wasteRatio = 16
 	// nextSuffix names the file being compacted into.
 	nextSuffix = ".next"
 )
@@ -72,14 +73,14 @@ func (c *Cache) collect(hash objects.Hash, needed map[objects.Hash]entry) error 
 	return nil
 }
 
-// compactIfWasteful keeps the file within twice what the pins need. A failure
+// compactIfWasteful keeps the file close to what the pins need. A failure
 // leaves the old file in use, and the next update tries again.
 func (c *Cache) compactIfWasteful() {
-	var live int64
-	for _, p := range c.pins {
-		live += p.size
+	live := int64(len(magic))
+	for name, p := range c.pins {
+		live += p.size + headerSize + int64(len(p.data(name)))
 	}
-	if c.end <= 2*live+slack {
+	if c.end-live <= live/wasteRatio {
 		return
 	}
 	next, err := c.successor()

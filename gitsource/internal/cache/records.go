@@ -128,8 +128,13 @@ func (c *Cache) putStream(kind plumbing.ObjectType, size int64, fill func(io.Wri
 	return hash, nil
 }
 
+// data is that of the pin's record.
+func (p pin) data(name string) []byte {
+	return append(binary.BigEndian.AppendUint64(nil, uint64(p.size)), name...)
+}
+
 func (c *Cache) appendPin(name string, p pin) error {
-	_, err := c.appendRecord(pinKind, p.hash, append(binary.BigEndian.AppendUint64(nil, uint64(p.size)), name...))
+	_, err := c.appendRecord(pinKind, p.hash, p.data(name))
 	if err == nil {
 		c.pins[name] = p
 	}
