@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
@@ -14,47 +12,10 @@ import (
 	"github.com/poolsync/poolsync/gitsource/internal/fault"
 	"github.com/poolsync/poolsync/gitsource/internal/objects"
 	"github.com/poolsync/poolsync/gitsource/internal/signature"
-	"github.com/poolsync/poolsync/gitsource/internal/treefs"
 )
 
 // Revision names what to fetch. Commit wins over Tag, and Tag over Branch.
 type Revision struct{ Branch, Tag, Commit string }
-
-// Snapshot is one commit.
-type Snapshot struct {
-	// Commit and Tree are full hashes.
-	Commit, Tree string
-	// Subject is the first line of the message, as its author wrote it.
-	Subject string
-	// Time is when it was committed.
-	Time time.Time
-	// FS holds the commit's files and is safe for concurrent use. It is also an
-	// fs.ReadDirFS, ReadFileFS, StatFS and ReadLinkFS. It reads lazily, and Stat
-	// inflates nothing. Reading a submodule, an LFS pointer, a file of more than
-	// 64 MiB, or through a link that leaves the repository is an error.
-	FS fs.FS
-}
-
-// Err returns the first read of FS that failed through no fault of the commit,
-// as with a damaged cache. What was read then says nothing about the commit,
-// and another Fetch may mend it.
-func (s *Snapshot) Err() error {
-	if tree, ok := s.FS.(*treefs.FS); ok {
-		return tree.Err()
-	}
-	return nil
-}
-
-func newSnapshot(store objects.Reader, commit *object.Commit) *Snapshot {
-	subject, _, _ := strings.Cut(strings.TrimSpace(commit.Message), "\n")
-	return &Snapshot{
-		Commit:  commit.Hash.String(),
-		Tree:    commit.TreeHash.String(),
-		Subject: strings.TrimSpace(subject),
-		Time:    commit.Committer.When,
-		FS:      treefs.New(store, commit.TreeHash),
-	}
-}
 
 // Fetch returns a revision as it stands now. When nothing is new it costs one
 // listing. The Snapshot is valid until the next Fetch.

@@ -24,10 +24,9 @@ import (
 func TestFetchFollowsABranch(t *testing.T) {
 	eachOrigin(t, func(t *testing.T, o *origin) {
 		remote, repository := o.git(t), open(t, o.options)
-		first := remote.Commit(gitserver.Change{Message: "First line\n\nBody", Files: files{"a": "1", "d/b": "b", "empty": ""}})
+		first := remote.Push(files{"a": "1", "d/b": "b", "empty": ""})
 		wantSnapshot(t, repository, mainBranch, first, files{"a": "1", "d/b": "b", "empty": ""})
 		before := fetch(t, repository, mainBranch)
-		same(t, before.Subject, "First line")
 		if before.Time.IsZero() || len(before.Tree) != 40 {
 			t.Errorf("time is %v and tree %q", before.Time, before.Tree)
 		}

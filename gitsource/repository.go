@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-
-	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/poolsync/poolsync/gitsource/internal/address"
 	"github.com/poolsync/poolsync/gitsource/internal/cache"
 	"github.com/poolsync/poolsync/gitsource/internal/credentials"
-	"github.com/poolsync/poolsync/gitsource/internal/fault"
 	"github.com/poolsync/poolsync/gitsource/internal/httpclient"
 	"github.com/poolsync/poolsync/gitsource/internal/objects"
 )
@@ -41,9 +37,6 @@ type remote interface {
 	close() error
 }
 
-// refs maps full names to what they point at.
-type refs map[string]objects.Hash
-
 // target is a commit given by its hash, or else a choice among the refs.
 type target struct {
 	commit objects.Hash
@@ -55,23 +48,6 @@ type change struct {
 	ref      string
 	from, to objects.Hash
 	objects  []objects.Object
-}
-
-// refKind is branches or tags.
-type refKind struct{ prefix, singular, plural string }
-
-var (
-	branches = refKind{"refs/heads/", "branch", "branches"}
-	tags     = refKind{"refs/tags/", "tag", "tags"}
-)
-
-// ref returns the full name for a short or full one.
-func (k refKind) ref(name string) (string, error) {
-	ref := k.prefix + strings.TrimPrefix(name, k.prefix)
-	if plumbing.ReferenceName(ref).Validate() != nil {
-		return "", fault.Permanentf("%q is not a valid %s name", name, k.singular)
-	}
-	return ref, nil
 }
 
 // Open checks the options and the files that they name. It contacts no server.

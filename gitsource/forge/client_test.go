@@ -81,7 +81,7 @@ func TestFromEnvironment(t *testing.T) {
 		pullRequest, err := FromEnvironment(func(name string) string { return values[name] })
 		got := fmt.Sprint(err)
 		if err == nil {
-			got = fmt.Sprint(describe(pullRequest.client, nil), " ", pullRequest.Number)
+			got = fmt.Sprint(describe(pullRequest.client, nil), " ", pullRequest.number)
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", variables, got, want)
@@ -107,7 +107,7 @@ func TestRepliesThatAreNoSuccess(t *testing.T) {
 		server := httptest.NewServer(serve)
 		client, err := New(Options{Kind: "github", RepositoryURL: server.URL + "/o/r", Token: func(context.Context) (string, error) { return "token", nil }})
 		if err == nil {
-			err = client.SetStatus(t.Context(), strings.Repeat("a", 40), Status{State: Success})
+			err = client.setStatus(t.Context(), strings.Repeat("a", 40), Status{State: Success})
 		}
 		if server.Close(); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -21,14 +21,9 @@ const (
 
 // PullRequest is a pull or merge request.
 type PullRequest struct {
-	// Number is the one that the forge shows.
-	Number int
-
+	number int // as the forge shows it
 	client *Client
 }
-
-// PullRequest returns the repository's pull request with that number.
-func (c *Client) PullRequest(number int) *PullRequest { return &PullRequest{Number: number, client: c} }
 
 // comment has the fields of every forge's comments.
 type comment struct {
@@ -56,7 +51,7 @@ func (p *PullRequest) Comment(ctx context.Context, marker, body string) error {
 		return fmt.Errorf("the comment has %d characters, and the limit is %d", length, MaxComment)
 	}
 	if err := retry(ctx, func() error { return p.upkeep(ctx, marker, marker+"\n\n"+body) }); err != nil {
-		return fmt.Errorf("comment on pull request %d on %s: %w", p.Number, p.client.name, err)
+		return fmt.Errorf("comment on pull request %d on %s: %w", p.number, p.client.name, err)
 	}
 	return nil
 }
@@ -69,7 +64,7 @@ func (p *PullRequest) upkeep(ctx context.Context, marker, text string) error {
 	}
 	for i, kept := range ours {
 		if strings.TrimSpace(kept.Body) != strings.TrimSpace(text) {
-			err := c.send(ctx, c.api.editMethod, c.api.comment(c.project, p.Number, kept.ID), content)
+			err := c.send(ctx, c.api.editMethod, c.api.comment(c.project, p.number, kept.ID), content)
 			if refusedWith(err, http.StatusNotFound, http.StatusForbidden) {
 				continue // deleted meanwhile, or another bot's
 			}
@@ -80,12 +75,12 @@ func (p *PullRequest) upkeep(ctx context.Context, marker, text string) error {
 		// Two jobs that ran at once may each have added one. The comment is right even if this fails.
 		for _, extra := range ours[i+1:] {
 			if extra.User == kept.User && extra.Author == kept.Author {
-				_ = c.send(ctx, http.MethodDelete, c.api.comment(c.project, p.Number, extra.ID), nil)
+				_ = c.send(ctx, http.MethodDelete, c.api.comment(c.project, p.number, extra.ID), nil)
 			}
 		}
 		return nil
 	}
-	return c.send(ctx, http.MethodPost, c.api.comments(c.project, p.Number), content)
+	return c.send(ctx, http.MethodPost, c.api.comments(c.project, p.number), content)
 }
 
 // ourComments returns those that the token's account began with the marker, oldest first.
@@ -117,7 +112,7 @@ func (p *PullRequest) markedComments(ctx context.Context, marker string) ([]comm
 	// goes to no address that a reply names.
 	for number := 1; number <= maxPages; number++ {
 		var page []comment
-		path := fmt.Sprintf("%s?per_page=100&page=%d", c.api.comments(c.project, p.Number), number)
+		path := fmt.Sprintf("%s?per_page=100&page=%d", c.api.comments(c.project, p.number), number)
 		header, err := c.call(ctx, http.MethodGet, path, nil, &page)
 		if err != nil {
 			return nil, err

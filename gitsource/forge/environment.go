@@ -9,8 +9,8 @@ import (
 	"github.com/poolsync/poolsync/gitsource/internal/credentials"
 )
 
-// ErrNoPullRequest means that the process does not run in a CI job for a pull request.
-var ErrNoPullRequest = errors.New("there is no pull request to comment on")
+// errNoPullRequest means that the process does not run in a CI job for a pull request.
+var errNoPullRequest = errors.New("there is no pull request to comment on")
 
 // environment looks up a variable.
 type environment func(name string) string
@@ -47,12 +47,12 @@ func FromEnvironment(getenv func(string) string) (*PullRequest, error) {
 			return found.pullRequest(p, getenv)
 		}
 	}
-	return nil, fmt.Errorf("%w: this is not a CI job of %s", ErrNoPullRequest, strings.Join(Kinds(), ", "))
+	return nil, fmt.Errorf("%w: this is not a CI job of %s", errNoPullRequest, strings.Join(Kinds(), ", "))
 }
 
 func (j job) pullRequest(p *provider, env environment) (*PullRequest, error) {
 	if j.number <= 0 {
-		return nil, fmt.Errorf("%w: %s", ErrNoPullRequest, j.trigger)
+		return nil, fmt.Errorf("%w: %s", errNoPullRequest, j.trigger)
 	}
 	if j.root == "" || j.project == "" {
 		return nil, fmt.Errorf("the repository is not known: set %s", j.needs)
@@ -68,5 +68,5 @@ func (j job) pullRequest(p *provider, env environment) (*PullRequest, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.PullRequest(j.number), nil
+	return &PullRequest{number: j.number, client: client}, nil
 }

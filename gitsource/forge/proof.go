@@ -1,11 +1,9 @@
 package forge
 
 import (
-	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"hash"
 	"net/http"
 	"slices"
@@ -69,25 +67,4 @@ func firstHeader(header http.Header, names ...string) string {
 		}
 	}
 	return ""
-}
-
-// leadingStrings returns the string members of a JSON object, as far as the body goes.
-func leadingStrings(body []byte) map[string]string {
-	members := map[string]string{}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	if open, _ := decoder.Token(); open != json.Delim('{') {
-		return members
-	}
-	for decoder.More() {
-		token, err := decoder.Token()
-		var value json.RawMessage
-		if err != nil || decoder.Decode(&value) != nil {
-			break
-		}
-		var text string
-		if name, ok := token.(string); ok && value[0] == '"' && json.Unmarshal(value, &text) == nil {
-			members[name] = text
-		}
-	}
-	return members
 }

@@ -35,11 +35,6 @@ const maxContext = 255
 
 var fullHash = regexp.MustCompile(`^[0-9a-fA-F]{40}$`)
 
-// SetStatus posts a status, trying a few times. A Reporter does so without making its caller wait.
-func (c *Client) SetStatus(ctx context.Context, commit string, status Status) error {
-	return retry(ctx, func() error { return c.setStatus(ctx, commit, status) })
-}
-
 func (c *Client) setStatus(ctx context.Context, commit string, status Status) error {
 	var err error
 	switch {

@@ -108,7 +108,7 @@ func testStatuses(t *testing.T, on target) {
 	client := newClient(t, on.kind, on.url, on.token)
 	set := func(state forge.State, description string) forges.Status {
 		t.Helper()
-		check(t, client.SetStatus(t.Context(), on.commit, forge.Status{Context: "poolsync/east", State: state, Description: description}))
+		check(t, setStatus(t, client, on.commit, forge.Status{Context: "poolsync/east", State: state, Description: description}))
 		all := on.statuses()
 		return all[len(all)-1]
 	}
@@ -122,8 +122,8 @@ func testStatuses(t *testing.T, on target) {
 	same(t, set(forge.Superseded, ""), forges.Status{Context: "poolsync/east", State: on.states[3], Description: "superseded"})
 
 	count := len(on.statuses())
-	wantError(t, client.SetStatus(t.Context(), on.commit, forge.Status{State: "green"}), "unknown state")
-	wantError(t, client.SetStatus(t.Context(), "../../x", forge.Status{State: forge.Success}), "full commit hash")
+	wantError(t, setStatus(t, client, on.commit, forge.Status{State: "green"}), "unknown state")
+	wantError(t, setStatus(t, client, "../../x", forge.Status{State: forge.Success}), "full commit hash")
 	same(t, len(on.statuses()), count)
 }
 
@@ -164,7 +164,7 @@ func testWrongToken(t *testing.T, on target) {
 	job["POOLSYNC_FORGE_TOKEN"] = wrong
 	for _, err := range []error{
 		fromEnvironment(t, job).Comment(t.Context(), marker, "text"),
-		newClient(t, on.kind, on.url, wrong).SetStatus(t.Context(), on.commit, forge.Status{State: forge.Success}),
+		setStatus(t, newClient(t, on.kind, on.url, wrong), on.commit, forge.Status{State: forge.Success}),
 	} {
 		if wantError(t, err, "authentication failed"); strings.Contains(err.Error(), wrong) {
 			t.Errorf("%q holds the token", err)
@@ -186,9 +186,7 @@ func TestRateLimitsAndLostReplies(t *testing.T) {
 			same(t, []int{len(server.Comments()), server.Writes()}, []int{1, 1})
 
 			server.LimitRate()
-			reporter := forge.NewReporter(newClient(t, kind, server.RepositoryURL, forges.Token), nil)
-			reporter.Set(anyCommit, forge.Status{State: forge.Success})
-			check(t, reporter.Flush(t.Context()))
+			check(t, setStatus(t, newClient(t, kind, server.RepositoryURL, forges.Token), anyCommit, forge.Status{State: forge.Success}))
 			same(t, server.Statuses(anyCommit), []forges.Status{{Context: "poolsync", State: "success"}})
 		})
 	}
@@ -200,6 +198,12 @@ func newClient(t *testing.T, kind, url, token string) *forge.Client {
 	check(t, err)
 	t.Cleanup(client.Close)
 	return client
+}
+
+func setStatus(t *testing.T, client *forge.Client, commit string, status forge.Status) error {
+	reporter := forge.NewReporter(client, nil)
+	reporter.Set(commit, status)
+	return reporter.Flush(t.Context())
 }
 
 func fromEnvironment(t *testing.T, variables map[string]string) *forge.PullRequest {

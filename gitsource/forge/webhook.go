@@ -5,13 +5,11 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
-	"strings"
 )
 
 const (
-	// MaxWebhook is the largest body that a webhook may have.
-	MaxWebhook = 25 << 20
+	// maxWebhook is the largest body that a webhook may have.
+	maxWebhook = 25 << 20
 	// keptBody is how much of a body is held in memory. The rest is only
 	// hashed: forges name the ref first, and a wrong guess costs just a fetch.
 	keptBody = 256 << 10
@@ -90,7 +88,7 @@ func (o WebhookOptions) judge(h *hook, w http.ResponseWriter, r *http.Request) o
 		return secretLost
 	case len(secret) == 0:
 		return routeOff
-	case r.ContentLength > MaxWebhook:
+	case r.ContentLength > maxWebhook:
 		return tooLarge
 	case h.unsignedPing != nil && h.unsignedPing(r.Header):
 		return ignored
@@ -99,7 +97,7 @@ func (o WebhookOptions) judge(h *hook, w http.ResponseWriter, r *http.Request) o
 	if claim == nil {
 		return unauthorized
 	}
-	body := io.TeeReader(http.MaxBytesReader(w, r.Body, MaxWebhook), claim)
+	body := io.TeeReader(http.MaxBytesReader(w, r.Body, maxWebhook), claim)
 	start, err := io.ReadAll(io.LimitReader(body, keptBody))
 	if err == nil {
 		_, err = io.Copy(io.Discard, body)
@@ -115,30 +113,4 @@ func (o WebhookOptions) judge(h *hook, w http.ResponseWriter, r *http.Request) o
 		return ignored
 	}
 	return triggered
-}
-
-// news is what a delivery says. Its zero value is an event that moves no ref.
-type news struct {
-	pushed bool
-	// changes is empty if the body does not say which refs moved.
-	changes []refChange
-}
-
-type refChange struct {
-	ref     string // the full name
-	deleted bool
-}
-
-// pushOf is the news of a push of one ref to the given commit.
-func pushOf(ref, commit string) news {
-	return news{pushed: true, changes: []refChange{{ref, isNull(commit)}}}
-}
-
-// isNull reports whether a commit is the row of zeros that stands for none.
-func isNull(commit string) bool { return commit != "" && strings.Trim(commit, "0") == "" }
-
-func (n news) worthAFetch(ourBranch string) bool {
-	// We never delete our branch, so that is somebody else's doing.
-	foreign := func(c refChange) bool { return ourBranch == "" || c.ref != "refs/heads/"+ourBranch || c.deleted }
-	return n.pushed && (len(n.changes) == 0 || slices.ContainsFunc(n.changes, foreign))
 }

@@ -196,12 +196,13 @@ func TestWebhookWithoutASecret(t *testing.T) {
 func TestLargeBodiesAreHashedNotHeld(t *testing.T) {
 	github := senders()["github"]
 	start := `{"ref":"refs/heads/rendered","padding":"`
-	body := start + strings.Repeat("x", forge.MaxWebhook-len(start)-2) + `"}`
+	const limit = 25 << 20
+	body := start + strings.Repeat("x", limit-len(start)-2) + `"}`
 	signature := github.sign(secret, body)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	same(t, deliver(strings.NewReader(body), github.push, signature), "200 github ignored 0")
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > forge.MaxWebhook/5 {
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > limit/5 {
 		t.Errorf("allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
 	}
 	same(t, deliver(strings.NewReader(body[:len(body)-1]+" "), github.push, signature), "401 github unauthorized 0")

@@ -1,0 +1,43 @@
+package gitsource
+
+import (
+	"io/fs"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/poolsync/poolsync/gitsource/internal/objects"
+	"github.com/poolsync/poolsync/gitsource/internal/treefs"
+)
+
+// Snapshot is one commit.
+type Snapshot struct {
+	// Commit and Tree are full hashes.
+	Commit, Tree string
+	// Time is when it was committed.
+	Time time.Time
+	// FS holds the commit's files and is safe for concurrent use. It is also an
+	// fs.ReadDirFS, ReadFileFS, StatFS and ReadLinkFS. It reads lazily, and Stat
+	// inflates nothing. Reading a submodule, an LFS pointer, a file of more than
+	// 64 MiB, or through a link that leaves the repository is an error.
+	FS fs.FS
+}
+
+// Err returns the first read of FS that failed through no fault of the commit,
+// as with a damaged cache. What was read then says nothing about the commit,
+// and another Fetch may mend it.
+func (s *Snapshot) Err() error {
+	if tree, ok := s.FS.(*treefs.FS); ok {
+		return tree.Err()
+	}
+	return nil
+}
+
+func newSnapshot(store objects.Reader, commit *object.Commit) *Snapshot {
+	return &Snapshot{
+		Commit: commit.Hash.String(),
+		Tree:   commit.TreeHash.String(),
+		Time:   commit.Committer.When,
+		FS:     treefs.New(store, commit.TreeHash),
+	}
+}
