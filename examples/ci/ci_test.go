@@ -14,8 +14,6 @@ import (
 	"github.com/poolsync/poolsync/test/tools"
 )
 
-const program = "github.com/poolsync/poolsync/cmd/poolsync"
-
 // history makes the example fleet a repository with a rendered branch, a good
 // and a broken proposal, and a later change by somebody else on main.
 const history = `
@@ -87,10 +85,7 @@ type runner struct {
 
 func newRunner(t *testing.T) runner {
 	tools.Find(t, "git")
-	dir := t.TempDir()
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", dir, program).CombinedOutput(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, output)
-	}
+	dir := filepath.Dir(tools.Program(t))
 	r := runner{filepath.Join(dir, "source"), []string{
 		"PATH=" + dir + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + dir, "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=admin", "GIT_COMMITTER_NAME=admin", "EMAIL=admin@example.test",

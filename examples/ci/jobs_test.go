@@ -25,7 +25,7 @@ type step struct {
 func (s step) runsAfterFailure() bool { return strings.Contains(s.If, "!cancelled()") }
 
 func installs(command string) bool {
-	return strings.HasPrefix(command, "go install "+program+"@")
+	return strings.HasPrefix(command, "go install github.com/poolsync/poolsync/cmd/poolsync@")
 }
 
 func readYAML(t *testing.T, file string, into any) {

@@ -65,7 +65,7 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 			}
 			command := exec.CommandContext(t.Context(), "bash", "-c", preamble+script)
 			command.Dir = dir
-			command.Env = append(os.Environ(), "CHECKOUT="+checkout, "PATH="+filepath.Dir(program)+string(os.PathListSeparator)+os.Getenv("PATH"), "KUBECONFIG="+os.DevNull)
+			command.Env = append(os.Environ(), "CHECKOUT="+checkout, "PATH="+filepath.Dir(program.Path(t))+string(os.PathListSeparator)+os.Getenv("PATH"), "KUBECONFIG="+os.DevNull)
 			if strings.Contains(script, "$REPO") {
 				command.Env = append(command.Env, clusterForDocs(t, script)...)
 			}
@@ -97,7 +97,7 @@ func TestTheDocsNameEveryFlagOfTheAgent(t *testing.T) {
 	t.Parallel()
 	page := pages(t)["docs/configuration.md"]
 	for _, command := range []string{"sync", "run"} {
-		help, err := exec.Command(program, command, "--help").Output()
+		help, err := exec.Command(program.Path(t), command, "--help").Output()
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -3,10 +3,7 @@ package e2e
 import (
 	"bytes"
 	"context"
-	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,26 +12,15 @@ import (
 	"testing"
 
 	"github.com/poolsync/poolsync/test/sandbox"
+	"github.com/poolsync/poolsync/test/tools"
 )
 
-// program is the poolsync binary under test.
-var program string
+var program tools.SharedProgram
 
 type suite struct{ *testing.M }
 
 func (s suite) Run() int {
-	dir, err := os.MkdirTemp("", "poolsync-e2e")
-	if err != nil {
-		fmt.Println(err)
-		return 1
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	program = filepath.Join(dir, "poolsync")
-	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", raceDetector), "-ldflags=-s -w", "-o", program, "../../cmd/poolsync")
-	if output, err := build.CombinedOutput(); err != nil {
-		fmt.Printf("building poolsync: %v\n%s", err, output)
-		return 1
-	}
+	defer program.Remove()
 	return s.M.Run()
 }
 
@@ -79,7 +65,7 @@ func (w *world) start(args ...string) *process {
 		}
 		return variable
 	})
-	p.command = exec.CommandContext(ctx, program, args...)
+	p.command = exec.CommandContext(ctx, program.Path(w.t), args...)
 	// With no PATH, nothing can lean on a git program.
 	p.command.Env, p.command.Dir, p.command.Stdout, p.command.Stderr = environment, w.workDir, &p.stdout, &p.stderr
 	w.must(p.command.Start())

@@ -19,6 +19,7 @@ import (
 	"github.com/poolsync/poolsync/test/faultproxy"
 	"github.com/poolsync/poolsync/test/sandbox"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
+	"github.com/poolsync/poolsync/test/tools"
 )
 
 const (
@@ -74,8 +75,10 @@ func newWorld(t *testing.T, mode string, options sandbox.Options) *world {
 func emptyWorld(t *testing.T, options sandbox.Options) *world {
 	t.Helper()
 	s := sandbox.New(t, options)
+	// The build must not count against the limit.
+	program.Path(t)
 	limit := 2 * time.Minute
-	if raceDetector {
+	if tools.RaceDetector {
 		limit *= 3
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), limit)

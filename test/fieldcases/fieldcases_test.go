@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/test/tools"
 )
 
 type expectation struct {
@@ -23,10 +24,7 @@ type expectation struct {
 }
 
 func TestFieldCases(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "poolsync")
-	if out, err := exec.Command("go", "build", "-o", binary, "github.com/poolsync/poolsync/cmd/poolsync").CombinedOutput(); err != nil {
-		t.Fatalf("building poolsync: %v\n%s", err, out)
-	}
+	binary := tools.Program(t)
 	cases, _ := filepath.Glob("testdata/*/expect.json")
 	if len(cases) < 32 {
 		t.Fatalf("found %d cases, want at least 32", len(cases))

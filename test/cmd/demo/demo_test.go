@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,36 +10,29 @@ import (
 	"testing/fstest"
 
 	"github.com/poolsync/poolsync/test/cmd/internal/stage"
+	"github.com/poolsync/poolsync/test/tools"
 )
 
 const checkout = "../../.."
 
-var poolsync string
+var program tools.SharedProgram
 
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "poolsync-demo-")
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(dir)
-	poolsync = filepath.Join(dir, "poolsync")
-	if out, err := exec.Command("go", "build", "-o", poolsync, checkout+"/cmd/poolsync").CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("building poolsync: %v\n%s", err, out))
-	}
+	defer program.Remove()
 	m.Run()
 }
 
 func TestTheExampleIsCleanUnderAStrictCheck(t *testing.T) {
-	check := exec.Command(poolsync, "check", "--strict", "clusters/lab", "clusters/production")
+	check := exec.Command(program.Path(t), "check", "--strict", "clusters/lab", "clusters/production")
 	check.Dir = filepath.Join(checkout, stage.Fleet)
 	if out, err := check.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}
 }
 
-func newDemo(mode string) (*demo, *bytes.Buffer) {
+func newDemo(t *testing.T, mode string) (*demo, *bytes.Buffer) {
 	out := &bytes.Buffer{}
-	return &demo{out: out, poolsync: poolsync, plan: stage.Plan{Mode: mode, Masters: 1, Workers: 2, PerPool: 1}}, out
+	return &demo{out: out, poolsync: program.Path(t), plan: stage.Plan{Mode: mode, Masters: 1, Workers: 2, PerPool: 1}}, out
 }
 
 func wantLines(t *testing.T, out *bytes.Buffer, err error, patterns ...string) {
@@ -58,7 +50,7 @@ func wantLines(t *testing.T, out *bytes.Buffer, err error, patterns ...string) {
 func TestTheExampleRebootsEachNodeOnce(t *testing.T) {
 	for _, mode := range []string{stage.Direct, stage.Alongside} {
 		t.Run(mode, func(t *testing.T) {
-			d, out := newDemo(mode)
+			d, out := newDemo(t, mode)
 			err := d.showExample(t.Context(), filepath.Join(checkout, stage.Fleet))
 			wantLines(t, out, err, `^\+server ntp3.example.com`, `^\+maxPods: 350`,
 				`^infra +infra-node-0 +1 +rendered-infra-`, `^master +master-0 +1 `, `^worker +worker-0 +1 `, `^worker +worker-1 +1 `,
@@ -88,7 +80,7 @@ spec:
 `)}}); err != nil {
 		t.Fatal(err)
 	}
-	d, out := newDemo(stage.Direct)
+	d, out := newDemo(t, stage.Direct)
 	err := d.showDirectory(t.Context(), dir)
 	wantLines(t, out, err, `^later \(paused\) +later-node-0 +0 +rendered-worker-`, `^worker +worker-0 +1 `,
 		`^The folders of worker-0, worker-1 now hold:\n  /etc/motd +hello \[2J$`)
