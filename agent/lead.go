@@ -12,6 +12,7 @@ import (
 	"github.com/poolsync/poolsync/agent/internal/metrics"
 	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/syncer"
+	"github.com/poolsync/poolsync/agent/internal/wait"
 	"github.com/poolsync/poolsync/gitsource"
 )
 
@@ -64,7 +65,7 @@ func (s *service) lead(ctx context.Context, client *cluster.Client) error {
 	}
 	defer time.AfterFunc(firstSyncWait, letRoll).Stop()
 
-	first := cluster.NewSignal()
+	first := wait.NewSignal()
 	var fetched atomic.Bool
 	s.source.Forget()
 	group, ctx := errgroup.WithContext(ctx)
@@ -142,7 +143,7 @@ func (s *service) syncLoop(ctx context.Context, t *term, fetched *atomic.Bool, c
 			lastFault = err.Error()
 			// The writes of a pass that fails halfway raise the signal too.
 			due := time.Now().Add(retryWait(failures))
-			cluster.Sleep(ctx, min(retryWait(failures), shortestRetry))
+			wait.Sleep(ctx, min(retryWait(failures), shortestRetry))
 			t.watch.InputChanged.Await(ctx, due)
 			continue
 		}

@@ -69,7 +69,7 @@ func (c *Cluster) handBack(ctx context.Context, a *agent) error {
 		return err
 	}
 	defer t.close()
-	if _, err := t.passUntilSettled(ctx, t.syncer.Release, func() {}); err != nil || t.stored().Mode == Direct {
+	if _, err := t.passUntilSettled(ctx, t.syncer.Release); err != nil || t.stored().Mode == Direct {
 		return err
 	}
 	_, err = t.roller.Run(ctx, func(*Status) bool { return !anyHeld(t.watch) })

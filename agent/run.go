@@ -19,6 +19,7 @@ import (
 	"github.com/poolsync/poolsync/agent/internal/server"
 	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/syncer"
+	"github.com/poolsync/poolsync/agent/internal/wait"
 	"github.com/poolsync/poolsync/gitsource/forge"
 )
 
@@ -28,9 +29,7 @@ type RunOptions struct {
 	// Schedule is a cron expression, in Timezone or UTC.
 	Schedule, Timezone string
 	// Listen is the address of the webhook, the metrics and the probes. Empty serves nothing.
-	Listen string
-	// Listening, if set, is told the address that was taken.
-	Listening               func(address string)
+	Listen                  string
 	TLSCertFile, TLSKeyFile string
 	// With neither a WebhookSecret nor a WebhookSecretFile the webhook is off.
 	WebhookSecret, WebhookSecretFile string
@@ -51,8 +50,8 @@ type service struct {
 	*agent
 	schedule *schedule.Schedule
 	// hint asks the leader to fetch. A standby passes it on.
-	hint      cluster.Signal
-	fetch     cluster.Signal
+	hint      wait.Signal
+	fetch     wait.Signal
 	leading   atomic.Bool
 	connected atomic.Bool
 }
@@ -70,7 +69,7 @@ func Run(ctx context.Context, options RunOptions) error {
 		return err
 	}
 	defer a.close()
-	s := &service{agent: a, schedule: when, hint: cluster.NewSignal(), fetch: cluster.NewSignal()}
+	s := &service{agent: a, schedule: when, hint: wait.NewSignal(), fetch: wait.NewSignal()}
 	a.publisher.Metrics.SetLeader(false)
 
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -107,9 +106,6 @@ func (s *service) listen(options RunOptions) (*server.Server, error) {
 		return nil, err
 	}
 	s.Log.Info().Str("address", listener.Address()).Bool("webhook", webhook != nil).Msg("listening")
-	if options.Listening != nil {
-		options.Listening(listener.Address())
-	}
 	return listener, nil
 }
 
@@ -151,7 +147,7 @@ func (s *service) serve(ctx context.Context) error {
 	relaying.Go(func() { s.relayHints(ctx, client) })
 
 	election := cluster.Election{Identity: s.identity, Duration: s.LeaseDuration, Wait: true, Woken: s.fetch.Raise}
-	var retry cluster.Backoff
+	var retry wait.Backoff
 	for ctx.Err() == nil {
 		started := time.Now()
 		err := client.Lead(ctx, election, func(ctx context.Context) error { return s.lead(ctx, client) })
@@ -163,7 +159,7 @@ func (s *service) serve(ctx context.Context) error {
 		}
 		if ctx.Err() == nil {
 			s.Log.Warn().Err(err).Msg("not leading")
-			cluster.Sleep(ctx, retry.Next(10*time.Second))
+			wait.Sleep(ctx, retry.Next(10*time.Second))
 		}
 	}
 	return nil
@@ -171,13 +167,13 @@ func (s *service) serve(ctx context.Context) error {
 
 // relayHints hands webhooks to whichever agent leads.
 func (s *service) relayHints(ctx context.Context, client *cluster.Client) {
-	var retry cluster.Backoff
+	var retry wait.Backoff
 	for s.hint.Await(ctx, time.Time{}); ctx.Err() == nil; s.hint.Await(ctx, time.Time{}) {
 		if s.leading.Load() {
 			s.fetch.Raise()
 		} else if err := client.WakeLeader(ctx); err != nil {
 			s.Log.Warn().Err(err).Msg("passing a webhook to the leader: trying again")
-			cluster.Sleep(ctx, retry.Next(time.Minute))
+			wait.Sleep(ctx, retry.Next(time.Minute))
 			s.hint.Raise()
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/internal/roller"
 	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/status"
 	"github.com/poolsync/poolsync/agent/internal/syncer"
@@ -129,7 +130,7 @@ func (s *singleSync) preview(ctx context.Context) (*Result, error) {
 	}
 	defer t.close()
 	t.syncer.DryRun, t.syncer.ShowAdoption = true, s.options.DryRun
-	outcome, err := t.passUntilSettled(ctx, t.syncer.Pass, nil)
+	outcome, err := t.passUntilSettled(ctx, t.syncer.Pass)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +143,7 @@ func (s *singleSync) underLease(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	defer t.close()
-	outcome, err := s.pass(ctx, t)
+	outcome, err := t.passUntilSettled(ctx, t.syncer.Pass)
 	if err != nil {
 		return nil, err
 	}
@@ -162,10 +163,6 @@ func (s *singleSync) underLease(ctx context.Context) (*Result, error) {
 	}
 	result.Status, err = s.roll(ctx, t)
 	return result, err
-}
-
-func (s *singleSync) pass(ctx context.Context, t *term) (*syncer.Outcome, error) {
-	return t.passUntilSettled(ctx, t.syncer.Pass, sync.OnceFunc(func() { s.Log.Info().Msg("waiting for the stock controller to render") }))
 }
 
 // afterFailure tells the forge, and lifts the holds that putting things back has left.
@@ -198,7 +195,7 @@ func (s *singleSync) roll(ctx context.Context, t *term) (*Status, error) {
 		if err != nil || !again && len(t.stored().Retiring) == 0 {
 			return current, err
 		}
-		if _, err := s.pass(ctx, t); err != nil {
+		if _, err := t.passUntilSettled(ctx, t.syncer.Pass); err != nil {
 			return nil, err
 		}
 		if !again {
@@ -211,7 +208,7 @@ func (s *singleSync) roll(ctx context.Context, t *term) (*Status, error) {
 func (s *singleSync) blindAtAGate(current *Status) bool {
 	gated := false
 	for _, pool := range current.Pools {
-		atGate := pool.Reason == rollout.ReasonGateUnknown && strings.Contains(pool.Message, "--prometheus-url")
+		atGate := pool.Reason == rollout.ReasonGateUnknown && strings.Contains(pool.Message, roller.ErrNoPrometheus.Error())
 		if gated = gated || atGate; pool.Updating > 0 || !pool.Settled && !atGate && pool.Reason != rollout.ReasonAfter {
 			return false
 		}

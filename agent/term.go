@@ -3,12 +3,14 @@ package agent
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/roller"
 	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/syncer"
+	"github.com/poolsync/poolsync/agent/internal/wait"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -69,8 +71,9 @@ const passRetries = 4
 
 // passUntilSettled repeats a pass until the stock controller has settled, and
 // gives the outcomes as one.
-func (t *term) passUntilSettled(ctx context.Context, pass func(context.Context) (*syncer.Outcome, error), waiting func()) (*syncer.Outcome, error) {
+func (t *term) passUntilSettled(ctx context.Context, pass func(context.Context) (*syncer.Outcome, error)) (*syncer.Outcome, error) {
 	var total *syncer.Outcome
+	waiting := sync.OnceFunc(func() { t.syncer.Log.Info().Msg("waiting for the stock controller to render") })
 	for failures := 0; ; {
 		outcome, err := pass(ctx)
 		total = total.Then(outcome)
@@ -81,12 +84,12 @@ func (t *term) passUntilSettled(ctx context.Context, pass func(context.Context) 
 			return total, err
 		case err != nil:
 			failures++
-			cluster.Sleep(ctx, 100*time.Millisecond<<failures)
+			wait.Sleep(ctx, 100*time.Millisecond<<failures)
 		case !outcome.Unsettled:
 			return total, nil
 		default:
 			waiting()
-			cluster.Sleep(ctx, outcome.WakeAt.Sub(t.syncer.Now()))
+			wait.Sleep(ctx, outcome.WakeAt.Sub(t.syncer.Now()))
 		}
 	}
 }

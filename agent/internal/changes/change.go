@@ -44,6 +44,8 @@ type Change struct {
 	// what others own; PatchFirst says that this change needs to.
 	Patch      fields.Tree
 	PatchFirst bool
+	// dropsManager, if set, picks the field managers that the patch takes off the object.
+	dropsManager func(metav1.ManagedFieldsEntry) bool
 }
 
 // Renders says whether the change can alter a render or a pool's members.
@@ -92,3 +94,16 @@ func (c *Change) Culprits() string {
 
 // Visible says whether the change alters the object itself, and not only who owns its fields.
 func (c *Change) Visible() bool { return c.Live == nil || c.Body == nil || len(c.Fields) > 0 }
+
+// DropsManagers says that the patch lacks its list of managers until SetManagers is called.
+func (c *Change) DropsManagers() bool { return c.dropsManager != nil }
+
+// SetManagers completes the patch from the newest version of the object.
+func (c *Change) SetManagers(live *cluster.Live) {
+	entries := slices.DeleteFunc(slices.Clone(live.Meta.ManagedFields), c.dropsManager)
+	if len(entries) == 0 {
+		// An empty list means "no change" to the API server; one empty entry clears.
+		entries = []metav1.ManagedFieldsEntry{{}}
+	}
+	fields.Set(c.Patch, entries, "metadata", "managedFields")
+}

@@ -47,7 +47,7 @@ func (d Differ) Declared(inventory *cluster.Inventory, declared []*render.Object
 		if suffix, has := suffixes[object.Ref]; has {
 			fields.Set(body, suffix, "metadata", "annotations", SuffixAnnotation)
 		}
-		change, err := d.Diff(object.Ref, inventory.Get(object.Ref), d.Own(body))
+		change, err := d.Diff(object.Ref, inventory.Get(object.Ref), d.own(body))
 		if err != nil {
 			return nil, err
 		}
@@ -55,10 +55,10 @@ func (d Differ) Declared(inventory *cluster.Inventory, declared []*render.Object
 	}
 	index := Index(declared)
 	for _, live := range inventory.All() {
-		if live.Source() != d.Source || index[live.Ref] != nil || live.Generated() || live.Rendered() || live.Leaving() {
+		if !live.DeclaredBy(d.Source) || index[live.Ref] != nil {
 			continue
 		}
-		change, err := d.Removal(live)
+		change, err := d.removal(live)
 		if err != nil {
 			return nil, err
 		}

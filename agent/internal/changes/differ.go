@@ -21,8 +21,8 @@ type Differ struct {
 	SelectorKeys []string
 }
 
-// Own gives a declaration's body with our labels on it.
-func (d Differ) Own(body fields.Tree) fields.Tree {
+// own gives a declaration's body with our labels on it.
+func (d Differ) own(body fields.Tree) fields.Tree {
 	fields.Set(body, cluster.ManagedByValue, "metadata", "labels", cluster.ManagedByLabel)
 	fields.Set(body, d.Source, "metadata", "labels", cluster.SourceLabel)
 	return body
@@ -165,21 +165,19 @@ func (c *Change) preparePatch(live fields.Tree) {
 		target["spec"] = c.Body["spec"]
 	}
 	if c.Rival != "" {
-		evictRivals(c.Live, target, c.Body)
-		c.PatchFirst = true
+		c.evictRivals(target)
 	}
 	c.Patch = fields.MergePatch(live, target)
 }
 
-// Removal gives the change for an object of ours that is no longer wanted.
-func (d Differ) Removal(live *cluster.Live) (*Change, error) {
+// removal gives the change for an object of ours that is no longer wanted.
+func (d Differ) removal(live *cluster.Live) (*Change, error) {
 	switch {
 	case Kept(live):
 		patch := fields.Tree{}
 		fields.Set(patch, nil, "metadata", "labels", cluster.ManagedByLabel)
 		fields.Set(patch, nil, "metadata", "labels", cluster.SourceLabel)
-		setManagedFields(patch, slices.DeleteFunc(slices.Clone(live.Meta.ManagedFields), ours))
-		return &Change{Ref: live.Ref, Verb: Disown, Live: live, Patch: patch, PatchFirst: true}, nil
+		return &Change{Ref: live.Ref, Verb: Disown, Live: live, Patch: patch, PatchFirst: true, dropsManager: ours}, nil
 	case Partial(live.Kind) && (live.Kind != render.KindPool || BuiltIn(live.Ref)):
 		body := cluster.Skeleton(live.Ref)
 		body["spec"] = fields.Tree{}

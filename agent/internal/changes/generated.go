@@ -31,7 +31,7 @@ func (d Differ) Generated(inventory *cluster.Inventory, result *render.Result) (
 			return nil, err
 		}
 		ref := cluster.ConfigRef(config.Name)
-		change, err := d.Diff(ref, inventory.Get(ref), d.Own(body))
+		change, err := d.Diff(ref, inventory.Get(ref), d.own(body))
 		if err != nil {
 			return nil, err
 		} else if change != nil {

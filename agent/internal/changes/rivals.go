@@ -52,38 +52,18 @@ func rival(live *cluster.Live, tree, declared fields.Tree, source string) string
 
 // evictRivals removes other tools' marks, so that they no longer count the
 // object as theirs and prune it.
-func evictRivals(live *cluster.Live, target, declared fields.Tree) {
-	entries := slices.Clone(live.Meta.ManagedFields)
+func (c *Change) evictRivals(target fields.Tree) {
 	for _, tool := range tools {
-		for _, mark := range tool.marksOn(target, declared) {
+		for _, mark := range tool.marksOn(target, c.Body) {
 			fields.Remove(target, mark...)
 		}
-		entries = slices.DeleteFunc(entries, tool.manages)
 	}
-	if len(entries) < len(live.Meta.ManagedFields) {
-		setManagedFields(target, entries)
+	if slices.ContainsFunc(c.Live.Meta.ManagedFields, anotherTool) {
+		c.dropsManager = anotherTool
 	}
+	c.PatchFirst = true
 }
 
-func setManagedFields(tree fields.Tree, entries []metav1.ManagedFieldsEntry) {
-	if len(entries) == 0 {
-		// An empty list means "no change" to the API server; one empty entry clears.
-		entries = []metav1.ManagedFieldsEntry{{}}
-	}
-	fields.Set(tree, entries, "metadata", "managedFields")
-}
-
-// RewritesOwners says that the patch replaces the object's list of managers.
-func (c *Change) RewritesOwners() bool {
-	return fields.Get(c.Patch, "metadata", "managedFields") != nil
-}
-
-// RefreshOwners makes the patch's list of managers that of a newer version of the object.
-func (c *Change) RefreshOwners(live *cluster.Live) {
-	setManagedFields(c.Patch, slices.DeleteFunc(slices.Clone(live.Meta.ManagedFields), func(entry metav1.ManagedFieldsEntry) bool {
-		if c.Verb == Disown {
-			return ours(entry)
-		}
-		return slices.ContainsFunc(tools, func(tool tool) bool { return tool.manages(entry) })
-	}))
+func anotherTool(entry metav1.ManagedFieldsEntry) bool {
+	return slices.ContainsFunc(tools, func(tool tool) bool { return tool.manages(entry) })
 }

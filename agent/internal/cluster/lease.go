@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/utils/ptr"
+
+	"github.com/poolsync/poolsync/agent/internal/wait"
 )
 
 const (
@@ -97,7 +99,7 @@ func (c *Client) Lead(ctx context.Context, election Election, work func(context.
 	watchCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 
-	bid := &bid{client: c, Election: election, changed: NewSignal()}
+	bid := &bid{client: c, Election: election, changed: wait.NewSignal()}
 	bid.lease = &mirror[*coordinationv1.Lease]{
 		source: sourceOf("leases", leaseName, c.leases.Leases(c.namespace)), trim: trimLease, changed: bid.changed.Raise,
 		same: func(a, b *coordinationv1.Lease) bool {
@@ -118,7 +120,7 @@ type bid struct {
 	Election
 	client  *Client
 	lease   *mirror[*coordinationv1.Lease]
-	changed Signal
+	changed wait.Signal
 }
 
 func (b *bid) seen() *coordinationv1.Lease {

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/poolsync/poolsync/agent/internal/wait"
 )
 
 const (
@@ -77,7 +79,7 @@ type mirror[T any] struct {
 
 // follow keeps the mirror up to date until ctx ends. It starts after a load.
 func (m *mirror[T]) follow(ctx context.Context, log zerolog.Logger) {
-	var retry Backoff
+	var retry wait.Backoff
 	for ctx.Err() == nil {
 		started := time.Now()
 		err := m.watchOnce(ctx)
@@ -90,7 +92,7 @@ func (m *mirror[T]) follow(ctx context.Context, log zerolog.Logger) {
 		m.setCutOff(err != nil)
 		for ctx.Err() == nil {
 			log.Debug().Err(err).Str("objects", m.source.what).Msg("watching again")
-			Sleep(ctx, retry.Next(10*time.Second))
+			wait.Sleep(ctx, retry.Next(10*time.Second))
 			if err = m.load(ctx); err == nil {
 				break
 			}
@@ -104,7 +106,7 @@ func (m *mirror[T]) watchOnce(ctx context.Context) error {
 	options.ResourceVersion = m.version
 	m.mutex.RUnlock()
 	if absent {
-		Sleep(ctx, absentRecheck)
+		wait.Sleep(ctx, absentRecheck)
 		return m.load(ctx)
 	}
 	options.AllowWatchBookmarks = true

@@ -142,15 +142,15 @@ func (w *Watch) Resume(ctx context.Context, pool *Pool) error {
 
 // SetPoolStatus replaces a pool's status.
 func (w *Watch) SetPoolStatus(ctx context.Context, pool *Pool, status *mcfgv1.MachineConfigPoolStatus) error {
-	patch, err := StatusPatch(pool.Status, status)
+	patch, err := statusPatch(pool.Status, status)
 	if err != nil {
 		return err
 	}
 	return w.writePool(ctx, pool, "writing the status of", Write{Manager: RolloutManager, Merge: true, Status: true, Body: patch})
 }
 
-// StatusPatch gives the merge patch that turns one status into another.
-func StatusPatch(before, after any) (fields.Tree, error) {
+// statusPatch gives the merge patch that turns one status into another.
+func statusPatch(before, after any) (fields.Tree, error) {
 	from, fromErr := fields.Of(before)
 	to, toErr := fields.Of(after)
 	// The stored status may lack a field that its type gives a zero for, so every field is sent.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
+	"github.com/poolsync/poolsync/agent/internal/wait"
 	"github.com/poolsync/poolsync/render"
 )
 
@@ -40,7 +41,7 @@ type clusterVersion struct {
 
 func (w *Watch) watchSurroundings() {
 	config, machine := configv1.GroupVersion, mcfgv1.GroupVersion
-	both := []Signal{w.RolloutChanged, w.InputChanged}
+	both := []wait.Signal{w.RolloutChanged, w.InputChanged}
 
 	w.stockReplicas = add(w, sourceOf("deployments", stockName, w.apps.Deployments(stockNamespace)), func(object runtime.Object) int32 {
 		return ptr.Deref(object.(*appsv1.Deployment).Spec.Replicas, 1)

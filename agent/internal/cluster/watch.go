@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/poolsync/poolsync/agent/internal/wait"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/rollout"
 )
@@ -24,9 +25,9 @@ import (
 type Watch struct {
 	*Client
 	// RolloutChanged is raised when something that a rollout observes changes.
-	RolloutChanged Signal
+	RolloutChanged wait.Signal
 	// InputChanged is raised when something that a sync reads or enforces changes.
-	InputChanged Signal
+	InputChanged wait.Signal
 
 	nodes  *mirror[*rollout.Node]
 	pools  *mirror[*Pool]
@@ -50,7 +51,7 @@ type follower interface {
 // Watch reads the cluster, and follows it until Close. With inputs, it also
 // follows all that a render reads.
 func (c *Client) Watch(ctx context.Context, inputs bool) (*Watch, error) {
-	w := &Watch{Client: c, RolloutChanged: NewSignal(), InputChanged: NewSignal()}
+	w := &Watch{Client: c, RolloutChanged: wait.NewSignal(), InputChanged: wait.NewSignal()}
 	w.nodes = add(w, sourceOf("nodes", "", c.core.Nodes()), trimNode, (*rollout.Node).Same, w.RolloutChanged)
 	w.pools = add(w, w.custom(poolResource, ""), trimPool, (*Pool).same, w.RolloutChanged)
 	w.stored = add(w, sourceOf("configmaps", stateName, c.core.ConfigMaps(c.namespace)), trimState, (*storedState).same, w.RolloutChanged, w.InputChanged)
@@ -84,7 +85,7 @@ func (w *Watch) Close() {
 	w.running.Wait()
 }
 
-func add[T any](w *Watch, from source, trim func(runtime.Object) T, same func(a, b T) bool, signals ...Signal) *mirror[T] {
+func add[T any](w *Watch, from source, trim func(runtime.Object) T, same func(a, b T) bool, signals ...wait.Signal) *mirror[T] {
 	m := &mirror[T]{source: from, trim: trim, same: same, changed: func() {
 		for _, signal := range signals {
 			signal.Raise()

@@ -27,6 +27,11 @@ var generatedName = regexp.MustCompile(`^9[789]-.+-generated-(?:kubelet|containe
 // FromGenerator says whether a MachineConfig of this name comes from a generator that we model.
 func FromGenerator(name string) bool { return generatedName.MatchString(name) }
 
+// Lags says whether the stock controller acts on this kind only when its spec changes.
+func Lags(kind string) bool {
+	return kind == render.KindKubeletConfig || kind == render.KindContainerRuntimeConfig || kind == render.KindNode
+}
+
 // Query says whose facts are wanted.
 type Query struct {
 	Inventory *cluster.Inventory
@@ -64,7 +69,7 @@ func Read(ctx context.Context, watch *cluster.Watch, query Query) (*render.Facts
 	if err != nil {
 		return nil, err
 	}
-	facts.Current, err = currentConfigs(ctx, watch, query.State)
+	facts.Current, err = query.currentConfigs(ctx, watch)
 	return facts, err
 }
 
@@ -137,17 +142,18 @@ func CountNodes(nodes []*rollout.Node, pools []*mcfgv1.MachineConfigPool) map[st
 	return counts
 }
 
-func currentConfigs(ctx context.Context, watch *cluster.Watch, stored *state.State) (map[string]*mcfgv1.MachineConfig, error) {
+func (q Query) currentConfigs(ctx context.Context, watch *cluster.Watch) (map[string]*mcfgv1.MachineConfig, error) {
 	current := map[string]*mcfgv1.MachineConfig{}
 	for _, pool := range watch.Pools() {
 		// The target comes last: it may be drift, or a change that no node has taken.
-		names := []string{pool.Status.Configuration.Name, stored.Rollout.Pools[pool.Name].Good, pool.Spec.Configuration.Name}
+		names := []string{pool.Status.Configuration.Name, q.State.Rollout.Pools[pool.Name].Good, pool.Spec.Configuration.Name}
 		if i := slices.IndexFunc(names, func(name string) bool { return name != "" }); i >= 0 {
-			config, err := watch.Config(ctx, names[i])
+			live, err := watch.WholeConfig(ctx, q.Inventory, names[i])
+			if live != nil {
+				current[pool.Name], err = cluster.Decode[mcfgv1.MachineConfig](live)
+			}
 			if err != nil {
 				return nil, err
-			} else if config != nil {
-				current[pool.Name] = config
 			}
 		}
 	}
@@ -161,7 +167,7 @@ func (q Query) stock() (*render.Stock, error) {
 	}
 	for _, live := range q.Inventory.All() {
 		generated := live.Generated() && FromGenerator(live.Name)
-		acted := live.Kind == render.KindKubeletConfig || live.Kind == render.KindContainerRuntimeConfig || live.Kind == render.KindNode
+		acted := Lags(live.Kind)
 		if live.Leaving() || !generated && !acted {
 			continue
 		}
@@ -192,8 +198,8 @@ func SpecDigest(live *cluster.Live) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// ErrNoPullSecret stops a render that would put a placeholder on real nodes.
-var ErrNoPullSecret = errors.New("the Secret openshift-config/pull-secret is missing or has no .dockerconfigjson: nodes cannot pull images without it")
+// errNoPullSecret stops a render that would put a placeholder on real nodes.
+var errNoPullSecret = errors.New("the Secret openshift-config/pull-secret is missing or has no .dockerconfigjson: nodes cannot pull images without it")
 
 // assumeMissing makes up what an empty cluster lacks.
 func (q Query) assumeMissing(facts *render.Facts, declared map[render.Ref]*render.Object) error {
@@ -203,7 +209,7 @@ func (q Query) assumeMissing(facts *render.Facts, declared map[render.Ref]*rende
 	}
 	described := len(q.Inventory.OfKind(render.KindControllerConfig)) > 0 || describesCluster(q.Declared)
 	if described && len(facts.PullSecret) == 0 {
-		return ErrNoPullSecret
+		return errNoPullSecret
 	}
 	for _, object := range defaults.Objects {
 		if !described && object.Kind != render.KindPool && known[object.Ref] == nil && declared[object.Ref] == nil {

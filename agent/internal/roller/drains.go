@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/metrics"
+	"github.com/poolsync/poolsync/agent/internal/wait"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -111,7 +112,7 @@ func (r *Roller) startDrains(ctx context.Context, wanted []rollout.Drain) {
 // empty never gives up: a drain cannot be cancelled without letting the node reboot undrained.
 func (r *Roller) empty(ctx context.Context, node string, running *drain) {
 	started := time.Now()
-	var retry cluster.Backoff
+	var retry wait.Backoff
 	for ctx.Err() == nil {
 		empty, obstacles, err := r.Watch.Evict(ctx, node, r.OwnPod)
 		if err != nil && ctx.Err() == nil {
@@ -129,10 +130,10 @@ func (r *Roller) empty(ctx context.Context, node string, running *drain) {
 				return
 			}
 		}
-		wait := retry.Next(drainInterval)
+		pause := retry.Next(drainInterval)
 		if time.Since(started) > slowDrainAfter {
-			wait = slowDrainInterval
+			pause = slowDrainInterval
 		}
-		cluster.Sleep(ctx, wait)
+		wait.Sleep(ctx, pause)
 	}
 }

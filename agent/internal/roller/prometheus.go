@@ -15,7 +15,8 @@ import (
 // leaderLifetime is how long an answer on the etcd leader counts. A reboot of a member may move it.
 const leaderLifetime = 2 * time.Second
 
-var errNoPrometheus = errors.New("no --prometheus-url is set")
+// ErrNoPrometheus is why a gate or the etcd leader cannot be asked at all.
+var ErrNoPrometheus = errors.New("no --prometheus-url is set")
 
 // gates asks each pool's gate query in the background, so that a slow
 // Prometheus holds up no other pool.
@@ -44,7 +45,7 @@ func (r *Roller) askGate(ctx context.Context, pool, query string) {
 	}
 	g.asking[pool] = true
 	g.running.Go(func() {
-		gate, err := rollout.Gate{Query: query}, errNoPrometheus
+		gate, err := rollout.Gate{Query: query}, ErrNoPrometheus
 		if r.Prometheus != nil {
 			gate.Closed, gate.Detail, err = r.Prometheus.Gate(ctx, query)
 		}
@@ -83,7 +84,7 @@ func (r *Roller) learnLeader(ctx context.Context, decision *rollout.Decision) bo
 
 func (r *Roller) askLeader(ctx context.Context) (string, error) {
 	if r.Prometheus == nil {
-		return "", errNoPrometheus
+		return "", ErrNoPrometheus
 	}
 	member, err := r.Prometheus.EtcdLeader(ctx)
 	if err != nil {

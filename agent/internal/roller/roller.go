@@ -15,6 +15,7 @@ import (
 	"github.com/poolsync/poolsync/agent/internal/promql"
 	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/status"
+	"github.com/poolsync/poolsync/agent/internal/wait"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -71,7 +72,7 @@ func (r *Roller) Run(ctx context.Context, done func(*status.Status) bool) (*stat
 	ctx, cancel := context.WithCancel(ctx)
 	defer r.finish(ctx)
 	defer cancel()
-	var retry cluster.Backoff
+	var retry wait.Backoff
 	var lastFault string
 	for ctx.Err() == nil {
 		result, err := r.step(ctx, true)
@@ -85,13 +86,13 @@ func (r *Roller) Run(ctx context.Context, done func(*status.Status) bool) (*stat
 				lastFault = err.Error()
 				r.Log.Warn().Err(err).Msg("rollout: trying again")
 			}
-			cluster.Sleep(ctx, retry.Next(maxRetryWait))
+			wait.Sleep(ctx, retry.Next(maxRetryWait))
 		case result.idle && done != nil && done(result.status):
 			return result.status, nil
 		default:
 			retry.Reset()
 			lastFault = ""
-			cluster.Sleep(ctx, min(pauseFactor*result.cost, maxPause))
+			wait.Sleep(ctx, min(pauseFactor*result.cost, maxPause))
 			if result.idle || !result.wakeAt.IsZero() {
 				r.Watch.RolloutChanged.Await(ctx, r.onRealClock(result.wakeAt))
 			}
@@ -104,14 +105,14 @@ func (r *Roller) Run(ctx context.Context, done func(*status.Status) bool) (*stat
 // holds that have nothing left to hold.
 func (r *Roller) Tidy(ctx context.Context) (*status.Status, error) {
 	defer r.finish(ctx)
-	var retry cluster.Backoff
+	var retry wait.Backoff
 	for failures, deadline := 0, time.Now().Add(tidyTime); ctx.Err() == nil && time.Now().Before(deadline); {
 		switch result, err := r.step(ctx, false); {
 		case err != nil:
 			if failures++; failures > tidyRetries {
 				return nil, err
 			}
-			cluster.Sleep(ctx, retry.Next(time.Second))
+			wait.Sleep(ctx, retry.Next(time.Second))
 		case !result.idle:
 		case slices.ContainsFunc(result.status.Pools, aboutToLift):
 			r.Watch.RolloutChanged.Await(ctx, deadline)

@@ -10,6 +10,7 @@ import (
 	"github.com/poolsync/poolsync/agent/internal/changes"
 	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/internal/wait"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/rollout"
 )
@@ -177,7 +178,7 @@ func (p *pass) awaitGone(ctx context.Context, live *cluster.Live) error {
 
 func (p *pass) await(ctx context.Context, what string, done func() (bool, error)) error {
 	started := time.Now()
-	var backoff cluster.Backoff
+	var backoff wait.Backoff
 	for ctx.Err() == nil {
 		if finished, err := done(); finished || err != nil {
 			return err
@@ -185,7 +186,7 @@ func (p *pass) await(ctx context.Context, what string, done func() (bool, error)
 		if time.Since(started) > stockPatience {
 			return fmt.Errorf("the stock controller did not %s within %s: is it running?", what, stockPatience)
 		}
-		cluster.Sleep(ctx, backoff.Next(250*time.Millisecond))
+		wait.Sleep(ctx, backoff.Next(250*time.Millisecond))
 	}
 	return context.Cause(ctx)
 }

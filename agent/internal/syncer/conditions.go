@@ -3,7 +3,6 @@ package syncer
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -13,7 +12,6 @@ import (
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
 	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/facts"
 	"github.com/poolsync/poolsync/agent/internal/fields"
 	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/render"
@@ -48,14 +46,6 @@ func (o *observed) last() condition {
 		return condition{}
 	}
 	return o.Status.Conditions[len(o.Status.Conditions)-1]
-}
-
-func decode[T any](live *cluster.Live) (*T, error) {
-	value := new(T)
-	if err := json.Unmarshal(live.JSON, value); err != nil {
-		return nil, fmt.Errorf("reading %s: %w", live.Ref, err)
-	}
-	return value, nil
 }
 
 // generatorInputs are the objects from which the stock controller generates, and on which it reports.
@@ -119,7 +109,7 @@ func (p *pass) degrade(ctx context.Context, failures render.Findings) error {
 
 // addCondition keeps the last three conditions, and merges a repeat into the one before it.
 func (p *pass) addCondition(ctx context.Context, live *cluster.Live, next condition) error {
-	object, err := decode[observed](live)
+	object, err := cluster.Decode[observed](live)
 	if err != nil {
 		return err
 	}
@@ -137,7 +127,7 @@ func (p *pass) addCondition(ctx context.Context, live *cluster.Live, next condit
 
 func (p *pass) markControllerConfig(ctx context.Context, failure string) error {
 	for _, live := range p.inventory.OfKind(render.KindControllerConfig) {
-		object, err := decode[observed](live)
+		object, err := cluster.Decode[observed](live)
 		if err != nil {
 			return err
 		}
@@ -219,37 +209,3 @@ func conditionStatus(value bool) corev1.ConditionStatus {
 }
 
 func (p *pass) conditionText(text string) string { return clip(p.Redact(text), maxConditionText) }
-
-// dropStaleFinalizers removes those of the stock controller's finalizers whose
-// MachineConfig is no longer generated. We add none: an object could then not
-// be deleted while no agent runs.
-func (p *pass) dropStaleFinalizers(ctx context.Context, live *cluster.Live, plan *plan) error {
-	live, err := p.freshIfFinalized(ctx, live)
-	if live == nil {
-		return err
-	}
-	kept := slices.DeleteFunc(slices.Clone(live.Meta.Finalizers), func(finalizer string) bool {
-		return facts.FromGenerator(finalizer) && (live.Leaving() || !slices.ContainsFunc(plan.result.Generated, func(input *render.Input) bool {
-			owner := metav1.GetControllerOf(input.Config)
-			return input.Config.Name == finalizer && owner != nil && owner.Name == live.Name
-		}))
-	})
-	if len(kept) == len(live.Meta.Finalizers) {
-		return nil
-	}
-	p.wrote = true
-	patch := fields.Tree{"metadata": fields.Tree{"finalizers": kept}}
-	_, err = p.Watch.Write(ctx, cluster.Write{Ref: live.Ref, Manager: cluster.RolloutManager, Body: patch, Merge: true, IfVersion: live.Meta.ResourceVersion})
-	if err != nil && !cluster.Missing(err) {
-		return fmt.Errorf("removing the finalizers of %s: %w", live.Ref, err)
-	}
-	return nil
-}
-
-// freshIfFinalized reads an object with finalizers again, since this pass may have deleted it.
-func (p *pass) freshIfFinalized(ctx context.Context, live *cluster.Live) (*cluster.Live, error) {
-	if len(live.Meta.Finalizers) == 0 {
-		return nil, nil
-	}
-	return p.Watch.Get(ctx, live.Ref)
-}

@@ -71,7 +71,7 @@ func (p *pass) createMissingPools(ctx context.Context, plan *plan) error {
 func (p *pass) generatedChanges(ctx context.Context, plan *plan) ([]*changes.Change, error) {
 	for _, pool := range plan.result.Pools {
 		if ref := cluster.ConfigRef(pool.Rendered.Name); p.inventory.Get(ref) != nil {
-			live, err := p.Watch.Get(ctx, ref)
+			live, err := p.Watch.WholeConfig(ctx, p.inventory, ref.Name)
 			if live == nil {
 				return nil, cmp.Or(err, fmt.Errorf("%s was deleted during the sync", ref))
 			}
@@ -101,7 +101,7 @@ func (p *pass) setTarget(ctx context.Context, pool *render.Pool) error {
 		// It was deleted, and the drift is only reported.
 		return nil
 	}
-	current, err := decode[mcfgv1.MachineConfigPool](live)
+	current, err := cluster.Decode[mcfgv1.MachineConfigPool](live)
 	if err != nil || reflect.DeepEqual(current.Spec.Configuration, wanted) {
 		return err
 	}

@@ -59,9 +59,7 @@ func (p *pass) unconfirmedPrune(plan *plan) *state.Problem {
 			removed = append(removed, change.String())
 		}
 	}
-	managed := len(slices.DeleteFunc(p.inventory.All(), func(live *cluster.Live) bool {
-		return live.Source() != p.source || live.Generated() || live.Rendered() || live.Leaving()
-	}))
+	managed := len(slices.DeleteFunc(p.inventory.All(), func(live *cluster.Live) bool { return !live.DeclaredBy(p.source) }))
 	empty := len(p.fetched.declarations.Objects) == 0 && managed > 0 && (len(removed) > 0 || len(plan.retiring) > 0)
 	most := len(removed) > 1 && 2*len(removed) > managed
 	commit := plan.revision.Commit

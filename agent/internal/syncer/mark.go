@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
 	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/internal/facts"
 	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/render"
 )
@@ -43,7 +44,7 @@ func (p *pass) begin(ctx context.Context, plan *plan) error {
 	}
 	mark.Revision, mark.Undoing = plan.revision, mark.Undoing && plan.purpose != newest
 	for _, change := range plan.changes {
-		if change.ChangesSpec() && p.mode == state.Alongside && lags(change.Kind) {
+		if change.ChangesSpec() && p.mode == state.Alongside && facts.Lags(change.Kind) {
 			mark.Changing = union(mark.Changing, change.Ref)
 		}
 	}
@@ -56,11 +57,6 @@ func (p *pass) begin(ctx context.Context, plan *plan) error {
 			}
 		}
 	})
-}
-
-// lags says whether the stock controller acts on this kind only when its spec changes.
-func lags(kind string) bool {
-	return kind == render.KindKubeletConfig || kind == render.KindContainerRuntimeConfig || kind == render.KindNode
 }
 
 func union[T comparable](set []T, more ...T) []T {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/facts"
 	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/render"
 )
@@ -169,26 +168,3 @@ func (p *pass) note(format string, args ...any) {
 func (p *pass) problem(reason state.Reason, format string, args ...any) *state.Problem {
 	return &state.Problem{Commit: p.fetched.commit, Reason: reason, Message: p.Redact(fmt.Sprintf(format, args...))}
 }
-
-// Redact is for text that we did not write: an API server may quote a value that
-// it refuses. It may be called from any goroutine.
-func (s *Syncer) Redact(text string) string { return s.redactor.Load().Redact(text) }
-
-// LearnSecrets makes Redact work before the first render.
-func (s *Syncer) LearnSecrets(ctx context.Context) error {
-	inventory, err := s.Watch.Inventory(ctx)
-	if err == nil {
-		s.redactor.Store(facts.Secrets(inventory))
-	}
-	return err
-}
-
-type redactedError struct {
-	text  string
-	cause error
-}
-
-func (e *redactedError) Error() string { return e.text }
-func (e *redactedError) Unwrap() error { return e.cause }
-
-func (p *pass) redacted(err error) error { return &redactedError{p.Redact(err.Error()), err} }

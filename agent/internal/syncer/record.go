@@ -15,6 +15,7 @@ import (
 
 	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/internal/wait"
 	"github.com/poolsync/poolsync/render"
 )
 
@@ -69,7 +70,7 @@ func (p *pass) untilDrift(ctx context.Context, plan *plan) (_ context.Context, f
 	racing := p.mode == state.Alongside && !p.Once && !p.ReportDrift && !p.first() && !p.wrote && p.state.Applying == nil
 	if racing && plan.purpose == newest {
 		watching.Go(func() {
-			for cluster.Sleep(ctx, slowRecord); ctx.Err() == nil; cluster.Sleep(ctx, slowRecord/2) {
+			for wait.Sleep(ctx, slowRecord); ctx.Err() == nil; wait.Sleep(ctx, slowRecord/2) {
 				if fresh, err := p.Watch.Inventory(ctx); err == nil && (len(plan.drift) > 0 || p.editedSince(fresh)) {
 					drifted = fresh
 					cancel()

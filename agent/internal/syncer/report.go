@@ -1,7 +1,6 @@
 package syncer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -119,14 +118,6 @@ func (p *pass) reportDrift(change *changes.Change, left bool) {
 	p.Metrics.Drifted(change.Kind)
 	p.Log.Warn().Str("object", drift.Object).Strs("fields", drift.Fields).Str("by", drift.By).Bool("undone", !left).Msg("drift: " + drift.Cause())
 	p.Events.OnObject(change.Ref, uid, cluster.Event{Reason: "Drift", Message: drift.Object + ": " + drift.Cause(), Warning: true})
-}
-
-// Cause says how a drifted object came to differ.
-func (c Change) Cause() string {
-	if c.Verb == string(changes.Create) {
-		return "someone deleted it"
-	}
-	return cmp.Or(c.By, "someone") + " changed " + strings.Join(c.Fields, ", ")
 }
 
 // report is the one way out of a pass. It tells of each problem once.

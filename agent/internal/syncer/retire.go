@@ -28,7 +28,7 @@ func (p *pass) keepOccupiedPools(plan *plan) error {
 		return undoing && ref.Kind == render.KindPool && bytes.Contains(object.JSON, []byte(retiredLabel))
 	})
 	gone := slices.DeleteFunc(p.inventory.All(), func(live *cluster.Live) bool {
-		return live.Source() != p.source || declared[live.Ref] != nil || changes.Kept(live) || live.Leaving() || live.Generated() || live.Rendered()
+		return !live.DeclaredBy(p.source) || declared[live.Ref] != nil || changes.Kept(live)
 	})
 	members, _ := rollout.Assign(p.Watch.Nodes(), p.Watch.PoolObjects())
 	for _, live := range gone {

@@ -100,7 +100,7 @@ func (p *pass) stockProgress(plan *plan) (failed, busy string, err error) {
 		if !slices.Contains(mark.Changing, live.Ref) {
 			continue
 		}
-		object, err := decode[observed](live)
+		object, err := cluster.Decode[observed](live)
 		if err != nil {
 			return "", "", err
 		}
@@ -197,7 +197,7 @@ func (p *pass) likelyCause(plan *plan, pool *render.Pool, live *cluster.Pool) st
 	}
 	all := plan.pools()
 	for _, input := range p.generatorInputs() {
-		object, err := decode[observed](input)
+		object, err := cluster.Decode[observed](input)
 		if err == nil && object.last().Type == conditionFailure && changes.Reaches(input.Ref, input.JSON, pool.Object, all) {
 			return fmt.Sprintf("it renders nothing while %s has failed: %s", input.Ref, object.last().Message)
 		}

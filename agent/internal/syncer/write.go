@@ -46,7 +46,7 @@ func (p *pass) overwrite(ctx context.Context, plan *plan, change *changes.Change
 	p.inventory.Put(live)
 	// Items that others added to a list outlive even a forced apply.
 	rest, err := plan.differ.Diff(change.Ref, live, change.Body)
-	if err != nil || rest == nil || len(rest.Patch) == 0 {
+	if err != nil || rest == nil || len(rest.Patch) == 0 && !rest.DropsManagers() {
 		return err
 	}
 	return p.patch(ctx, rest)
@@ -54,13 +54,13 @@ func (p *pass) overwrite(ctx context.Context, plan *plan, change *changes.Change
 
 func (p *pass) patch(ctx context.Context, change *changes.Change) error {
 	write := cluster.Write{Ref: change.Ref, Manager: cluster.Manager, Body: change.Patch, Merge: true}
-	if change.RewritesOwners() {
+	if change.DropsManagers() {
 		// The list of managers is replaced whole, so it must be the present one. Our own pause has changed it since.
 		fresh, err := p.Watch.Get(ctx, change.Ref)
 		if fresh == nil {
 			return err
 		}
-		change.RefreshOwners(fresh)
+		change.SetManagers(fresh)
 		write.IfVersion = fresh.Meta.ResourceVersion
 	}
 	live, err := p.Watch.Write(ctx, write)

@@ -1,8 +1,6 @@
 package agentcmd
 
 import (
-	"fmt"
-	"io/fs"
 	"os"
 
 	"github.com/spf13/pflag"
@@ -119,16 +117,6 @@ func (s *settings) resolve(env *cli.Env) (agent.Options, error) {
 	o.Forge.Kind, o.Forge.Token = s.forge.String(), os.Getenv(cli.Variable("forge-token"))
 	o.NotifyURL, o.PodName = os.Getenv(cli.Variable("notify-url")), os.Getenv("POD_NAME")
 	var err error
-	o.Templates, err = openTemplates(s.templates)
+	o.Templates, err = cli.OpenTemplates(s.templates)
 	return o, err
-}
-
-func openTemplates(dir string) (fs.FS, error) {
-	if dir == "" {
-		return nil, nil
-	}
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("--templates: %s is not a directory", dir)
-	}
-	return os.DirFS(dir), nil
 }

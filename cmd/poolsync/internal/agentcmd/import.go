@@ -24,7 +24,7 @@ that it renders to each pool's current name. The cluster is only read.`,
 			if options.Dir == "" {
 				return cli.Usagef("--out is required")
 			}
-			if options.Templates, err = openTemplates(templates); err != nil {
+			if options.Templates, err = cli.OpenTemplates(templates); err != nil {
 				return err
 			}
 			return withCluster(command.Context(), env, func(cluster *agent.Cluster) error {

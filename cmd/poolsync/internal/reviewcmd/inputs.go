@@ -55,11 +55,9 @@ func (in *inputs) addFlags(command *cobra.Command) {
 // open reads what the flags name, and locates the directories. Call close afterwards.
 func (in *inputs) open(args []string) ([]place.Place, error) {
 	in.loader, in.options.Cache = render.NewLoader(), render.NewCache()
-	if in.templates != "" {
-		if info, err := os.Stat(in.templates); err != nil || !info.IsDir() {
-			return nil, fmt.Errorf("--templates: %s is not a directory", in.templates)
-		}
-		in.options.Templates = os.DirFS(in.templates)
+	var err error
+	if in.options.Templates, err = cli.OpenTemplates(in.templates); err != nil {
+		return nil, err
 	}
 	if in.pullSecretFile != "" {
 		data, err := os.ReadFile(in.pullSecretFile)

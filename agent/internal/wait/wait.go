@@ -1,4 +1,5 @@
-package cluster
+// Package wait holds the ways in which the loops wait. Each ends with its context.
+package wait
 
 import (
 	"context"
