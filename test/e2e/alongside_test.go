@@ -223,6 +223,38 @@ func TestAChangedNodeSelectorObeysThePolicy(t *testing.T) {
 	})
 }
 
+func TestANodeBetweenTwoCustomPoolsIsNeverAPlainWorker(t *testing.T) {
+	t.Parallel()
+	own := files{"a.yaml": machineConfig("50-a", "a", "/etc/own", "of a"), "b.yaml": machineConfig("50-b", "b", "/etc/own", "of b")}
+	w := managed(t, alongside, sandbox.Options{Nodes: map[string]int{"worker": 1, "edge": 1}}, with(own, customPool("a", "edge"), customPool("b", "none")))
+	w.Git.Push(with(customPool("a", "none"), customPool("b", "edge")))
+
+	// The stock controller gets all the time it wants between the two selectors.
+	w.proxy.On(faultproxy.Nth(2, faultproxy.And(faultproxy.Writes, faultproxy.To("machineconfigpools"), func(request faultproxy.Request) bool {
+		return strings.Contains(string(request.Body), `"nodeSelector"`)
+	})), faultproxy.CutBefore)
+	process := w.sync("--wait")
+	<-w.proxy.Dead()
+	process.kill()
+	w.wantNoneMoved()
+
+	w.newProxy()
+	w.sync("--wait").exits(0)
+	w.wantRebootsEach(1, "edge-0")
+	w.wantRebootsEach(0, "worker-0")
+	w.wantFile("b", "/etc/own", "of b")
+	w.wantPaused("worker", false)
+}
+
+func TestASyncThatMovesNoNodeLeavesNoHold(t *testing.T) {
+	t.Parallel()
+	w := managed(t, alongside, workers(1), timeServer("a.example.com"))
+	w.Git.Push(with(customPool("spare", "spare"), files{"spare.yaml": machineConfig("50-spare", "spare", "/etc/spare", "x")}))
+	w.sync().exits(0)
+	w.wantPaused("spare", false)
+	w.wantNoneMoved()
+}
+
 func TestAControlPlaneCommitWaitsUnapplied(t *testing.T) {
 	t.Parallel()
 	w := managed(t, alongside, sandbox.Options{Nodes: map[string]int{"master": 3, "worker": 1}}, timeServer("a.example.com"))

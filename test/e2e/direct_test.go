@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/poolsync/poolsync/agent"
 	"github.com/poolsync/poolsync/test/faultproxy"
 	"github.com/poolsync/poolsync/test/sandbox"
 )
@@ -199,4 +200,27 @@ func TestUnusedRenderedConfigsAreCollected(t *testing.T) {
 		w.sync("--gc", "--gc-keep", "1", "--gc-min-age", "0").exits(0)
 		want(w, "left: what the nodes run, and the target", left(), "14")
 	})
+}
+
+// A machine that was served the old config during a long wait may still be booting.
+func TestAConfigAgesOnlyFromTheEndOfItsRollout(t *testing.T) {
+	t.Parallel()
+	w := managed(t, direct, workers(1), timeServer("a.example.com"))
+	old := w.pool("worker").Spec.Configuration.Name
+	w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", "window", "0 2 * * SAT for 4h")))
+	stays := func(at time.Time) bool {
+		options := w.optionsAt(at)
+		options.Garbage.Keep = 1
+		_, err := agent.Sync(w.ctx, agent.SyncOptions{Options: options, Wait: true})
+		w.must(err)
+		return w.config(old) != nil
+	}
+	// Creation times count in seconds.
+	time.Sleep(time.Second)
+	saturday := time.Date(2040, time.March, 3, 2, 5, 0, 0, time.UTC)
+	want(w, "it stays while the pool waits", stays(saturday.AddDate(0, 0, -3)), true)
+	want(w, "it stays through the rollout", stays(saturday), true)
+	w.wantRebootsEach(1)
+	want(w, "it stays just after", stays(saturday.Add(time.Hour)), true)
+	want(w, "it stays past --gc-min-age", stays(saturday.Add(agent.DefaultGarbageAge+time.Hour)), false)
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -49,6 +50,14 @@ func (w *world) node(name string) *corev1.Node {
 	node, err := w.Kube.CoreV1().Nodes().Get(w.ctx, name, metav1.GetOptions{})
 	w.must(err)
 	return node
+}
+
+func (w *world) annotateNode(name string, annotations map[string]string) {
+	w.t.Helper()
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}})
+	w.must(err)
+	_, err = w.Kube.CoreV1().Nodes().Patch(w.ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	w.must(err)
 }
 
 func (w *world) awaitEvent(reason string, mentions ...string) {

@@ -89,6 +89,31 @@ func TestAHaltStopsLaterPoolsAndARevertHeals(t *testing.T) {
 	})
 }
 
+func TestAnOldErrorThatQuotesASecretNeitherLeaksNorHaltsTheFix(t *testing.T) {
+	t.Parallel()
+	w := managed(t, direct, workers(2), timeServer("good.example.com"))
+	release := w.Daemon.Hang(daemon.When{Node: "worker-0"})
+	w.Git.Push(timeServer("bad.example.com"))
+	first := w.run()
+	w.eventually("the node is drained", func() bool { return w.node("worker-0").Spec.Unschedulable })
+	w.annotateNode("worker-0", map[string]string{
+		"machineconfiguration.openshift.io/state":  "Degraded",
+		"machineconfiguration.openshift.io/reason": "cannot log in with " + sandbox.PullSecretPassword,
+	})
+	w.awaitReason("worker", "halted")
+	first.says("cannot log in with")
+
+	fix := w.Git.Push(timeServer("better.example.com"))
+	w.notify(first)
+	w.eventually("the node is sent to the fix", func() bool { return len(w.Daemon.Sent("worker-0")) == 2 })
+	first.kill()
+	w.newProxy()
+	w.awaitMetric(w.run(), `poolsync_sync_last_result{result="unchanged"} 1`)
+	release()
+	w.awaitDone(fix)
+	w.wantFile("worker", chrony, "better.example.com")
+}
+
 func TestRetryLiftsTheBar(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, mode string) {
