@@ -20,6 +20,7 @@ test-race:
 
 test-faults:
 	POOLSYNC_TEST_FAULTS=all $(GO) test -timeout 120m ./test/e2e -run TestCrash -v
+	POOLSYNC_TEST_FAULTS=all $(GO) test -timeout 30m ./test/limits -v
 
 # Go fuzzes one target at a time.
 fuzz:

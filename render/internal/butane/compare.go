@@ -1,6 +1,8 @@
 package butane
 
 import (
+	"crypto/sha256"
+	"errors"
 	"reflect"
 	"slices"
 
@@ -37,7 +39,7 @@ func Difference(translated, built *model.Object) string {
 	return slices.Min(different)
 }
 
-// meaning gives the parts of a MachineConfig by name, or nil if it does not parse.
+// meaning gives the parts of a MachineConfig by name, or nil if it does not parse or is too large.
 func meaning(o *model.Object) map[string]any {
 	var mc mcfgv1.MachineConfig
 	if kjson.UnmarshalCaseSensitivePreserveInts(o.JSON, &mc) != nil {
@@ -58,9 +60,13 @@ func meaning(o *model.Object) map[string]any {
 		"FIPS":             mc.Spec.FIPS,
 		"users":            config.Passwd,
 	}
+	total := 0
 	for _, file := range config.Storage.Files {
-		data, _ := ignition.Contents(file.Contents) // what does not decode differs from what does
-		parts[file.Path] = []any{string(data), file.Mode, file.User, file.Group}
+		data, err := ignition.Contents(file.Contents) // what does not decode differs from what does
+		if total += len(data); total > ignition.MaxUnpacked || errors.Is(err, ignition.ErrTooLarge) {
+			return nil
+		}
+		parts[file.Path] = []any{sha256.Sum256(data), file.Mode, file.User, file.Group}
 	}
 	for _, unit := range config.Systemd.Units {
 		parts[unit.Name] = unit

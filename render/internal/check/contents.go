@@ -29,22 +29,12 @@ var (
 
 func init() { onObject(model.KindMachineConfig, checkContents) }
 
-// maxDecompressed bounds the work on one MachineConfig full of gzip bombs.
-const maxDecompressed = 4 * ignition.MaxContents
-
 func checkContents(s *subject) {
-	total := 0
 	for i, file := range s.config.Storage.Files {
 		at := configField.with("storage", "files", i, "contents")
 		data, err := ignition.Contents(file.Contents)
-		total += len(data)
 		switch {
-		case errors.Is(err, ignition.ErrTooLarge):
-			s.report(inputLimit, at.with("source"), file.Path+" decompresses to more than the limit of 64 MiB", "ship large files in an image")
-			return
-		case total > maxDecompressed:
-			s.report(inputLimit, at.with("source"), "the files of this MachineConfig decompress to more than the limit of 256 MiB together", "ship large files in an image")
-			return
+		case errors.Is(err, ignition.ErrTooLarge), errors.Is(err, ignition.ErrNotGzip): // the load and the render report these
 		case errors.Is(err, ignition.ErrRemote):
 			s.report(remoteContents, at.with("source"), "the source of "+file.Path+" is not a data URL: a running node fetches nothing, and degrades",
 				"embed the content as data:;base64,... or with Butane's local")

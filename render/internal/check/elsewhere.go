@@ -2,10 +2,7 @@ package check
 
 import "github.com/poolsync/poolsync/render/internal/model"
 
-var (
-	inputLimit       = define(model.Error, "input-limit", "The input is past a limit of size, number or nesting.")
-	undecodableField = define(model.Error, "undecodable-field", "A field has a type or form that the operator cannot read.")
-)
+var undecodableField = define(model.Error, "undecodable-field", "A field has a type or form that the operator cannot read.")
 
 // softenedByDefaults are errors that are only warnings while the cluster's pools are not known.
 var softenedByDefaults = []string{"policy-after-unknown", "selects-no-pool"}
@@ -15,6 +12,7 @@ func init() {
 	const failure, warning, note = model.Error, model.Warning, model.Note
 
 	// The loader.
+	define(failure, "input-limit", "The input is past a limit of size, number or nesting.")
 	define(failure, "syntax", "A file that may hold one of our objects is not valid YAML or JSON.")
 	define(failure, "duplicate-key", "A mapping has one key twice, often for want of `---` between two objects.")
 	define(failure, "duplicate-object", "Two objects have the same kind and name.")

@@ -39,3 +39,11 @@ func TestDecompressionIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyGzipIsDecompressed(t *testing.T) {
+	declared := render.Load(repository(machineConfig("a", "storage: {files: [{path: /etc/a, contents: {compression: GZIP, source: '"+zeros(1000)+"'}}]}")), ".")
+	result, err := render.Render(declared, render.DefaultFacts(), render.Options{})
+	if got := codes(render.Check(declared, render.DefaultFacts(), result, err)); !slices.Equal(got, []string{"invalid-ignition"}) {
+		t.Errorf("got %v", got)
+	}
+}

@@ -11,39 +11,70 @@ import (
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 	"github.com/vincent-petithory/dataurl"
+	"k8s.io/utils/ptr"
 )
 
-// MaxContents is the most that one node file may decompress to.
-const MaxContents = 64 << 20
+const (
+	// MaxContents is the most that one node file may decompress to.
+	MaxContents = 64 << 20
+	// MaxUnpacked is for all declared files together, since a check, a plan and a tree each unpack them all.
+	MaxUnpacked = 4 * MaxContents
+)
 
 // The reasons why Contents fails.
 var (
 	ErrRemote     = errors.New("the source is not a data URL")
 	ErrBadDataURL = errors.New("the data URL cannot be decoded")
 	ErrBadGzip    = errors.New("the contents are marked as gzip, but cannot be decompressed")
+	ErrNotGzip    = errors.New("the compression is not gzip")
 	ErrTooLarge   = errors.New("the contents decompress to more than 64 MiB")
 )
 
 // Contents gives the bytes that a node gets. No source is an empty file.
 func Contents(resource igntypes.Resource) ([]byte, error) {
-	if resource.Source == nil || *resource.Source == "" {
+	if ptr.Deref(resource.Source, "") == "" {
 		return nil, nil
 	}
-	data, err := decodeDataURL(*resource.Source)
-	if err != nil || resource.Compression == nil || *resource.Compression == "" {
-		return data, err
+	if ptr.Deref(resource.Compression, "") == "" {
+		return decodeDataURL(*resource.Source)
 	}
-	zipped, err := gzip.NewReader(bytes.NewReader(data))
+	var data bytes.Buffer
+	if _, err := unpack(&data, resource); err != nil {
+		return nil, err
+	}
+	return data.Bytes(), nil
+}
+
+// UnpackedSize gives what a compressed source unpacks to, up to any fault in it
+// and to one byte past MaxContents. It gives 0 for other sources.
+func UnpackedSize(resource igntypes.Resource) int {
+	if ptr.Deref(resource.Compression, "") == "" {
+		return 0
+	}
+	size, _ := unpack(io.Discard, resource)
+	return int(size)
+}
+
+func unpack(into io.Writer, resource igntypes.Resource) (int64, error) {
+	packed, err := decodeDataURL(ptr.Deref(resource.Source, ""))
 	if err != nil {
-		return nil, ErrBadGzip
+		return 0, err
 	}
-	if data, err = io.ReadAll(io.LimitReader(zipped, MaxContents+1)); err != nil {
-		return nil, ErrBadGzip
+	if *resource.Compression != "gzip" {
+		return 0, ErrNotGzip
 	}
-	if len(data) > MaxContents {
-		return nil, ErrTooLarge
+	zipped, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return 0, ErrBadGzip
 	}
-	return data, nil
+	size, err := io.Copy(into, io.LimitReader(zipped, MaxContents+1))
+	switch {
+	case err != nil:
+		return size, ErrBadGzip
+	case size > MaxContents:
+		return size, ErrTooLarge
+	}
+	return size, nil
 }
 
 // NewFile gives a file as the operator's generators write it.

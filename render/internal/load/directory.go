@@ -47,7 +47,7 @@ func (l *Loader) loadDirectory(tree *source.Tree, dir string, found *collection)
 			found.report(unreadable(dir, err))
 			return
 		}
-		loadFiles(tree, sourcesAmong(tree, withoutManifests(tree, dir, files), found), found)
+		loadFiles(tree, dir, sourcesAmong(tree, withoutManifests(tree, dir, files), found), found)
 	}
 }
 
@@ -96,7 +96,11 @@ func nestedKustomization(tree *source.Tree, file source.File) model.Finding {
 }
 
 // loadFiles reads in parallel, and collects in the order given.
-func loadFiles(tree *source.Tree, files []source.File, found *collection) {
+func loadFiles(tree *source.Tree, root string, files []source.File, found *collection) {
+	if !tree.HasRoomFor(files) {
+		found.report(unreadable(root, source.ErrTreeTooLarge))
+		return
+	}
 	results := make([]*collection, len(files))
 	var objects atomic.Int64
 	var group errgroup.Group
@@ -119,7 +123,7 @@ func loadFiles(tree *source.Tree, files []source.File, found *collection) {
 		})
 	}
 	if err := group.Wait(); err != nil {
-		found.report(unreadable("", err))
+		found.report(unreadable(root, err))
 		return
 	}
 

@@ -83,7 +83,7 @@ func TestInputFarAboveTheLimitsIsRefusedCheaply(t *testing.T) {
 		want      string
 	}{
 		"a file one byte over":  {many(1, padded("", 16<<20+1)), 1, "16 MiB"},
-		"a tree of 16 GiB":      {many(1000, padded("", 16<<20)), 600, "512 MiB"},
+		"a tree of 16 GiB":      {many(1000, padded("", 16<<20)), 10, "512 MiB"},
 		"10 million objects":    {many(1000, strings.Repeat("---\n{\"apiVersion\":\"v1\",\"kind\":\"A\"}\n", 10_000)), 600, "200,000"},
 		"a million bad ones":    {many(1, strings.Repeat("---\nkind: MachineConfig: [\n", 500_000)), 100, "not valid"},
 		"an alias bomb":         {many(1, bomb), 100, "aliases"},

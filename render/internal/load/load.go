@@ -45,7 +45,7 @@ func (l *Loader) Load(fsys fs.FS, name string) *model.Declarations {
 	case isKustomization(name):
 		l.loadDirectory(tree, path.Dir(root.Path), found)
 	default:
-		loadFiles(tree, []source.File{{Entry: root, Name: name}}, found)
+		loadFiles(tree, name, []source.File{{Entry: root, Name: name}}, found)
 	}
 	return found.declarations(name)
 }
@@ -125,6 +125,7 @@ func (c *collection) declarations(name string) *model.Declarations {
 		return &model.Declarations{Findings: model.Findings{tooManyObjects(name)}}
 	}
 	c.settleButane()
+	c.dropOversized()
 	slices.SortStableFunc(c.objects, func(a, b *model.Object) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})

@@ -122,6 +122,23 @@ func (t *Tree) Read(entry Entry) ([]byte, error) {
 // Charge counts bytes against the size of the tree, and reports whether they fit.
 func (t *Tree) Charge(size int) bool { return t.read.Add(int64(size)) <= MaxTreeSize }
 
+// HasRoomFor reports whether files would fit, so that too many are refused before any is parsed.
+func (t *Tree) HasRoomFor(files []File) bool {
+	total := t.read.Load()
+	if total+int64(len(files))*MaxFileSize <= MaxTreeSize {
+		return true
+	}
+	for _, file := range files {
+		// Read reports a file that is missing, or too large by itself.
+		if info, err := fs.Lstat(t.fsys, file.Path); err == nil && info.Size() <= MaxFileSize {
+			if total += info.Size(); total > MaxTreeSize {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // StartsWith reports whether a file can be read and has the prefix.
 func (t *Tree) StartsWith(entry Entry, prefix string) bool {
 	if !entry.Mode.IsRegular() {
