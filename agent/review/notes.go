@@ -55,7 +55,7 @@ func editsBetween(before, after *render.Declarations) []edit {
 
 // noteIdle calls out the edits that change no node.
 func (p *Plan) noteIdle(edits []edit, before, after *render.Result, facts render.FactSource) {
-	effective := map[render.Ref]bool{}
+	effective, reaching := map[render.Ref]bool{}, reachingAPool(before, after)
 	for _, pool := range p.Pools {
 		effective[render.Ref{Kind: render.KindPool, Name: pool.Name}] = true
 		for _, change := range pool.Changes {
@@ -80,7 +80,7 @@ func (p *Plan) noteIdle(edits []edit, before, after *render.Result, facts render
 			// The gates follow from its status, which only the cluster can fill in.
 			p.Unknown = true
 			p.note("%s. poolsync never applies it, but whoever does may reboot every node.", name)
-		case facts == render.FromDefaults && selectsPools(object.Object) && !reaches(before, object.Ref) && !reaches(after, object.Ref):
+		case facts == render.FromDefaults && selectsPools(object.Object) && !reaching[object.Ref]:
 			p.Unknown = true
 			p.note("%s, but reaches no pool that is known here. If the cluster has one for it, its nodes may reboot.", name)
 		case !feedsTemplates(object.Object) || len(p.Pools) == 0:
@@ -98,15 +98,19 @@ func feedsTemplates(object *render.Object) bool {
 	return slices.Contains([]string{render.KindControllerConfig, render.KindFeatureGate, render.KindAPIServer, render.KindNode}, object.Kind)
 }
 
-func reaches(r *render.Result, ref render.Ref) bool {
-	for _, pool := range r.Pools {
-		for _, input := range pool.Inputs {
-			if slices.ContainsFunc(input.Causes, func(cause *render.Object) bool { return cause.Ref == ref }) {
-				return true
+// reachingAPool gives the objects behind the inputs of any pool.
+func reachingAPool(results ...*render.Result) map[render.Ref]bool {
+	reaching := map[render.Ref]bool{}
+	for _, r := range results {
+		for _, pool := range r.Pools {
+			for _, input := range pool.Inputs {
+				for _, cause := range input.Causes {
+					reaching[cause.Ref] = true
+				}
 			}
 		}
 	}
-	return false
+	return reaching
 }
 
 // noteLag says where the live nodes have yet to reach the old side, whose cost then comes on top.

@@ -77,15 +77,21 @@ func (p Proposal) Plan() *Plan {
 
 // relevant leaves out the warnings that were there before, unless their object is edited.
 func relevant(findings, before render.Findings, edits []edit) render.Findings {
+	isOld, edited := among(before), map[string]bool{}
+	for _, e := range edits {
+		edited[e.String()] = true
+	}
 	return slices.DeleteFunc(slices.Clone(findings), func(f render.Finding) bool {
-		return f.Severity != render.Error && among(before, f) &&
-			!slices.ContainsFunc(edits, func(e edit) bool { return e.String() == f.Object })
+		return f.Severity != render.Error && isOld(f) && !edited[f.Object]
 	})
 }
 
-// among looks for a finding wherever in the file it now stands.
-func among(findings render.Findings, f render.Finding) bool {
-	return slices.ContainsFunc(findings, func(other render.Finding) bool {
-		return other.Code == f.Code && other.Object == f.Object && other.Message == f.Message
-	})
+// among gives a test for a finding, wherever in the file it now stands.
+func among(findings render.Findings) func(render.Finding) bool {
+	type gist struct{ code, object, message string }
+	known := map[gist]bool{}
+	for _, f := range findings {
+		known[gist{f.Code, f.Object, f.Message}] = true
+	}
+	return func(f render.Finding) bool { return known[gist{f.Code, f.Object, f.Message}] }
 }

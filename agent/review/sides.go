@@ -19,8 +19,9 @@ type side struct {
 // applies nothing that has errors, but one that the next side shares may be an
 // artefact of the facts, and hides no difference.
 func (s side) usableBeside(next side) bool {
+	remains := among(next.findings)
 	return s.result != nil && !slices.ContainsFunc(s.findings, func(f render.Finding) bool {
-		return f.Severity == render.Error && !among(next.findings, f)
+		return f.Severity == render.Error && !remains(f)
 	})
 }
 

@@ -2,8 +2,11 @@ package reviewcmd
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/poolsync/poolsync/test/tools"
 )
 
 func BenchmarkPlanExample(b *testing.B) {
@@ -14,6 +17,19 @@ func BenchmarkPlanExample(b *testing.B) {
 	for b.Loop() {
 		if out := run(b, "plan", "clusters/production", "--against", "main"); !strings.Contains(out, "+server ntp3") {
 			b.Fatal(out)
+		}
+	}
+}
+
+func BenchmarkPlanExampleAsANewProcess(b *testing.B) {
+	program := tools.Program(b)
+	enterFleet(b)
+	commitAll(b)
+	replaceIn(b, "base/chrony.yaml", "ntp2", "ntp3")
+	for b.Loop() {
+		out, err := exec.Command(program, "plan", "clusters/production", "--against", "main").CombinedOutput()
+		if err != nil || !strings.Contains(string(out), "+server ntp3") {
+			b.Fatalf("%v\n%s", err, out)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 
@@ -74,8 +75,9 @@ func (p *planner) run(ctx context.Context, args []string) error {
 		}
 	}
 	defer p.close()
-	// A plan makes much garbage and keeps little, so it collects less often.
-	defer collectAt(300)()
+	// A plan makes much garbage and keeps little. Pages that are never touched make collections rare,
+	// and unlike a higher GOGC they do not multiply what a huge input needs.
+	defer runtime.KeepAlive(make([]byte, 128<<20))
 	plan, err := p.plan(ctx, args, now.Truncate(time.Minute))
 	if err != nil {
 		return err
