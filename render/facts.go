@@ -5,26 +5,21 @@ import (
 
 	"github.com/poolsync/poolsync/render/internal/configs"
 	"github.com/poolsync/poolsync/render/internal/defaults"
-	"github.com/poolsync/poolsync/render/internal/model"
 )
 
-// PlaceholderPullSecret stands in where the real pull secret is not known.
-const PlaceholderPullSecret = `{"auths":{}}`
-
-// OwnControllerVersion is the generated-by-controller-version of what poolsync
-// makes. Over a stock base it keeps that base's version instead.
-const OwnControllerVersion = model.OwnVersion
+// placeholderPullSecret stands in where the real pull secret is not known.
+const placeholderPullSecret = `{"auths":{}}`
 
 // DefaultFacts gives the facts of a new cluster on platform None, with the
 // pools master and worker.
 func DefaultFacts() *Facts {
-	return &Facts{Source: FromDefaults, Objects: slices.Clone(defaults.Objects()), PullSecret: []byte(PlaceholderPullSecret)}
+	return &Facts{Source: FromDefaults, Objects: slices.Clone(defaults.Objects()), PullSecret: []byte(placeholderPullSecret)}
 }
 
 // FactsInInput gives the facts of declarations that hold a ControllerConfig, and
 // so describe a whole cluster. The pull secret is a placeholder.
 func FactsInInput(d *Declarations) (*Facts, bool) {
-	facts := &Facts{Source: FromInput, PullSecret: []byte(PlaceholderPullSecret)}
+	facts := &Facts{Source: FromInput, PullSecret: []byte(placeholderPullSecret)}
 	found := false
 	for _, object := range d.Objects {
 		kind, _ := KindNamed(object.Kind)

@@ -11,19 +11,15 @@ import (
 // TreeOptions adjust a tree.
 type TreeOptions = tree.Options
 
-var (
-	// ErrNewerFormat refuses a tree that a later release wrote.
-	ErrNewerFormat = tree.ErrNewerFormat
-	// ErrNoFacts is the error of ReadFacts for a folder that holds none.
-	ErrNoFacts = tree.ErrNoFacts
-)
+// ErrNoFacts is the error of ReadFacts for a folder that holds none.
+var ErrNoFacts = tree.ErrNoFacts
 
 // Tree gives a render as files for people to read, by slash path, with secrets
 // withheld. It fails if a known secret would stand in them all the same. If
 // only node counts differ from the previous tree, it gives that tree.
 func Tree(r *Result, o TreeOptions) (map[string][]byte, error) { return tree.Write(r, o) }
 
-// IsTree says whether a folder holds a tree. It fails with ErrNewerFormat for one that is too new.
+// IsTree says whether a folder holds a tree. It fails for one that a later release wrote.
 func IsTree(folder fs.FS) (bool, error) { return tree.Is(folder) }
 
 // TreeSubject gives the commit message for going from the previous tree, which

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
@@ -23,7 +22,7 @@ func Evaluate(d *render.Declarations, f *render.Facts, o render.Options) (*rende
 	// What did load is rendered even if the rest did not, to find all at once.
 	result, err := render.Render(d, f, o)
 	findings := render.Check(d, f, result, err)
-	findings = append(findings, withoutIgnored(d, checkPolicies(d, f, result))...).Sorted()
+	findings = append(findings, d.WithoutIgnored(checkPolicies(d, f, result))...).Sorted()
 	if d.Findings.Err() != nil {
 		return nil, findings
 	}
@@ -43,7 +42,7 @@ func Render(d *render.Declarations, f *render.Facts, o render.Options) (*render.
 	default:
 		findings = render.Check(d, f, nil, err)
 	}
-	findings = withoutIgnored(d, findings).Sorted()
+	findings = d.WithoutIgnored(findings).Sorted()
 	if findings.Err() != nil {
 		return nil, findings
 	}
@@ -112,20 +111,4 @@ func poolsOf(d *render.Declarations, f *render.Facts, r *render.Result) []*mcfgv
 		pools = append(pools, byName[name])
 	}
 	return pools
-}
-
-// withoutIgnored drops the warnings and notes that their object's poolsync.io/ignore names.
-func withoutIgnored(d *render.Declarations, findings render.Findings) render.Findings {
-	type silenced struct{ object, code string }
-	ignored := map[silenced]bool{}
-	for _, object := range d.Objects {
-		if codes, found := object.Annotations["poolsync.io/ignore"]; found {
-			for code := range strings.SplitSeq(codes, ",") {
-				ignored[silenced{object.String(), strings.TrimSpace(code)}] = true
-			}
-		}
-	}
-	return slices.DeleteFunc(findings, func(f render.Finding) bool {
-		return f.Severity != render.Error && ignored[silenced{f.Object, f.Code}]
-	})
 }

@@ -45,6 +45,26 @@ func TestBesideTheStockControllerEveryPoolWaitsForTheControlPlane(t *testing.T) 
 	}
 }
 
+func TestAPoolThatUpgradesRequireHoldsTheOthersLikeTheControlPlane(t *testing.T) {
+	monday, saturday := time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC), time.Date(2027, 3, 6, 2, 0, 0, 0, time.UTC)
+	policy := strings.Replace(window("worker", "0 2 * * SAT for 4h"), "annotations:", `labels: {operator.`+group+`/required-for-upgrade: ""}, annotations:`, 1)
+	facts := liveFacts()
+	facts.Stock = &render.Stock{}
+	plan := Proposal{Before: declare(policy), After: declare(policy, argument("master", "a"), argument("worker", "a")), Facts: facts, Now: monday}.Plan()
+	if len(plan.Pools) != 2 || !plan.Pools[0].Schedule.Start.Equal(saturday) {
+		t.Errorf("the masters should wait for the workers' window: %+v", plan)
+	}
+}
+
+func TestAPolicyWarningIsSilencedHoweverTheCodesAreListed(t *testing.T) {
+	for codes, want := range map[string]int{"overridden": 1, "overridden,policy-window-short": 0, "overridden, policy-window-short": 0, "overridden\npolicy-window-short\n": 0} {
+		pool := strings.Replace(window("worker", "0 2 * * SAT for 1m"), "annotations: {", fmt.Sprintf("annotations: {poolsync.io/ignore: %q, ", codes), 1)
+		if _, findings := Evaluate(declare(pool), liveFacts(), render.Options{}); len(findings) != want {
+			t.Errorf("with %q: got %v, want %d", codes, findings, want)
+		}
+	}
+}
+
 func TestAPlanSaysWhenTheNodesAreNotOnTheOldSide(t *testing.T) {
 	facts := liveFacts()
 	earlier, _ := Evaluate(declare(argument("worker", "a")), facts, render.Options{})

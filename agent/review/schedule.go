@@ -3,6 +3,7 @@ package review
 import (
 	"time"
 
+	"github.com/poolsync/poolsync/agent/internal/controlplane"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/rollout"
 )
@@ -61,8 +62,8 @@ func (p *Plan) schedule(after *render.Result, now time.Time) {
 	forecasts := rollout.Simulate(simulation).Pools
 	if after.Facts.Stock != nil {
 		// Beside the stock controller, nothing of a commit is applied until the control plane may start.
-		for _, forecast := range forecasts {
-			if (forecast.Name == "master" || forecast.Name == "arbiter") && forecast.Start.After(simulation.Start) {
+		for i, forecast := range forecasts {
+			if controlplane.Includes(simulation.Pools[i].Object) && forecast.Start.After(simulation.Start) {
 				simulation.Start = forecast.Start
 			}
 		}

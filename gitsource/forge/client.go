@@ -13,8 +13,8 @@ import (
 	"github.com/poolsync/poolsync/gitsource/internal/httpclient"
 )
 
-// ErrUnknownForge means that no kind was given and the host is not a well-known one.
-var ErrUnknownForge = errors.New("the kind of forge cannot be told from the repository's URL")
+// errUnknownForge means that no kind was given and the host is not a well-known one.
+var errUnknownForge = errors.New("the kind of forge cannot be told from the repository's URL")
 
 // Options configure a Client.
 type Options struct {
@@ -77,7 +77,7 @@ func findProvider(kind, host string) (*provider, error) {
 		}
 	}
 	if kind == "" {
-		return nil, ErrUnknownForge
+		return nil, errUnknownForge
 	}
 	return nil, fmt.Errorf("unknown forge %q: use one of %s", kind, strings.Join(Kinds(), ", "))
 }

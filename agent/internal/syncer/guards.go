@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
 	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/internal/controlplane"
 	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/rollout"
@@ -140,7 +141,7 @@ func (p *pass) controlPlaneWait(plan *plan) *state.Problem {
 	var problem *state.Problem
 	for _, name := range p.poolsToHold(plan) {
 		pool, live := plan.result.Pool(name), p.Watch.Pool(name)
-		if pool == nil || live == nil || !controlPlane(live) || live.Held() || plan.moving(name, pool.Rendered.Name) == 0 ||
+		if pool == nil || live == nil || !controlplane.Includes(live) || live.Held() || plan.moving(name, pool.Rendered.Name) == 0 ||
 			p.state.Rollout.Pools[name].Target == pool.Rendered.Name {
 			continue
 		}
@@ -159,11 +160,6 @@ func (p *pass) controlPlaneWait(plan *plan) *state.Problem {
 		problem.Awaited[name] = pool.Rendered.Name
 	}
 	return problem
-}
-
-func controlPlane(pool *cluster.Pool) bool {
-	_, required := pool.Labels["operator.machineconfiguration.openshift.io/required-for-upgrade"]
-	return required || pool.Name == "master" || pool.Name == "arbiter"
 }
 
 // rehearse lets the API server judge every write before the first is made.

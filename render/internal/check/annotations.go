@@ -11,7 +11,7 @@ import (
 
 const (
 	ourPrefix        = "poolsync.io/"
-	ignoreAnnotation = ourPrefix + "ignore"
+	ignoreAnnotation = model.IgnoreAnnotation
 	pruneAnnotation  = ourPrefix + "prune"
 )
 
@@ -51,7 +51,7 @@ func checkOurKeys(s *subject) {
 
 func checkIgnore(s *subject) {
 	at := field{"metadata", "annotations", ignoreAnnotation}
-	for _, code := range ignoredCodes(s.Object) {
+	for _, code := range model.IgnoredCodes(s.Annotations[ignoreAnnotation]) {
 		i := slices.IndexFunc(catalogue, func(known Code) bool { return known.Code == code })
 		if i < 0 {
 			var names []string

@@ -50,7 +50,7 @@ func Run(declared *model.Declarations, facts *model.Facts, result *model.Result,
 			}
 		}
 	}
-	return withoutIgnored(c.join(reported), declared).Sorted()
+	return declared.WithoutIgnored(c.join(reported)).Sorted()
 }
 
 // problem is a finding that has yet to be given its line.
@@ -125,20 +125,4 @@ func sameFault(earlier, finding model.Finding, p blamed) bool {
 	}
 	// In JSON on one line, every field is at the object's start.
 	return earlier.File == finding.File && earlier.Line == finding.Line && finding.Line != p.object.Origin.Line
-}
-
-func withoutIgnored(findings model.Findings, declared *model.Declarations) model.Findings {
-	ignored := map[string][]string{}
-	for _, o := range declared.Objects {
-		if codes := ignoredCodes(o); len(codes) > 0 {
-			ignored[o.String()] = codes
-		}
-	}
-	return slices.DeleteFunc(findings, func(finding model.Finding) bool {
-		return finding.Severity != model.Error && slices.Contains(ignored[finding.Object], finding.Code)
-	})
-}
-
-func ignoredCodes(o *model.Object) []string {
-	return strings.Fields(strings.ReplaceAll(o.Annotations[ignoreAnnotation], ",", " "))
 }

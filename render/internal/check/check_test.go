@@ -15,6 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/internal/check"
 )
 
 // expand writes out the heads of objects, so that a scenario shows only what it
@@ -80,7 +81,7 @@ func TestScenarios(t *testing.T) {
 func checkCatalogued(t *testing.T, findings render.Findings) {
 	rank := map[render.Severity]int{render.Note: 1, render.Warning: 2, render.Error: 3}
 	for _, finding := range findings {
-		if !slices.ContainsFunc(render.Codes(), func(c render.Code) bool { return c.Code == finding.Code && rank[c.Severity] >= rank[finding.Severity] }) {
+		if !slices.ContainsFunc(check.Codes(), func(c check.Code) bool { return c.Code == finding.Code && rank[c.Severity] >= rank[finding.Severity] }) {
 			t.Errorf("the catalogue has no %s %s", finding.Severity, finding.Code)
 		}
 		if strings.Contains(finding.String(), "hunter2") {

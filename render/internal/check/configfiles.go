@@ -51,9 +51,8 @@ func init() { onPool(checkKubeletFile) }
 
 // checkKubeletFile looks only at the entry that wins, since a generated one replaces most.
 func checkKubeletFile(c *cluster, pool *model.Pool) {
-	const name = "/etc/kubernetes/kubelet.conf"
 	for _, input := range slices.Backward(pool.Inputs) {
-		file := provenance.File(input, name)
+		file := provenance.File(input, kubeletConf)
 		if file == nil || file.Contents.Source == nil {
 			continue
 		}
@@ -64,7 +63,7 @@ func checkKubeletFile(c *cluster, pool *model.Pool) {
 				return
 			}
 			if fault := kubeletFileFault(data); fault != "" {
-				c.report(brokenContents, o, c.entryField(o, name), name+" "+fault+", so the kubelet refuses to start",
+				c.report(brokenContents, o, c.entryField(o, kubeletConf), kubeletConf+" "+fault+", so the kubelet refuses to start",
 					"this replaces the whole file; set single values with a KubeletConfig")
 			}
 		}

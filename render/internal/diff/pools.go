@@ -17,7 +17,7 @@ import (
 )
 
 // parentPool is where the nodes of a custom pool come from and go back to.
-const parentPool = "worker"
+const parentPool = model.WorkerPool
 
 // Pool is how one pool differs between two renders.
 type Pool struct {

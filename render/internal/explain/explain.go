@@ -11,6 +11,7 @@ import (
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 
 	"github.com/poolsync/poolsync/render/internal/diff"
+	"github.com/poolsync/poolsync/render/internal/merge"
 	"github.com/poolsync/poolsync/render/internal/model"
 	"github.com/poolsync/poolsync/render/internal/provenance"
 	"github.com/poolsync/poolsync/render/internal/suggest"
@@ -153,8 +154,7 @@ func (c Claim) by(object *model.Object, at model.Origin) Claim {
 
 // order says why one input is merged after another.
 func order(later, earlier *model.Input) string {
-	const role = "machineconfiguration.openshift.io/role"
-	if earlier.Config.Labels[role] == "worker" && later.Config.Labels[role] != "worker" {
+	if merge.IsWorkers(earlier) && !merge.IsWorkers(later) {
 		return "the pool's own MachineConfigs are merged after those of the worker role"
 	}
 	return fmt.Sprintf("%s sorts after %s", later.Config.Name, earlier.Config.Name)

@@ -13,10 +13,7 @@ import (
 	"github.com/poolsync/poolsync/render/internal/model"
 )
 
-const (
-	suffixAnnotation = mcoPrefix + "mc-name-suffix"
-	holdAnnotation   = "poolsync.io/hold"
-)
+const holdAnnotation = "poolsync.io/hold"
 
 // bookkeeping has the starts of the labels and annotations that tools keep for
 // themselves. Copied to Git, they would have the object claimed twice.
@@ -35,7 +32,7 @@ func (e *exporter) cleanMetadata(object *model.Object, content fields) {
 
 	annotations := fields{}
 	if suffix, ok := e.options.Suffixes[object.Ref]; ok {
-		annotations[suffixAnnotation] = suffix
+		annotations[model.SuffixAnnotation] = suffix
 	}
 	for key, value := range object.Annotations {
 		if !isBookkeeping(key) {
@@ -82,8 +79,8 @@ func keepOnlyEdits(object *model.Object, content fields) bool {
 	metadata, spec := document.Get[fields](content, "metadata"), document.Get[fields](content, "spec")
 	for _, part := range []string{"labels", "annotations"} {
 		maps.DeleteFunc(document.Get[fields](metadata, part), func(key string, _ any) bool {
-			return strings.HasPrefix(key, mcoPrefix) && (part == "annotations" || key == mcoPrefix+"mco-built-in") ||
-				key == "operator."+mcoPrefix+"required-for-upgrade" || key == "pools.operator."+mcoPrefix+object.Name
+			return strings.HasPrefix(key, model.OperatorPrefix) && (part == "annotations" || key == model.BuiltInLabel) ||
+				key == "operator."+model.OperatorPrefix+"required-for-upgrade" || key == "pools.operator."+model.OperatorPrefix+object.Name
 		})
 	}
 	initial := initialSpec(object.Ref)
@@ -97,7 +94,7 @@ func initialSpec(ref model.Ref) fields {
 	switch ref.Kind {
 	case model.KindPool:
 		return fields{
-			"machineConfigSelector": fields{"matchLabels": fields{mcoPrefix + "role": ref.Name}},
+			"machineConfigSelector": fields{"matchLabels": fields{model.RoleLabel: ref.Name}},
 			"nodeSelector":          fields{"matchLabels": fields{"node-role.kubernetes.io/" + ref.Name: ""}},
 		}
 	case model.KindMachineConfiguration:

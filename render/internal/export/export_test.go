@@ -67,7 +67,7 @@ func withFile(path, source string) object {
 
 func rendered(t *testing.T, d *render.Declarations, objects []*render.Object) *render.Result {
 	t.Helper()
-	result, err := render.Render(d, &render.Facts{Source: render.FromCluster, Objects: objects, PullSecret: []byte(render.PlaceholderPullSecret)}, render.Options{})
+	result, err := render.Render(d, &render.Facts{Source: render.FromCluster, Objects: objects, PullSecret: render.DefaultFacts().PullSecret}, render.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

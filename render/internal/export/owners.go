@@ -10,8 +10,6 @@ import (
 	"github.com/poolsync/poolsync/render/internal/model"
 )
 
-const mcoPrefix = "machineconfiguration.openshift.io/"
-
 var renderedName = regexp.MustCompile(`^rendered-.+-[0-9a-f]{32}$`)
 
 // isFact says whether an object describes the cluster or comes out of a render.
@@ -22,7 +20,7 @@ func isFact(kind model.Kind, object *model.Object) bool {
 	case kind.Singleton:
 		return object.Name != "cluster"
 	case kind.Name == model.KindMachineConfig:
-		return object.Annotations[mcoPrefix+"generated-by-controller-version"] != "" || renderedName.MatchString(object.Name)
+		return object.Annotations[model.ControllerVersionAnnotation] != "" || renderedName.MatchString(object.Name)
 	}
 	return false
 }

@@ -156,7 +156,7 @@ func (s *scan) readLayer(dir string, from reference) (*layer, *types.Kustomizati
 	}
 	l := &layer{dir: dir, file: files[0].Path, place: documents[0].Place}
 	l.staged = s.stage.name(l.dir)
-	l.ignored = strings.Split(strings.ReplaceAll(document.Get[string](documents[0].Value, "metadata", "annotations", "poolsync.io/ignore"), " ", ""), ",")
+	l.ignored = model.IgnoredCodes(document.Get[string](documents[0].Value, "metadata", "annotations", model.IgnoreAnnotation))
 	k := &types.Kustomization{}
 	if !s.decodeKustomization(l, documents[0].Value, k) {
 		return nil, nil

@@ -1,16 +1,17 @@
 package model
 
-const operatorPrefix = "machineconfiguration.openshift.io/"
+// OperatorPrefix starts the names of the operator's labels and annotations.
+const OperatorPrefix = "machineconfiguration.openshift.io/"
 
 // The operator's labels and annotations.
 const (
-	RoleLabel    = operatorPrefix + "role"
-	BuiltInLabel = operatorPrefix + "mco-built-in"
+	RoleLabel    = OperatorPrefix + "role"
+	BuiltInLabel = OperatorPrefix + "mco-built-in"
 
-	ControllerVersionAnnotation = operatorPrefix + "generated-by-controller-version"
-	ReleaseVersionAnnotation    = operatorPrefix + "release-image-version"
-	OSImageOverriddenAnnotation = operatorPrefix + "os-image-url-overridden"
-	SuffixAnnotation            = operatorPrefix + "mc-name-suffix"
+	ControllerVersionAnnotation = OperatorPrefix + "generated-by-controller-version"
+	ReleaseVersionAnnotation    = OperatorPrefix + "release-image-version"
+	OSImageOverriddenAnnotation = OperatorPrefix + "os-image-url-overridden"
+	SuffixAnnotation            = OperatorPrefix + "mc-name-suffix"
 )
 
 // The names that the operator gives a meaning.

@@ -75,8 +75,8 @@ func TestWhichBaseIsUsed(t *testing.T) {
 		wantOther            bool
 	}{
 		"a stock base":               {render.FromCluster, "abc123", "abc123", true},
-		"ours is rendered afresh":    {render.FromCluster, render.OwnControllerVersion, render.OwnControllerVersion, false},
-		"the branch records any one": {render.FromBranch, render.OwnControllerVersion, render.OwnControllerVersion, true},
+		"ours is rendered afresh":    {render.FromCluster, model.OwnVersion, model.OwnVersion, false},
+		"the branch records any one": {render.FromBranch, model.OwnVersion, model.OwnVersion, true},
 	} {
 		facts := cluster(t)
 		facts.Source, facts.Objects = c.source, append(facts.Objects, baseOf(other, c.version)...)

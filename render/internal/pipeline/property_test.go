@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/internal/model"
 	"github.com/poolsync/poolsync/test/biginput"
 )
 
@@ -101,7 +102,7 @@ func TestARendersOwnBaseGivesItAgain(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		documents := randomRepository(t, random)
 		first := renderWhole(t, scatter(random, documents), otherTree)
-		for _, base := range baseOf(first, render.OwnControllerVersion) {
+		for _, base := range baseOf(first, model.OwnVersion) {
 			documents = append(documents, string(base.JSON)+"\n")
 		}
 		if diff := cmp.Diff(dump(t, first), dump(t, renderWhole(t, scatter(random, documents), render.Options{}))); diff != "" {

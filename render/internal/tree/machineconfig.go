@@ -13,12 +13,10 @@ import (
 	"github.com/poolsync/poolsync/render/internal/veil"
 )
 
-const group = "machineconfiguration.openshift.io/"
-
 // renderAnnotations are those that a render reads or writes.
 var renderAnnotations = []string{
-	group + "generated-by-controller-version", group + "generated-by-version", group + "release-image-version",
-	group + "os-image-url-overridden", group + "mc-name-suffix",
+	model.ControllerVersionAnnotation, model.OperatorPrefix + "generated-by-version", model.ReleaseVersionAnnotation,
+	model.OSImageOverriddenAnnotation, model.SuffixAnnotation,
 }
 
 // manifest is an object with no more metadata than a render needs.

@@ -23,7 +23,9 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/internal/model"
 	in "github.com/poolsync/poolsync/render/internal/rendertest"
+	"github.com/poolsync/poolsync/render/internal/tree"
 )
 
 // Every secret in these tests holds this word.
@@ -211,7 +213,7 @@ func stockCluster(t *testing.T, options render.Options, declared ...string) *ren
 	facts.Stock, facts.Suffixes = &render.Stock{Seen: r.Objects}, r.Facts.Suffixes
 	for _, input := range r.Generated {
 		data, _ := json.Marshal(input.Config)
-		object := in.Live(t, strings.Replace(string(data), `version":"`+render.OwnControllerVersion, `version":"stock`, 1))[0]
+		object := in.Live(t, strings.Replace(string(data), `version":"`+model.OwnVersion, `version":"stock`, 1))[0]
 		if input.Class == render.Base {
 			facts.Objects = append(facts.Objects, object)
 		} else {
@@ -329,7 +331,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	_, readErr := render.ReadFacts(newer)
 	_, folderErr := render.ReadFacts(fstest.MapFS{"facts.yaml": {Data: []byte("format: 2\n")}})
 	for _, err := range []error{writeErr, readErr, folderErr} {
-		if !errors.Is(err, render.ErrNewerFormat) || !strings.Contains(err.Error(), "upgrade poolsync") {
+		if !errors.Is(err, tree.ErrNewerFormat) || !strings.Contains(err.Error(), "upgrade poolsync") {
 			t.Errorf("got %v", err)
 		}
 	}
