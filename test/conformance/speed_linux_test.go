@@ -19,6 +19,7 @@ func BenchmarkRenderCommand(b *testing.B) {
 			if err := biginput.Write(input, size.pools, size.configs); err != nil {
 				b.Fatal(err)
 			}
+			program.Path(b) // the build is not to be timed
 			var cpu time.Duration
 			var peakKiB int64
 			for b.Loop() {
