@@ -22,14 +22,15 @@ test-faults:
 	POOLSYNC_TEST_FAULTS=all $(GO) test -timeout 120m ./test/e2e -run TestCrash -v
 	POOLSYNC_TEST_FAULTS=all $(GO) test -timeout 30m ./test/limits -v
 
-# Go fuzzes one target at a time.
+# Go fuzzes one target at a time. A finding leaves its input in the package's testdata/fuzz.
+# Left alone, Go spends a minute shrinking each interesting input, and hardly tries a new one.
 fuzz:
-	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+	@failed=0; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
 		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' "$$file"); do \
 			echo "$$file: $$target"; \
-			$(GO) test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
+			$(GO) test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x || failed=1; \
 		done; \
-	done
+	done; exit $$failed
 
 lint:
 	@linter=$$(GO="$(GO)" sh .ci/golangci-lint-path) && echo golangci-lint run && "$$linter" run ./...
