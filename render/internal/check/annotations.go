@@ -10,9 +10,8 @@ import (
 )
 
 const (
-	ourPrefix        = "poolsync.io/"
-	ignoreAnnotation = model.IgnoreAnnotation
-	pruneAnnotation  = ourPrefix + "prune"
+	ourPrefix       = "poolsync.io/"
+	pruneAnnotation = ourPrefix + "prune"
 )
 
 var (
@@ -39,7 +38,7 @@ func checkOurKeys(s *subject) {
 		switch {
 		case key == pruneAnnotation && value != "true" && value != "false":
 			s.report(badAnnotation, at, fmt.Sprintf("%s is %.40q, so it is not clear whether the object may be deleted", key, value), `write "false" to keep it`)
-		case key == pruneAnnotation || key == ignoreAnnotation:
+		case key == pruneAnnotation || key == model.IgnoreAnnotation:
 		case domain+"/" == ourPrefix && s.Kind != model.KindPool: // a pool's policy has its own check
 			s.report(badAnnotation, at, key+" is not known on a "+s.Kind+", and would have no effect",
 				suggest.Fix(name, []string{"ignore", "prune"}, "rollout policy belongs on the MachineConfigPool"))
@@ -50,17 +49,17 @@ func checkOurKeys(s *subject) {
 }
 
 func checkIgnore(s *subject) {
-	at := field{"metadata", "annotations", ignoreAnnotation}
-	for _, code := range model.IgnoredCodes(s.Annotations[ignoreAnnotation]) {
+	at := field{"metadata", "annotations", model.IgnoreAnnotation}
+	for _, code := range model.IgnoredCodes(s.Annotations[model.IgnoreAnnotation]) {
 		i := slices.IndexFunc(catalogue, func(known Code) bool { return known.Code == code })
 		if i < 0 {
 			var names []string
 			for _, known := range catalogue {
 				names = append(names, known.Code)
 			}
-			s.report(idleIgnore, at, fmt.Sprintf("%s names %.60q, which is not a finding code", ignoreAnnotation, code), suggest.Fix(code, names, "remove it"))
+			s.report(idleIgnore, at, fmt.Sprintf("%s names %.60q, which is not a finding code", model.IgnoreAnnotation, code), suggest.Fix(code, names, "remove it"))
 		} else if catalogue[i].Severity == model.Error && !slices.Contains(softenedByDefaults, code) {
-			s.report(idleIgnore, at, ignoreAnnotation+" names "+code+", but an error cannot be silenced", "remove it")
+			s.report(idleIgnore, at, model.IgnoreAnnotation+" names "+code+", but an error cannot be silenced", "remove it")
 		}
 	}
 }

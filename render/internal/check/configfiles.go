@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/poolsync/poolsync/render/internal/base"
 	"github.com/poolsync/poolsync/render/internal/document"
 	"github.com/poolsync/poolsync/render/internal/ignition"
 	"github.com/poolsync/poolsync/render/internal/model"
@@ -52,7 +53,7 @@ func init() { onPool(checkKubeletFile) }
 // checkKubeletFile looks only at the entry that wins, since a generated one replaces most.
 func checkKubeletFile(c *cluster, pool *model.Pool) {
 	for _, input := range slices.Backward(pool.Inputs) {
-		file := provenance.File(input, kubeletConf)
+		file := provenance.File(input, base.KubeletConf)
 		if file == nil || file.Contents.Source == nil {
 			continue
 		}
@@ -63,7 +64,7 @@ func checkKubeletFile(c *cluster, pool *model.Pool) {
 				return
 			}
 			if fault := kubeletFileFault(data); fault != "" {
-				c.report(brokenContents, o, c.entryField(o, kubeletConf), kubeletConf+" "+fault+", so the kubelet refuses to start",
+				c.report(brokenContents, o, c.entryField(o, base.KubeletConf), base.KubeletConf+" "+fault+", so the kubelet refuses to start",
 					"this replaces the whole file; set single values with a KubeletConfig")
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/poolsync/poolsync/render/internal/base"
 	"github.com/poolsync/poolsync/render/internal/document"
 	"github.com/poolsync/poolsync/render/internal/fields"
 	"github.com/poolsync/poolsync/render/internal/ignition"
@@ -29,8 +30,6 @@ func init() {
 }
 
 var kubeletField = field{"spec", "kubeletConfig"}
-
-const kubeletConf = "/etc/kubernetes/kubelet.conf"
 
 func checkKubeletKeys(s *subject) {
 	shape := fields.Of[kubeletv1.KubeletConfiguration]()
@@ -61,7 +60,7 @@ func checkGeneratedKubelet(c *cluster) {
 		return
 	}
 	for _, input := range c.result.Generated {
-		causes, file := ofKind(input.Causes, model.KindKubeletConfig), provenance.File(input, kubeletConf)
+		causes, file := ofKind(input.Causes, model.KindKubeletConfig), provenance.File(input, base.KubeletConf)
 		if len(causes) != 1 || file == nil || file.Contents.Source == nil || c.isDeclared[causes[0].Ref] == nil {
 			continue
 		}
