@@ -12,12 +12,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/metrics"
-	"github.com/poolsync/poolsync/agent/internal/notify"
-	"github.com/poolsync/poolsync/agent/internal/promql"
 	"github.com/poolsync/poolsync/agent/internal/publish"
 	"github.com/poolsync/poolsync/agent/internal/syncer"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/metrics"
+	"github.com/poolsync/poolsync/agent/notify"
+	"github.com/poolsync/poolsync/agent/promql"
 	"github.com/poolsync/poolsync/gitsource"
 	"github.com/poolsync/poolsync/gitsource/forge"
 )
@@ -39,7 +39,7 @@ func newAgent(options Options) (*agent, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
-	a := &agent{Options: options, identity: cluster.Identity(options.PodName)}
+	a := &agent{Options: options, identity: kube.Identity(options.PodName)}
 	a.publisher = &publish.Publisher{Metrics: metrics.New(), Name: cmp.Or(options.ClusterName, options.Path)}
 	var err error
 	if options.Prometheus.URL != "" {

@@ -9,23 +9,23 @@ import (
 	"strings"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/roller"
-	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
 )
 
 // Cluster is a person's way to look at a cluster and steer its rollouts. It
 // works whether or not an agent runs, and is used by one goroutine.
 type Cluster struct {
 	connection Connection
-	watch      *cluster.Watch
+	watch      *kube.Watch
 	observer   roller.Observer
 }
 
 // Connect reads the cluster, and follows it until Close.
 func Connect(ctx context.Context, connection Connection) (*Cluster, error) {
 	connection.Namespace = cmp.Or(connection.Namespace, DefaultNamespace)
-	client, err := cluster.Connect(ctx, connection.Kubeconfig, connection.Namespace, connection.Log)
+	client, err := kube.Connect(ctx, connection.Kubeconfig, connection.Namespace, connection.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (c *Cluster) History(ctx context.Context) ([]Visit, error) {
 	return history.Visits, nil
 }
 
-func (c *Cluster) pool(name string) (*cluster.Pool, error) {
+func (c *Cluster) pool(name string) (*kube.WatchedPool, error) {
 	if pool := c.watch.Pool(name); pool != nil {
 		return pool, nil
 	}
@@ -88,7 +88,7 @@ func (c *Cluster) Pause(ctx context.Context, name string) error {
 	if _, err := c.pool(name); err != nil {
 		return err
 	}
-	return c.watch.RetryPool(ctx, name, func(pool *cluster.Pool) error { return c.watch.Pause(ctx, pool) })
+	return c.watch.RetryPool(ctx, name, func(pool *kube.WatchedPool) error { return c.watch.Pause(ctx, pool) })
 }
 
 // Resume ends people's pauses of a pool. With now, windows and freezes do not
@@ -98,7 +98,7 @@ func (c *Cluster) Resume(ctx context.Context, name string, now bool) error {
 	if err != nil {
 		return err
 	}
-	if slices.Contains(pool.PausedBy, cluster.Manager) {
+	if slices.Contains(pool.PausedBy, kube.Manager) {
 		return fmt.Errorf("pool %s is paused in Git: remove \"paused: true\" from its declaration", name)
 	}
 	if now {
@@ -110,7 +110,7 @@ func (c *Cluster) Resume(ctx context.Context, name string, now bool) error {
 			return err
 		}
 	}
-	return c.watch.RetryPool(ctx, name, func(pool *cluster.Pool) error {
+	return c.watch.RetryPool(ctx, name, func(pool *kube.WatchedPool) error {
 		if len(pool.PausedBy) == 0 {
 			return nil
 		}

@@ -13,15 +13,18 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/facts"
-	"github.com/poolsync/poolsync/agent/internal/fields"
 	"github.com/poolsync/poolsync/agent/internal/syncer"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/fields"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/export"
+	"github.com/poolsync/poolsync/render/load"
 )
 
 // Facts reads what a render of these declarations needs to know, as the agent would.
-func (c *Cluster) Facts(ctx context.Context, declarations *render.Declarations) (*render.Facts, error) {
+func (c *Cluster) Facts(ctx context.Context, declarations *decl.Declarations) (*decl.Facts, error) {
 	query, err := c.query(ctx)
 	if err != nil {
 		return nil, err
@@ -56,7 +59,7 @@ type ImportOptions struct {
 // Imported is what Import wrote, and whether it renders to what the cluster has.
 type Imported struct {
 	Files    []string
-	Findings render.Findings
+	Findings decl.Findings
 	Proofs   []Proof
 }
 
@@ -75,22 +78,22 @@ func (c *Cluster) Import(ctx context.Context, options ImportOptions) (*Imported,
 	}
 	// Nothing counts as ours: what the import leaves out must stay a fact.
 	query.Source = "import"
-	export := render.ExportOptions{KeepSecrets: options.KeepSecrets, OperatorOwned: map[render.Ref]string{}, Suffixes: facts.Suffixes(query.Inventory)}
-	var objects []*render.Object
+	exporting := export.Options{KeepSecrets: options.KeepSecrets, OperatorOwned: map[decl.Ref]string{}, Suffixes: facts.Suffixes(query.Inventory)}
+	var objects []*decl.Object
 	for _, live := range query.Inventory.All() {
 		if live.Rendered() || live.Leaving() {
 			continue
 		}
-		object, err := render.NewObject(live.JSON)
+		object, err := decl.NewObject(live.JSON)
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", live.Ref, err)
 		}
 		objects = append(objects, object)
 		if operator := operatorOf(live); operator != "" {
-			export.OperatorOwned[live.Ref] = operator
+			exporting.OperatorOwned[live.Ref] = operator
 		}
 	}
-	files, findings := render.Export(objects, export)
+	files, findings := export.Files(objects, exporting)
 	imported := &Imported{Findings: findings}
 	if err := findings.Err(); err != nil {
 		return nil, err
@@ -104,7 +107,7 @@ func (c *Cluster) Import(ctx context.Context, options ImportOptions) (*Imported,
 
 // operatorOf names the operator that wrote an object's spec. The stock
 // controller writes people's objects back too, so it does not count.
-func operatorOf(live *cluster.Live) string {
+func operatorOf(live *kube.Live) string {
 	i := slices.IndexFunc(live.Meta.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return strings.HasSuffix(entry.Manager, "-operator") && entry.Subresource == "" &&
 			slices.Contains(fields.Owners([]metav1.ManagedFieldsEntry{entry}, "spec"), entry.Manager)
@@ -148,7 +151,7 @@ func writeFiles(dir string, files map[string][]byte) ([]string, error) {
 }
 
 func (c *Cluster) prove(ctx context.Context, query facts.Query, options ImportOptions) ([]Proof, error) {
-	declarations := render.Load(os.DirFS(options.Dir), ".")
+	declarations := load.Load(os.DirFS(options.Dir), ".")
 	if err := declarations.Findings.Err(); err != nil {
 		return nil, fmt.Errorf("the imported repository does not load: %w", err)
 	}

@@ -8,12 +8,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/metrics"
-	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/syncer"
-	"github.com/poolsync/poolsync/agent/internal/wait"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/metrics"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/gitsource"
+	"github.com/poolsync/poolsync/internal/pace"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 )
 
 // lead runs the loops until the Lease is lost or ctx ends.
-func (s *service) lead(ctx context.Context, client *cluster.Client) error {
+func (s *service) lead(ctx context.Context, client *kube.Client) error {
 	t, err := s.startTerm(ctx, client, true)
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func (s *service) lead(ctx context.Context, client *cluster.Client) error {
 	}
 	defer time.AfterFunc(firstSyncWait, letRoll).Stop()
 
-	first := wait.NewSignal()
+	first := pace.NewSignal()
 	var fetched atomic.Bool
 	s.source.Forget()
 	group, ctx := errgroup.WithContext(ctx)
@@ -137,13 +137,13 @@ func (s *service) syncLoop(ctx context.Context, t *term, fetched *atomic.Bool, c
 			caughtUp()
 		}
 		if err != nil {
-			if failures++; err.Error() != lastFault && !cluster.Stale(err) && (outcome == nil || outcome.Problem == nil) {
+			if failures++; err.Error() != lastFault && !kube.Stale(err) && (outcome == nil || outcome.Problem == nil) {
 				s.Log.Error().Err(err).Msg("the sync failed")
 			}
 			lastFault = err.Error()
 			// The writes of a pass that fails halfway raise the signal too.
 			due := time.Now().Add(retryWait(failures))
-			wait.Sleep(ctx, min(retryWait(failures), shortestRetry))
+			pace.Sleep(ctx, min(retryWait(failures), shortestRetry))
 			t.watch.InputChanged.Await(ctx, due)
 			continue
 		}

@@ -6,10 +6,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/status"
 	"github.com/poolsync/poolsync/agent/internal/syncer"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/gitsource"
 )
 
@@ -46,7 +46,7 @@ const (
 	DefaultBranch         = "main"
 	DefaultRenderedBranch = "rendered"
 	DefaultSchedule       = "@every 5m"
-	DefaultLeaseDuration  = cluster.DefaultLeaseDuration
+	DefaultLeaseDuration  = kube.DefaultLeaseDuration
 	// DefaultSettle covers two of the stock controller's delays of five seconds.
 	DefaultSettle     = 12 * time.Second
 	DefaultKeep       = 3

@@ -6,17 +6,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/metrics"
 	"github.com/poolsync/poolsync/agent/internal/publish"
-	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/metrics"
+	"github.com/poolsync/poolsync/agent/state"
 )
 
 // withoutGit is an agent that works from what the cluster has stored.
 func (c *Cluster) withoutGit(settle time.Duration) *agent {
 	options := Options{Connection: c.connection, Settle: settle}
 	options.applyDefaults()
-	return &agent{Options: options, identity: cluster.Identity(""), publisher: &publish.Publisher{Metrics: metrics.New()}}
+	return &agent{Options: options, identity: kube.Identity(""), publisher: &publish.Publisher{Metrics: metrics.New()}}
 }
 
 // ReleaseCost says what Release would put back, and which nodes that would move.
@@ -50,13 +50,13 @@ func (c *Cluster) Release(ctx context.Context, settle time.Duration) error {
 	})
 	a := c.withoutGit(settle)
 	for err == nil && !c.released() {
-		err = c.watch.Lead(ctx, cluster.Election{Identity: a.identity, Duration: a.LeaseDuration}, func(ctx context.Context) error {
+		err = c.watch.Lead(ctx, kube.Election{Identity: a.identity, Duration: a.LeaseDuration}, func(ctx context.Context) error {
 			return c.handBack(ctx, a)
 		})
 		if err == nil {
 			return nil
 		}
-		if errors.As(err, new(*cluster.HeldError)) {
+		if errors.As(err, new(*kube.HeldError)) {
 			err = c.awaitAgent(ctx)
 		}
 	}
@@ -96,6 +96,6 @@ func (c *Cluster) released() bool {
 	return err == nil && stored.Handback != nil && stored.Handback.Ready && !anyHeld(c.watch)
 }
 
-func anyHeld(watch *cluster.Watch) bool {
-	return slices.ContainsFunc(watch.Pools(), func(pool *cluster.Pool) bool { return pool.Hold != nil })
+func anyHeld(watch *kube.Watch) bool {
+	return slices.ContainsFunc(watch.Pools(), func(pool *kube.WatchedPool) bool { return pool.Hold != nil })
 }

@@ -14,13 +14,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/schedule"
 	"github.com/poolsync/poolsync/agent/internal/server"
-	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/syncer"
-	"github.com/poolsync/poolsync/agent/internal/wait"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/gitsource/forge"
+	"github.com/poolsync/poolsync/internal/pace"
 )
 
 // RunOptions configure the agent.
@@ -50,8 +50,8 @@ type service struct {
 	*agent
 	schedule *schedule.Schedule
 	// hint asks the leader to fetch. A standby passes it on.
-	hint      wait.Signal
-	fetch     wait.Signal
+	hint      pace.Signal
+	fetch     pace.Signal
 	leading   atomic.Bool
 	connected atomic.Bool
 }
@@ -69,7 +69,7 @@ func Run(ctx context.Context, options RunOptions) error {
 		return err
 	}
 	defer a.close()
-	s := &service{agent: a, schedule: when, hint: wait.NewSignal(), fetch: wait.NewSignal()}
+	s := &service{agent: a, schedule: when, hint: pace.NewSignal(), fetch: pace.NewSignal()}
 	a.publisher.Metrics.SetLeader(false)
 
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -131,7 +131,7 @@ func (s *service) webhook(options RunOptions) (http.Handler, error) {
 
 // serve bids for the Lease again and again: losing it is no reason to stop.
 func (s *service) serve(ctx context.Context) error {
-	client, err := cluster.Connect(ctx, s.Kubeconfig, s.Namespace, s.Log)
+	client, err := kube.Connect(ctx, s.Kubeconfig, s.Namespace, s.Log)
 	if err == nil {
 		err = client.EnsureNamespace(ctx)
 	}
@@ -146,8 +146,8 @@ func (s *service) serve(ctx context.Context) error {
 	defer cancel()
 	relaying.Go(func() { s.relayHints(ctx, client) })
 
-	election := cluster.Election{Identity: s.identity, Duration: s.LeaseDuration, Wait: true, Woken: s.fetch.Raise}
-	var retry wait.Backoff
+	election := kube.Election{Identity: s.identity, Duration: s.LeaseDuration, Wait: true, Woken: s.fetch.Raise}
+	var retry pace.Backoff
 	for ctx.Err() == nil {
 		started := time.Now()
 		err := client.Lead(ctx, election, func(ctx context.Context) error { return s.lead(ctx, client) })
@@ -159,21 +159,21 @@ func (s *service) serve(ctx context.Context) error {
 		}
 		if ctx.Err() == nil {
 			s.Log.Warn().Err(err).Msg("not leading")
-			wait.Sleep(ctx, retry.Next(10*time.Second))
+			pace.Sleep(ctx, retry.Next(10*time.Second))
 		}
 	}
 	return nil
 }
 
 // relayHints hands webhooks to whichever agent leads.
-func (s *service) relayHints(ctx context.Context, client *cluster.Client) {
-	var retry wait.Backoff
+func (s *service) relayHints(ctx context.Context, client *kube.Client) {
+	var retry pace.Backoff
 	for s.hint.Await(ctx, time.Time{}); ctx.Err() == nil; s.hint.Await(ctx, time.Time{}) {
 		if s.leading.Load() {
 			s.fetch.Raise()
 		} else if err := client.WakeLeader(ctx); err != nil {
 			s.Log.Warn().Err(err).Msg("passing a webhook to the leader: trying again")
-			wait.Sleep(ctx, retry.Next(time.Minute))
+			pace.Sleep(ctx, retry.Next(time.Minute))
 			s.hint.Raise()
 			continue
 		}

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/roller"
-	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/status"
 	"github.com/poolsync/poolsync/agent/internal/syncer"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -41,7 +41,7 @@ type Result struct {
 	Changes           []Change
 	Pools             []PoolChange
 	// Findings are those of the newest commit.
-	Findings render.Findings
+	Findings decl.Findings
 	Notes    []string
 	// Problem says why the newest commit is not applied.
 	Problem *Problem
@@ -70,7 +70,7 @@ func Sync(ctx context.Context, options SyncOptions) (*Result, error) {
 	fetchCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	fetching.Go(func() { _ = a.source.Fetch(fetchCtx) })
-	client, err := cluster.Connect(ctx, a.Kubeconfig, a.Namespace, a.Log)
+	client, err := kube.Connect(ctx, a.Kubeconfig, a.Namespace, a.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -92,11 +92,11 @@ func Sync(ctx context.Context, options SyncOptions) (*Result, error) {
 	}
 	defer a.startPublishing(ctx)()
 	var result *Result
-	err = client.Lead(ctx, cluster.Election{Identity: a.identity, Duration: a.LeaseDuration}, func(ctx context.Context) (err error) {
+	err = client.Lead(ctx, kube.Election{Identity: a.identity, Duration: a.LeaseDuration}, func(ctx context.Context) (err error) {
 		result, err = run.underLease(ctx)
 		return err
 	})
-	if errors.As(err, new(*cluster.HeldError)) {
+	if errors.As(err, new(*kube.HeldError)) {
 		return nil, fmt.Errorf("%w: it syncs by itself, and \"poolsync status\" shows how far it is", err)
 	}
 	return result, err
@@ -105,7 +105,7 @@ func Sync(ctx context.Context, options SyncOptions) (*Result, error) {
 type singleSync struct {
 	*agent
 	options SyncOptions
-	client  *cluster.Client
+	client  *kube.Client
 }
 
 func (s *singleSync) start(ctx context.Context) (*term, error) {

@@ -6,25 +6,25 @@ import (
 	"sync"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/roller"
-	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/syncer"
-	"github.com/poolsync/poolsync/agent/internal/wait"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/pace"
 	"github.com/poolsync/poolsync/rollout"
 )
 
 // term is the two loops, for as long as the Lease is held. All that they
 // remember goes with it, because another leader may act in between.
 type term struct {
-	watch  *cluster.Watch
-	events *cluster.Events
+	watch  *kube.Watch
+	events *kube.Events
 	syncer *syncer.Syncer
 	roller *roller.Roller
 }
 
 // startTerm reads the cluster. With inputs, the watch also notices drift.
-func (a *agent) startTerm(ctx context.Context, client *cluster.Client, inputs bool) (*term, error) {
+func (a *agent) startTerm(ctx context.Context, client *kube.Client, inputs bool) (*term, error) {
 	watch, err := client.Watch(ctx, inputs)
 	if err != nil {
 		return nil, err
@@ -80,16 +80,16 @@ func (t *term) passUntilSettled(ctx context.Context, pass func(context.Context) 
 		switch {
 		case ctx.Err() != nil:
 			return total, context.Cause(ctx)
-		case err != nil && (failures == passRetries || !cluster.Passing(err)):
+		case err != nil && (failures == passRetries || !kube.Passing(err)):
 			return total, err
 		case err != nil:
 			failures++
-			wait.Sleep(ctx, 100*time.Millisecond<<failures)
+			pace.Sleep(ctx, 100*time.Millisecond<<failures)
 		case !outcome.Unsettled:
 			return total, nil
 		default:
 			waiting()
-			wait.Sleep(ctx, outcome.WakeAt.Sub(t.syncer.Now()))
+			pace.Sleep(ctx, outcome.WakeAt.Sub(t.syncer.Now()))
 		}
 	}
 }

@@ -10,9 +10,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"github.com/poolsync/poolsync/gitsource/internal/fault"
-	"github.com/poolsync/poolsync/gitsource/internal/local"
-	"github.com/poolsync/poolsync/gitsource/internal/objects"
+	"github.com/poolsync/poolsync/gitsource/remote"
+	"github.com/poolsync/poolsync/gitsource/store"
 )
 
 var (
@@ -26,13 +25,13 @@ type Checkout struct {
 	// Root is the absolute path of the work tree.
 	Root string
 
-	repository *local.Repository
+	repository *store.Local
 }
 
 // OpenCheckout opens the repository around dir, which may be in a linked work
 // tree or a submodule. If there is none, the error is ErrNoRepository.
 func OpenCheckout(dir string) (*Checkout, error) {
-	repository, err := local.Discover(dir)
+	repository, err := store.DiscoverLocal(dir)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
@@ -48,7 +47,7 @@ func (c *Checkout) Close() error { return c.repository.Close() }
 // no such commit, the error is ErrNotFound.
 func (c *Checkout) Snapshot(revision string) (*Snapshot, error) {
 	commit, err := c.resolve(revision)
-	if errors.Is(err, objects.ErrMissing) {
+	if errors.Is(err, store.ErrMissing) {
 		advice := "check the name, or run `git fetch`"
 		if c.repository.Shallow() {
 			advice = "the clone is shallow, so fetch the full history"
@@ -80,7 +79,7 @@ func (c *Checkout) resolve(revision string) (*object.Commit, error) {
 			if parent > len(commit.ParentHashes) {
 				return nil, fmt.Errorf("%w: commit %.12s has no such parent", ErrNotFound, commit.Hash)
 			}
-			commit, err = objects.Commit(c.repository, commit.ParentHashes[parent-1])
+			commit, err = store.Commit(c.repository, commit.ParentHashes[parent-1])
 		}
 	}
 	return commit, err
@@ -97,12 +96,12 @@ func (c *Checkout) named(name string) (*object.Commit, error) {
 	}
 	for _, rule := range []string{"%s", "refs/%s", "refs/tags/%s", "refs/heads/%s", "refs/remotes/%s", "refs/remotes/%s/HEAD", "refs/remotes/origin/%s"} {
 		if hash, ok := all[fmt.Sprintf(rule, name)]; ok && !plumbing.IsHash(name) {
-			commit, _, err := objects.Peel(c.repository, hash)
+			commit, _, err := store.Peel(c.repository, hash)
 			return commit, err
 		}
 	}
 	if !hashPrefix.MatchString(name) {
-		return nil, objects.ErrMissing
+		return nil, store.ErrMissing
 	}
 	return c.byHash(strings.ToLower(name))
 }
@@ -114,19 +113,19 @@ func (c *Checkout) byHash(prefix string) (*object.Commit, error) {
 	}
 	var found *object.Commit
 	for _, hash := range candidates {
-		commit, _, err := objects.Peel(c.repository, hash)
+		commit, _, err := store.Peel(c.repository, hash)
 		switch {
-		case fault.IsPermanent(err): // a file or a folder
+		case remote.IsPermanent(err): // a file or a folder
 		case err != nil:
 			return nil, err
 		case found != nil && found.Hash != commit.Hash:
-			return nil, fault.Permanentf("several commits start with %s: give more digits", prefix)
+			return nil, remote.Permanentf("several commits start with %s: give more digits", prefix)
 		default:
 			found = commit
 		}
 	}
 	if found == nil {
-		return nil, objects.ErrMissing
+		return nil, store.ErrMissing
 	}
 	return found, nil
 }

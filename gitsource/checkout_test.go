@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/poolsync/poolsync/gitsource"
+	"github.com/poolsync/poolsync/gitsource/store"
 )
 
 func openCheckout(t testing.TB, dir string) *gitsource.Checkout {
@@ -84,5 +85,5 @@ func TestCheckoutAgreesWithGit(t *testing.T) {
 
 func TestNoCheckout(t *testing.T) {
 	_, err := gitsource.OpenCheckout(t.TempDir())
-	same(t, errors.Is(err, gitsource.ErrNoRepository), true)
+	same(t, errors.Is(err, store.ErrNoRepository), true)
 }

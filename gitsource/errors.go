@@ -4,16 +4,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/poolsync/poolsync/gitsource/internal/fault"
-	"github.com/poolsync/poolsync/gitsource/internal/local"
+	"github.com/poolsync/poolsync/gitsource/remote"
 )
 
-var (
-	// ErrNotFound means that a branch, tag or commit does not exist.
-	ErrNotFound = fault.Permanentf("not found")
-	// ErrNoRepository means that a local folder is not a Git repository.
-	ErrNoRepository = local.ErrNoRepository
-)
+// ErrNotFound means that a branch, tag or commit does not exist.
+var ErrNotFound = remote.Permanentf("not found")
 
 // UnverifiedError means that a commit lacks a good signature by a trusted key.
 type UnverifiedError struct {
@@ -28,5 +23,5 @@ func (e *UnverifiedError) Error() string {
 // Permanent reports whether err will recur until something is changed: the
 // options, the credentials or the repository. Other errors are worth a retry.
 func Permanent(err error) bool {
-	return fault.IsPermanent(err) || errors.As(err, new(*UnverifiedError))
+	return remote.IsPermanent(err) || errors.As(err, new(*UnverifiedError))
 }

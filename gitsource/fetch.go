@@ -9,9 +9,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"github.com/poolsync/poolsync/gitsource/internal/fault"
-	"github.com/poolsync/poolsync/gitsource/internal/objects"
-	"github.com/poolsync/poolsync/gitsource/internal/signature"
+	"github.com/poolsync/poolsync/gitsource/remote"
+	"github.com/poolsync/poolsync/gitsource/store"
 )
 
 // Revision names what to fetch. Commit wins over Tag, and Tag over Branch.
@@ -36,13 +35,13 @@ func (r *Repository) fetch(ctx context.Context, revision Revision) (*Snapshot, e
 		return nil, err
 	}
 	defer r.endTurn()
-	store, hash, err := r.remote.get(ctx, sourcePurpose, wanted)
+	reader, hash, err := r.remote.get(ctx, sourcePurpose, wanted)
 	var commit *object.Commit
 	var annotations []*object.Tag
 	if err == nil {
-		commit, annotations, err = objects.Peel(store, hash)
+		commit, annotations, err = store.Peel(reader, hash)
 	}
-	if revision.Commit != "" && errors.Is(err, objects.ErrMissing) {
+	if revision.Commit != "" && errors.Is(err, store.ErrMissing) {
 		return nil, fmt.Errorf("commit %s was %w on any branch or tag", wanted.commit, ErrNotFound)
 	}
 	if err != nil {
@@ -53,10 +52,10 @@ func (r *Repository) fetch(ctx context.Context, revision Revision) (*Snapshot, e
 	if len(annotations) > 0 && annotations[0].Name == strings.TrimPrefix(revision.Tag, tags.prefix) {
 		voucher = annotations[0]
 	}
-	if err := r.verify(store, commit, voucher); err != nil {
+	if err := r.verify(reader, commit, voucher); err != nil {
 		return nil, err
 	}
-	return newSnapshot(store, commit), nil
+	return newSnapshot(reader, commit), nil
 }
 
 func (v Revision) target() (target, error) {
@@ -65,33 +64,33 @@ func (v Revision) target() (target, error) {
 	case v.Commit != "":
 		hash := plumbing.NewHash(v.Commit)
 		if !plumbing.IsHash(v.Commit) || hash.IsZero() {
-			return target{}, fault.Permanentf("%q is not a commit: give all 40 digits of its hash", v.Commit)
+			return target{}, remote.Permanentf("%q is not a commit: give all 40 digits of its hash", v.Commit)
 		}
 		return target{commit: hash}, nil
 	case v.Tag != "":
 		kind, name = tags, v.Tag
 	case v.Branch == "":
-		return target{}, fault.Permanentf("no branch, tag or commit is given")
+		return target{}, remote.Permanentf("no branch, tag or commit is given")
 	}
 	ref, err := kind.ref(name)
-	return target{choose: func(all refs) (objects.Hash, error) {
+	return target{choose: func(all refs) (store.Hash, error) {
 		if all[ref].IsZero() {
-			return objects.Hash{}, missingRef(all, kind, name)
+			return store.Hash{}, missingRef(all, kind, name)
 		}
 		return all[ref], nil
 	}}, err
 }
 
 // verify accepts a good signature on the commit, or on the tag if there is one.
-func (r *Repository) verify(store objects.Reader, commit *object.Commit, tag *object.Tag) error {
+func (r *Repository) verify(reader store.Reader, commit *object.Commit, tag *object.Tag) error {
 	if len(r.options.TrustedKeyFiles) == 0 {
 		return nil
 	}
-	keys, err := signature.ReadKeys(r.options.TrustedKeyFiles)
+	keys, err := readTrustedKeys(r.options.TrustedKeyFiles)
 	if err != nil {
 		return err
 	}
-	raw, err := store.Read(commit.Hash)
+	raw, err := reader.Read(commit.Hash)
 	if err != nil {
 		return err
 	}
@@ -101,7 +100,7 @@ func (r *Repository) verify(store objects.Reader, commit *object.Commit, tag *ob
 	}
 	reason := refusal.Error()
 	if tag != nil {
-		if raw, err = store.Read(tag.Hash); err != nil {
+		if raw, err = reader.Read(tag.Hash); err != nil {
 			return err
 		}
 		if refusal = keys.VerifyTag(raw.Data); refusal == nil {
@@ -109,5 +108,5 @@ func (r *Repository) verify(store objects.Reader, commit *object.Commit, tag *ob
 		}
 		reason += fmt.Sprintf("; as for tag %s, %s", tag.Name, refusal)
 	}
-	return &UnverifiedError{Commit: commit.Hash.String(), Reason: fault.Quote(reason)}
+	return &UnverifiedError{Commit: commit.Hash.String(), Reason: remote.Quote(reason)}
 }

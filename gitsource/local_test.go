@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/poolsync/poolsync/gitsource"
+	"github.com/poolsync/poolsync/gitsource/store"
 	"github.com/poolsync/poolsync/test/tools"
 )
 
@@ -52,7 +53,7 @@ func TestFolderThatIsNoRepository(t *testing.T) {
 	for dir, want := range map[string]string{t.TempDir(): "not a Git repository", filepath.Join(t.TempDir(), "absent"): "does not exist"} {
 		_, err := open(t, gitsource.Options{URL: dir}).Fetch(t.Context(), mainBranch)
 		wantPermanent(t, err, dir, want)
-		same(t, errors.Is(err, gitsource.ErrNoRepository), true)
+		same(t, errors.Is(err, store.ErrNoRepository), true)
 	}
 }
 

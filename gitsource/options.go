@@ -6,12 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/poolsync/poolsync/gitsource/internal/address"
-	"github.com/poolsync/poolsync/gitsource/internal/credentials"
-	"github.com/poolsync/poolsync/gitsource/internal/fault"
-	"github.com/poolsync/poolsync/gitsource/internal/httpclient"
-	"github.com/poolsync/poolsync/gitsource/internal/signature"
-	"github.com/poolsync/poolsync/gitsource/internal/wire"
+	"github.com/poolsync/poolsync/gitsource/remote"
+	"github.com/poolsync/poolsync/gitsource/wire"
 )
 
 // DefaultTimeout is the default of Options.Timeout.
@@ -71,49 +67,49 @@ func (o Options) complete() (Options, error) {
 	o.AuthorName = cmp.Or(strings.TrimSpace(o.AuthorName), "poolsync")
 	o.AuthorEmail = cmp.Or(strings.TrimSpace(o.AuthorEmail), "poolsync@localhost")
 	if o.Timeout < 0 {
-		return o, fault.Permanentf("the Git timeout must not be negative")
+		return o, remote.Permanentf("the Git timeout must not be negative")
 	}
 	if strings.ContainsAny(o.AuthorName+o.AuthorEmail, "<>\r\n\x00") {
-		return o, fault.Permanentf("the author's name and email must each be one line without < or >")
+		return o, remote.Permanentf("the author's name and email must each be one line without < or >")
 	}
-	if _, err := signature.ReadKeys(o.TrustedKeyFiles); err != nil {
+	if _, err := readTrustedKeys(o.TrustedKeyFiles); err != nil {
 		return o, err
 	}
 	if o.SigningKeyFile != "" {
-		if _, err := signature.Sign(o.SigningKeyFile, nil); err != nil {
+		if _, err := signPayload(o.SigningKeyFile, nil); err != nil {
 			return o, err
 		}
 	}
 	return o, nil
 }
 
-func (a Auth) tokens(at address.Address, client *httpclient.Client) (credentials.Source, error) {
+func (a Auth) tokens(at remote.Address, client *remote.HTTPClient) (remote.TokenSource, error) {
 	if app := a.GitHubApp; app != (GitHubApp{}) {
 		switch {
 		case app.AppID == 0 || app.KeyFile == "":
-			return nil, fault.Permanentf("a GitHub App needs its id and its private key file")
+			return nil, remote.Permanentf("a GitHub App needs its id and its private key file")
 		case a.Token != "" || a.TokenFile != "":
-			return nil, fault.Permanentf("give either a token or a GitHub App, not both")
-		case at.Scheme == address.File && app.APIURL == "":
-			return nil, fault.Permanentf("a GitHub App cannot be used with a local repository")
+			return nil, remote.Permanentf("give either a token or a GitHub App, not both")
+		case at.Scheme == remote.File && app.APIURL == "":
+			return nil, remote.Permanentf("a GitHub App cannot be used with a local repository")
 		}
-		source := &credentials.GitHubApp{
+		source := &remote.GitHubApp{
 			AppID: app.AppID, InstallationID: app.InstallationID, KeyFile: app.KeyFile,
 			API: strings.TrimRight(cmp.Or(app.APIURL, at.GitHubAPI()), "/"), Project: at.Project(), Client: client,
 		}
 		return source, source.Check()
 	}
-	var source credentials.Source = credentials.Fixed(a.Token)
+	var source remote.TokenSource = remote.FixedToken(a.Token)
 	if a.TokenFile != "" {
-		source = credentials.File(a.TokenFile)
+		source = remote.TokenFile(a.TokenFile)
 	}
 	_, err := source.Token(context.Background())
 	return source, err
 }
 
-func (o Options) transport(at address.Address, client *httpclient.Client, tokens credentials.Source) (wire.Transport, error) {
-	if at.Scheme == address.SSH {
-		proxy, err := httpclient.ParseProxy(o.Proxy)
+func (o Options) transport(at remote.Address, client *remote.HTTPClient, tokens remote.TokenSource) (wire.Transport, error) {
+	if at.Scheme == remote.SSH {
+		proxy, err := remote.ParseProxy(o.Proxy)
 		if err != nil {
 			return nil, err
 		}

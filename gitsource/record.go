@@ -12,11 +12,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"github.com/poolsync/poolsync/gitsource/internal/fault"
-	"github.com/poolsync/poolsync/gitsource/internal/objects"
-	"github.com/poolsync/poolsync/gitsource/internal/signature"
-	"github.com/poolsync/poolsync/gitsource/internal/treeedit"
-	"github.com/poolsync/poolsync/gitsource/internal/treefs"
+	"github.com/poolsync/poolsync/gitsource/remote"
+	"github.com/poolsync/poolsync/gitsource/store"
 )
 
 const (
@@ -73,7 +70,7 @@ func (r *Repository) record(ctx context.Context, update Update) (Recorded, error
 		return Recorded{}, err
 	}
 	if update.Dir = path.Clean(update.Dir); update.Dir != "." {
-		if err := treeedit.CheckPath(update.Dir); err != nil {
+		if err := checkTreePath(update.Dir); err != nil {
 			return Recorded{}, err
 		}
 	}
@@ -86,7 +83,7 @@ func (r *Repository) record(ctx context.Context, update Update) (Recorded, error
 	var pushErr error
 	for races, failures := 0, 0; ; {
 		started := time.Now()
-		store, tip, err := r.remote.get(ctx, ref, target{choose: branchOrNothing(ref)})
+		reader, tip, err := r.remote.get(ctx, ref, target{choose: branchOrNothing(ref)})
 		// Only the branch can tell a lost race from a lost reply or a refusal.
 		switch {
 		case err != nil:
@@ -103,7 +100,7 @@ func (r *Repository) record(ctx context.Context, update Update) (Recorded, error
 				return Recorded{}, pushErr
 			}
 		}
-		if last, err = r.prepare(store, change{ref: ref, from: tip}, update); err != nil {
+		if last, err = r.prepare(reader, change{ref: ref, from: tip}, update); err != nil {
 			return Recorded{}, err
 		}
 		if last.to == tip {
@@ -122,11 +119,11 @@ func (r *Repository) record(ctx context.Context, update Update) (Recorded, error
 }
 
 // branchOrNothing chooses a branch that may not exist yet.
-func branchOrNothing(ref string) func(refs) (objects.Hash, error) {
-	return func(all refs) (objects.Hash, error) {
+func branchOrNothing(ref string) func(refs) (store.Hash, error) {
+	return func(all refs) (store.Hash, error) {
 		for other := range all {
 			if strings.HasPrefix(other, ref+"/") || strings.HasPrefix(ref, other+"/") {
-				return objects.Hash{}, fault.Permanentf("Git cannot have this branch beside %q: choose another name", strings.TrimPrefix(other, branches.prefix))
+				return store.Hash{}, remote.Permanentf("Git cannot have this branch beside %q: choose another name", strings.TrimPrefix(other, branches.prefix))
 			}
 		}
 		return all[ref], nil
@@ -146,16 +143,16 @@ func pause(ctx context.Context, attempt time.Duration, tries int) error {
 }
 
 // prepare completes c with a commit on c.from; c.to is c.from if none is needed.
-func (r *Repository) prepare(store objects.Reader, c change, update Update) (change, error) {
-	var oldRoot objects.Hash
+func (r *Repository) prepare(reader store.Reader, c change, update Update) (change, error) {
+	var oldRoot store.Hash
 	if !c.from.IsZero() {
-		parent, err := objects.Commit(store, c.from)
+		parent, err := store.Commit(reader, c.from)
 		if err != nil {
 			return c, err
 		}
 		oldRoot = parent.TreeHash
 	}
-	edit, own, err := treeedit.Begin(store, oldRoot, update.Dir)
+	edit, own, err := beginEdit(reader, oldRoot, update.Dir)
 	if err != nil {
 		return c, err
 	}
@@ -172,8 +169,8 @@ func (r *Repository) prepare(store objects.Reader, c change, update Update) (cha
 	return c, err
 }
 
-func build(update Update, store objects.Reader, own objects.Hash) (map[string][]byte, string, error) {
-	folder := treefs.New(store, own)
+func build(update Update, reader store.Reader, own store.Hash) (map[string][]byte, string, error) {
+	folder := newTreeFS(reader, own)
 	folder.AllowLFS = true // a node's file may be one, and is recorded as it is
 	var previous fs.FS
 	if !own.IsZero() {
@@ -189,21 +186,21 @@ func build(update Update, store objects.Reader, own objects.Hash) (map[string][]
 	return files, message, nil
 }
 
-func (r *Repository) commit(tree, parent objects.Hash, message string) (objects.Object, error) {
+func (r *Repository) commit(tree, parent store.Hash, message string) (store.Object, error) {
 	if message = strings.TrimSpace(message); message == "" || strings.ContainsRune(message, 0) {
-		return objects.Object{}, fault.Permanentf("the commit message is empty or holds a NUL")
+		return store.Object{}, remote.Permanentf("the commit message is empty or holds a NUL")
 	}
 	author := object.Signature{Name: r.options.AuthorName, Email: r.options.AuthorEmail, When: time.Now().UTC()}
 	commit := &object.Commit{Author: author, Committer: author, TreeHash: tree, Message: message + "\n"}
 	if !parent.IsZero() {
-		commit.ParentHashes = []objects.Hash{parent}
+		commit.ParentHashes = []store.Hash{parent}
 	}
-	unsigned, err := objects.Encode(commit.Encode)
+	unsigned, err := store.Encode(commit.Encode)
 	if err != nil || r.options.SigningKeyFile == "" {
 		return unsigned, err
 	}
-	if commit.PGPSignature, err = signature.Sign(r.options.SigningKeyFile, unsigned.Data); err != nil {
-		return objects.Object{}, err
+	if commit.PGPSignature, err = signPayload(r.options.SigningKeyFile, unsigned.Data); err != nil {
+		return store.Object{}, err
 	}
-	return objects.Encode(commit.Encode)
+	return store.Encode(commit.Encode)
 }

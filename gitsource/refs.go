@@ -8,12 +8,12 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
-	"github.com/poolsync/poolsync/gitsource/internal/fault"
-	"github.com/poolsync/poolsync/gitsource/internal/objects"
+	"github.com/poolsync/poolsync/gitsource/remote"
+	"github.com/poolsync/poolsync/gitsource/store"
 )
 
 // refs maps full names to what they point at.
-type refs map[string]objects.Hash
+type refs map[string]store.Hash
 
 // refKind is branches or tags.
 type refKind struct{ prefix, singular, plural string }
@@ -27,7 +27,7 @@ var (
 func (k refKind) ref(name string) (string, error) {
 	ref := k.prefix + strings.TrimPrefix(name, k.prefix)
 	if plumbing.ReferenceName(ref).Validate() != nil {
-		return "", fault.Permanentf("%q is not a valid %s name", name, k.singular)
+		return "", remote.Permanentf("%q is not a valid %s name", name, k.singular)
 	}
 	return ref, nil
 }
@@ -40,7 +40,7 @@ func missingRef(all refs, kind refKind, name string) error {
 	var names []string
 	for _, ref := range slices.Sorted(maps.Keys(all)) {
 		if short, ok := strings.CutPrefix(ref, kind.prefix); ok {
-			names = append(names, fault.Quote(short))
+			names = append(names, remote.Quote(short))
 		}
 	}
 	var exist string

@@ -6,8 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/poolsync/poolsync/gitsource/internal/local"
-	"github.com/poolsync/poolsync/gitsource/internal/objects"
+	"github.com/poolsync/poolsync/gitsource/store"
 )
 
 // folderRemote is a repository on this machine. It is read in place, with no cache.
@@ -15,40 +14,40 @@ type folderRemote struct {
 	path string
 
 	mu     sync.Mutex
-	opened *local.Repository
+	opened *store.Local
 }
 
 // open waits for first use, so that a repository which appears later is found, as on a server.
-func (f *folderRemote) open() (repository *local.Repository, err error) {
+func (f *folderRemote) open() (repository *store.Local, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.opened == nil {
-		f.opened, err = local.Open(f.path)
+		f.opened, err = store.OpenLocal(f.path)
 	}
 	return f.opened, err
 }
 
 func (f *folderRemote) list(context.Context) (refs, error) {
 	// Opening afresh tells a repository that has gone from one that is empty.
-	repository, err := local.Open(f.path)
+	repository, err := store.OpenLocal(f.path)
 	if err != nil {
 		return nil, err
 	}
 	all, err := repository.Refs()
-	maps.DeleteFunc(all, func(name string, _ objects.Hash) bool {
+	maps.DeleteFunc(all, func(name string, _ store.Hash) bool {
 		return !strings.HasPrefix(name, branches.prefix) && !strings.HasPrefix(name, tags.prefix)
 	})
 	return all, err
 }
 
-func (f *folderRemote) get(ctx context.Context, _ string, t target) (objects.Reader, objects.Hash, error) {
+func (f *folderRemote) get(ctx context.Context, _ string, t target) (store.Reader, store.Hash, error) {
 	repository, err := f.open()
 	if err != nil || t.choose == nil {
 		return repository, t.commit, err
 	}
 	all, err := f.list(ctx)
 	if err != nil {
-		return nil, objects.Hash{}, err
+		return nil, store.Hash{}, err
 	}
 	hash, err := t.choose(all)
 	return repository, hash, err

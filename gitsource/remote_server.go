@@ -11,9 +11,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
-	"github.com/poolsync/poolsync/gitsource/internal/cache"
-	"github.com/poolsync/poolsync/gitsource/internal/objects"
-	"github.com/poolsync/poolsync/gitsource/internal/wire"
+	"github.com/poolsync/poolsync/gitsource/store"
+	"github.com/poolsync/poolsync/gitsource/wire"
 )
 
 // sourcePurpose is Fetch's purpose for get; Record's is the name of its ref.
@@ -25,7 +24,7 @@ var unknownObject = regexp.MustCompile(`not our ref|want [0-9a-f]+ not valid|obj
 // serverRemote is a repository behind HTTP or SSH, with a cache of its objects.
 type serverRemote struct {
 	transport wire.Transport
-	cache     *cache.Cache
+	cache     *store.Cache
 	timeout   time.Duration
 }
 
@@ -55,28 +54,28 @@ func (s *serverRemote) list(ctx context.Context) (all refs, err error) {
 	return all, err
 }
 
-func (s *serverRemote) get(ctx context.Context, purpose string, t target) (objects.Reader, objects.Hash, error) {
+func (s *serverRemote) get(ctx context.Context, purpose string, t target) (store.Reader, store.Hash, error) {
 	if err := s.cache.Repair(); err != nil {
-		return nil, objects.Hash{}, err
+		return nil, store.Hash{}, err
 	}
 	haves := s.cache.Commits()
 	hash, err := s.download(ctx, purpose, t, haves)
 	// A server may not know the commits we offer, may take them to stand for
 	// their history, or may have lost what it listed to a force push.
 	refused := errors.As(err, new(*wire.RefusedError)) && !hash.IsZero() && !Permanent(err)
-	if refused || errors.Is(err, objects.ErrMissing) || errors.Is(err, cache.ErrDamaged) {
+	if refused || errors.Is(err, store.ErrMissing) || errors.Is(err, store.ErrDamaged) {
 		if err = s.cache.Repair(); err == nil {
 			hash, err = s.download(ctx, purpose, t, nil)
 		}
 	}
-	if errors.Is(err, cache.ErrWrite) && purpose == sourcePurpose {
+	if errors.Is(err, store.ErrWrite) && purpose == sourcePurpose {
 		_ = s.cache.Clear() // on a full disk, our own old objects may be what is in the way
 	}
 	return s.cache, hash, err
 }
 
 // download returns the hash as soon as it knows it, even with an error.
-func (s *serverRemote) download(ctx context.Context, purpose string, t target, haves []objects.Hash) (objects.Hash, error) {
+func (s *serverRemote) download(ctx context.Context, purpose string, t target, haves []store.Hash) (store.Hash, error) {
 	hash := t.commit
 	err := s.talk(ctx, wire.UploadPack, func(conn *wire.Conn) (err error) {
 		if t.choose != nil {
@@ -90,17 +89,17 @@ func (s *serverRemote) download(ctx context.Context, purpose string, t target, h
 		if slices.Contains(haves, hash) {
 			return s.cache.Update(purpose, hash, func() error { return nil })
 		}
-		request := wire.Request{Wants: []objects.Hash{hash}, Haves: haves}
+		request := wire.Request{Wants: []store.Hash{hash}, Haves: haves}
 		if !conn.MayWant(hash) {
 			request = everything(conn.Refs)
 		}
 		if len(request.Wants) == 0 {
-			return objects.Missing(hash)
+			return store.Missing(hash)
 		}
 		return s.cache.Update(purpose, hash, func() error { return conn.Fetch(request, s.cache.Unpack) })
 	})
 	if refusal, ok := errors.AsType[*wire.RefusedError](err); ok && unknownObject.MatchString(refusal.Text) {
-		err = objects.Missing(hash)
+		err = store.Missing(hash)
 	}
 	return hash, err
 }

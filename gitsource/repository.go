@@ -5,33 +5,30 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/poolsync/poolsync/gitsource/internal/address"
-	"github.com/poolsync/poolsync/gitsource/internal/cache"
-	"github.com/poolsync/poolsync/gitsource/internal/credentials"
-	"github.com/poolsync/poolsync/gitsource/internal/httpclient"
-	"github.com/poolsync/poolsync/gitsource/internal/objects"
+	"github.com/poolsync/poolsync/gitsource/remote"
+	"github.com/poolsync/poolsync/gitsource/store"
 )
 
 // Repository is a remote or local repository. It is safe for concurrent use;
 // calls of Fetch and Record take turns.
 type Repository struct {
 	options Options
-	address address.Address
-	client  *httpclient.Client
-	tokens  credentials.Source
-	remote  remote
+	address remote.Address
+	client  *remote.HTTPClient
+	tokens  remote.TokenSource
+	remote  origin
 
 	turn   chan struct{} // holds a value while a Fetch or Record runs
 	closed bool          // guarded by turn
 }
 
-// remote hides whether a repository is on a server or on this machine.
-type remote interface {
+// origin hides whether a repository is on a server or on this machine.
+type origin interface {
 	// list returns the branches and tags.
 	list(ctx context.Context) (refs, error)
 	// get makes the tree of a target readable, until the next get for the same
 	// purpose. It returns zero if the target chooses nothing.
-	get(ctx context.Context, purpose string, t target) (objects.Reader, objects.Hash, error)
+	get(ctx context.Context, purpose string, t target) (store.Reader, store.Hash, error)
 	// push moves a branch, if it still is where the change expects it.
 	push(ctx context.Context, c change) error
 	close() error
@@ -39,34 +36,34 @@ type remote interface {
 
 // target is a commit given by its hash, or else a choice among the refs.
 type target struct {
-	commit objects.Hash
-	choose func(refs) (objects.Hash, error)
+	commit store.Hash
+	choose func(refs) (store.Hash, error)
 }
 
 // change is a commit that is ready to be pushed.
 type change struct {
 	ref      string
-	from, to objects.Hash
-	objects  []objects.Object
+	from, to store.Hash
+	objects  []store.Object
 }
 
 // Open checks the options and the files that they name. It contacts no server.
 func Open(options Options) (*Repository, error) {
 	r := &Repository{turn: make(chan struct{}, 1)}
 	var err error
-	if r.address, err = address.Parse(options.URL); err != nil {
+	if r.address, err = remote.ParseAddress(options.URL); err != nil {
 		return nil, err
 	}
 	if r.options, err = options.complete(); err != nil {
 		return nil, err
 	}
-	if r.client, err = httpclient.New(options.CAFile, options.Proxy); err != nil {
+	if r.client, err = remote.NewHTTPClient(options.CAFile, options.Proxy); err != nil {
 		return nil, err
 	}
 	if r.tokens, err = options.Auth.tokens(r.address, r.client); err != nil {
 		return nil, err
 	}
-	if r.address.Scheme == address.File {
+	if r.address.Scheme == remote.File {
 		r.remote = &folderRemote{path: r.address.Path}
 		return r, nil
 	}
@@ -74,7 +71,7 @@ func Open(options Options) (*Repository, error) {
 	if server.transport, err = options.transport(r.address, r.client, r.tokens); err != nil {
 		return nil, err
 	}
-	if server.cache, err = cache.Open(options.CacheDir, r.address.String()); err != nil {
+	if server.cache, err = store.OpenCache(options.CacheDir, r.address.String()); err != nil {
 		return nil, err
 	}
 	r.remote = server
@@ -130,7 +127,7 @@ func (r *Repository) takeTurn(ctx context.Context) error {
 
 func (r *Repository) endTurn() { <-r.turn }
 
-func hashText(hash objects.Hash) string {
+func hashText(hash store.Hash) string {
 	if hash.IsZero() {
 		return ""
 	}

@@ -6,8 +6,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"github.com/poolsync/poolsync/gitsource/internal/objects"
-	"github.com/poolsync/poolsync/gitsource/internal/treefs"
+	"github.com/poolsync/poolsync/gitsource/store"
 )
 
 // Snapshot is one commit.
@@ -27,17 +26,17 @@ type Snapshot struct {
 // as with a damaged cache. What was read then says nothing about the commit,
 // and another Fetch may mend it.
 func (s *Snapshot) Err() error {
-	if tree, ok := s.FS.(*treefs.FS); ok {
+	if tree, ok := s.FS.(*treeFS); ok {
 		return tree.Err()
 	}
 	return nil
 }
 
-func newSnapshot(store objects.Reader, commit *object.Commit) *Snapshot {
+func newSnapshot(store store.Reader, commit *object.Commit) *Snapshot {
 	return &Snapshot{
 		Commit: commit.Hash.String(),
 		Tree:   commit.TreeHash.String(),
 		Time:   commit.Committer.When,
-		FS:     treefs.New(store, commit.TreeHash),
+		FS:     newTreeFS(store, commit.TreeHash),
 	}
 }

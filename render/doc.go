@@ -1,6 +1,6 @@
 // Package render turns declarations into the MachineConfigs that the Machine
-// Config Operator would render from them, byte for byte, and says what is wrong
-// with them and what a change costs. It uses no network, clock or Git.
+// Config Operator would render from them, byte for byte. It uses no network, clock or Git.
 //
-// The usual order is [Load], [Render], [Check], then [Diff] or [Tree].
+// The packages below it come before and after: load reads the declarations, check judges them,
+// diff prices a change, and record writes a render for people to read.
 package render

@@ -3,9 +3,9 @@ package render
 import (
 	"io/fs"
 
-	"github.com/poolsync/poolsync/render/internal/base"
-	"github.com/poolsync/poolsync/render/internal/memo"
-	"github.com/poolsync/poolsync/render/internal/pipeline"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/memo"
+	"github.com/poolsync/poolsync/render/generate"
 	"github.com/poolsync/poolsync/templates"
 )
 
@@ -34,17 +34,17 @@ func NewCache() *Cache { return &Cache{} }
 //
 // A result shares memory with its inputs and with other results, so copy a part
 // of it before changing it.
-func Render(d *Declarations, f *Facts, o Options) (*Result, error) {
+func Render(d *decl.Declarations, f *decl.Facts, o Options) (*Result, error) {
 	var tree *templates.Tree
 	if o.Templates != nil {
 		var err error
 		if tree, err = templates.Load(o.Templates); err != nil {
-			return nil, base.TemplateFindings(err)
+			return nil, generate.TemplateFindings(err)
 		}
 	}
 	var shared *memo.Table
 	if o.Cache != nil {
 		shared = &o.Cache.table
 	}
-	return pipeline.Run(d.Objects, f, tree, shared)
+	return runStages(d.Objects, f, tree, shared)
 }

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolsync/poolsync/rollout"
-	"github.com/poolsync/poolsync/rollout/internal/model"
 )
 
 const (
@@ -39,8 +38,8 @@ func fleetNode(i int, ownLabel bool) *corev1.Node {
 			rolePrefix + "worker": "", rolePrefix + fleetPool(i): "",
 		},
 		Annotations: map[string]string{
-			model.CurrentConfigKey: running, model.DesiredConfigKey: running, model.StateKey: model.StateDone,
-			model.DesiredDrainKey: "uncordon-" + running, model.LastAppliedDrainKey: "uncordon-" + running,
+			rollout.CurrentConfigKey: running, rollout.DesiredConfigKey: running, rollout.StateKey: rollout.StateDone,
+			rollout.DesiredDrainKey: "uncordon-" + running, rollout.LastAppliedDrainKey: "uncordon-" + running,
 		},
 	}}
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
@@ -73,7 +72,7 @@ func BenchmarkNext(b *testing.B) {
 		for _, m := range w.nodes {
 			if m.stage == rebooting {
 				m.edit(func(n *rollout.Node) {
-					n.CurrentConfig, n.State, n.Ready, n.Cordoned, n.OurCordon = n.DesiredConfig, model.StateDone, true, false, false
+					n.CurrentConfig, n.State, n.Ready, n.Cordoned, n.OurCordon = n.DesiredConfig, rollout.StateDone, true, false, false
 				})
 				return
 			}

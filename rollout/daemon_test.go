@@ -6,8 +6,7 @@ import (
 	"time"
 
 	"github.com/poolsync/poolsync/rollout"
-	"github.com/poolsync/poolsync/rollout/internal/model"
-	"github.com/poolsync/poolsync/rollout/internal/policy"
+	"github.com/poolsync/poolsync/rollout/policy"
 )
 
 // nodeTime is how long a machine takes to reboot, unless a test says otherwise.
@@ -51,7 +50,7 @@ type machine struct {
 
 func (w *world) addNode(name, config, pool string) *machine {
 	m := &machine{Node: &rollout.Node{Name: name}, disk: config, rebootTime: nodeTime}
-	m.Traits = model.Traits{CurrentConfig: config, DesiredConfig: config, State: model.StateDone, Ready: true, Created: monday.Unix() - 1e6 + int64(len(w.nodes))}
+	m.Traits = rollout.Traits{CurrentConfig: config, DesiredConfig: config, State: rollout.StateDone, Ready: true, Created: monday.Unix() - 1e6 + int64(len(w.nodes))}
 	m.relabel(pool)
 	w.nodes = append(w.nodes, m)
 	return m
@@ -82,7 +81,7 @@ func (m *machine) relabel(pool string, more ...string) {
 		labels[key] = value
 	}
 	m.pool, m.mayReboot = pool, true
-	m.edit(func(n *rollout.Node) { n.Labels = model.NewLabels(labels) })
+	m.edit(func(n *rollout.Node) { n.Labels = rollout.NewLabels(labels) })
 }
 
 func (m *machine) setReady(ready bool, now time.Time) {
@@ -145,7 +144,7 @@ func (m *machine) step(w *world) bool {
 		m.conclude()
 	case uncordoning:
 		m.stage = idle
-		m.edit(func(n *rollout.Node) { n.CurrentConfig, n.State, n.Reason = m.inHand, model.StateDone, "" })
+		m.edit(func(n *rollout.Node) { n.CurrentConfig, n.State, n.Reason = m.inHand, rollout.StateDone, "" })
 	}
 	return true
 }
@@ -153,18 +152,18 @@ func (m *machine) step(w *world) bool {
 func (m *machine) begin(w *world) bool {
 	switch m.inHand = m.DesiredConfig; {
 	case m.drift:
-		return m.report(model.StateDegraded, `content mismatch for file "/etc/chrony.conf"`)
+		return m.report(rollout.StateDegraded, `content mismatch for file "/etc/chrony.conf"`)
 	case m.Done():
 		return false
 	case m.trips("refused"):
-		return m.report(model.StateUnreconcilable, "cannot reconcile "+m.inHand)
+		return m.report(rollout.StateUnreconcilable, "cannot reconcile "+m.inHand)
 	case m.trips("bad") && m.failedOn == m.inHand && m.Degraded():
 		return false // it tries again and again, to no effect
 	case !m.Degraded():
-		m.report(model.StateWorking, "")
+		m.report(rollout.StateWorking, "")
 	}
 	if m.stage = draining; disrupts(m.disk, m.inHand) && m.Topology != "SingleReplica" {
-		m.request(model.DrainPrefix)
+		m.request(rollout.DrainPrefix)
 	}
 	return true
 }
@@ -175,7 +174,7 @@ func (m *machine) apply(w *world) {
 		// Versions that differ only after a dot fail with the same words.
 		what, _, _ := strings.Cut(m.inHand, ".")
 		m.failedOn = m.inHand
-		m.report(model.StateDegraded, "cannot write "+what)
+		m.report(rollout.StateDegraded, "cannot write "+what)
 	case m.trips("hang"):
 		m.stage = hanging
 	case disrupts(m.disk, m.inHand):
@@ -192,7 +191,7 @@ func (m *machine) apply(w *world) {
 func (m *machine) conclude() {
 	if m.DesiredConfig == m.inHand {
 		m.stage = uncordoning
-		m.request(model.UncordonPrefix)
+		m.request(rollout.UncordonPrefix)
 	}
 }
 

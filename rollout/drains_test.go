@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/poolsync/poolsync/rollout"
-	"github.com/poolsync/poolsync/rollout/internal/model"
 )
 
 func TestAStuckDrainIsNamedOnceAndNeverTimesOut(t *testing.T) {
@@ -18,7 +17,7 @@ func TestAStuckDrainIsNamedOnceAndNeverTimesOut(t *testing.T) {
 	w.run(time.Hour)
 	wait := w.expectWait("worker", "drain-stuck", "worker-0", "pod shop/db-0", "disruption budget shop/db")
 	expect(w, "the start of the wait", wait.Since, monday)
-	expect(w, "the node of the event", w.expectEvents(model.EventDrainStuck, 1).Node, "worker-0")
+	expect(w, "the node of the event", w.expectEvents(rollout.EventDrainStuck, 1).Node, "worker-0")
 	clear(w.budgetBlocks)
 	w.run(time.Hour)
 	w.expectDone("worker", "b")
@@ -60,7 +59,7 @@ func TestADaemonThatTiredOfWaitingForTheAgentHasNotFailed(t *testing.T) {
 	w.run(time.Minute)
 	w.agentDown = true
 	w.run(5 * time.Hour)
-	w.node("worker-0").report(model.StateDegraded, "failed to uncordon node: timed out")
+	w.node("worker-0").report(rollout.StateDegraded, "failed to uncordon node: timed out")
 	w.restart()
 	w.agentDown = false
 	w.agentPass()

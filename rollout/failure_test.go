@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/poolsync/poolsync/rollout"
-	"github.com/poolsync/poolsync/rollout/internal/model"
 )
 
 func TestABadCommitTouchesOneCanaryIsRolledBackAndNotTriedAgain(t *testing.T) {
@@ -234,7 +233,7 @@ func TestANodeThatWasDownBeforeIsNotTheTargetsFailure(t *testing.T) {
 		w.node("worker-0").power(false, w.now)
 		broken := w.node("worker-1")
 		broken.edit(func(n *rollout.Node) {
-			n.DesiredConfig, n.State, n.Reason = config("worker", "x"), model.StateDegraded, "disk full"
+			n.DesiredConfig, n.State, n.Reason = config("worker", "x"), rollout.StateDegraded, "disk full"
 		})
 		broken.off = true
 		w.commit("b")
@@ -256,7 +255,7 @@ func TestDriftOnDiskIsReportedOnceAndFailsNothing(t *testing.T) {
 		expect(w, "the drifted nodes", slices.Equal(r.Drifted, []string{"worker-1"}), true)
 		expect(w, "failed", r.Failed, false)
 		w.expectNote("worker", "/etc/chrony.conf")
-		w.expectEvents(model.EventDrift, 1)
+		w.expectEvents(rollout.EventDrift, 1)
 		w.expectQuiet()
 	})
 }
@@ -269,7 +268,7 @@ func TestManyTroublesDoNotMakeStateGrow(t *testing.T) {
 	}
 	w.run(time.Hour)
 	expect(w, "the number of drifted nodes", len(w.report("worker").Drifted), 50)
-	w.expectEvents(model.EventDrift, 16)
+	w.expectEvents(rollout.EventDrift, 16)
 	w.expectQuiet()
 }
 

@@ -10,7 +10,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/poolsync/poolsync/rollout"
+	"github.com/poolsync/poolsync/rollout/policy"
 )
 
 const manual = "../docs/rollouts.md"
@@ -58,7 +58,7 @@ func TestThePoliciesInTheManualAreValid(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte(example), &pool); err != nil {
 			t.Fatal(err)
 		}
-		if problems := rollout.CheckPolicies([]*mcfgv1.MachineConfigPool{&pool, poolObject("master")}); len(problems) > 0 {
+		if problems := policy.Check([]*mcfgv1.MachineConfigPool{&pool, poolObject("master")}); len(problems) > 0 {
 			t.Errorf("%+v", problems)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolsync/poolsync/rollout"
-	"github.com/poolsync/poolsync/rollout/internal/model"
 )
 
 func TestAdoptionMovesNoNodeAndThenAllIsQuiet(t *testing.T) {
@@ -55,7 +54,7 @@ func TestARolloutCostsFewWrites(t *testing.T) {
 	expect(w, "the patches of a node in the first wave", w.node("worker-0").patches, 4)
 	expect(w, "the patches of a later node", w.node("worker-99").patches, 5)
 	expect(w, "the writes of State", w.stateWrites, 3)
-	w.expectEvents(model.EventWave, 10)
+	w.expectEvents(rollout.EventWave, 10)
 }
 
 func TestNodesThatAreDownForAnyReasonCountAgainstTheBudget(t *testing.T) {
@@ -105,7 +104,7 @@ func TestTheControlPlaneKeepsItsQuorumAndTheLeaderGoesLast(t *testing.T) {
 		expect(w, "settled", w.report("master").Settled, false)
 		w.run(time.Hour)
 		w.expectOrder("arbiter-0 master-1 master-0")
-		w.expectEvents(model.EventLeaderUnknown, 0)
+		w.expectEvents(rollout.EventLeaderUnknown, 0)
 	})
 }
 
@@ -132,7 +131,7 @@ func TestAnUnknownLeaderIsMentionedAndStopsNothing(t *testing.T) {
 	w.expectNote("master", "etcd leader is not known")
 	w.run(time.Hour)
 	w.expectDone("master", "b")
-	w.expectEvents(model.EventLeaderUnknown, 1)
+	w.expectEvents(rollout.EventLeaderUnknown, 1)
 }
 
 func TestAMasterIsNotDrainedOnceAnotherHasFailed(t *testing.T) {
@@ -176,7 +175,7 @@ func TestANodeInTwoCustomPoolsIsReportedOnceAndLeftAlone(t *testing.T) {
 	w.expectOrder("gpu-0 gpu-1")
 	expect(w, "the first being done", w.node("gpu-0").Done(), true)
 	expect(w, "a stranded cordon or taint", w.node("gpu-0").Cordoned || w.tainted() > 0, false)
-	expect(w, "the node of the event", w.expectEvents(model.EventPoolConflict, 2).Node, "gpu-2")
+	expect(w, "the node of the event", w.expectEvents(rollout.EventPoolConflict, 2).Node, "gpu-2")
 	w.expectNote("infra", "node gpu-0 matches the custom pools gpu and infra")
 	w.expectQuiet()
 }
@@ -326,7 +325,7 @@ func TestMastersAreMadeSchedulableAndBack(t *testing.T) {
 	w := newWorld(t, direct)
 	w.addPool("master", 1)
 	m := w.node("master-0")
-	m.edit(func(n *rollout.Node) { n.Labels = model.NewLabels(map[string]string{rolePrefix + "master": ""}) })
+	m.edit(func(n *rollout.Node) { n.Labels = rollout.NewLabels(map[string]string{rolePrefix + "master": ""}) })
 	w.given.Topology = "HighlyAvailable"
 	for _, schedulable := range []bool{false, true, false} {
 		w.given.MastersSchedulable = &schedulable

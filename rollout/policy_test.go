@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/poolsync/poolsync/rollout"
-	"github.com/poolsync/poolsync/rollout/internal/model"
 )
 
 const saturdays = "window=0 2 * * SAT for 4h"
@@ -283,7 +282,7 @@ func TestApprovalIsBoundToTheRenderedName(t *testing.T) {
 		w.commit("c")
 		w.run(time.Hour)
 		w.expectDone("worker", "c")
-		w.expectEvents(model.EventStarted, 1)
+		w.expectEvents(rollout.EventStarted, 1)
 	})
 }
 
@@ -292,7 +291,7 @@ func TestMayStartJudgesATargetThatIsNotAppliedYet(t *testing.T) {
 	saturday := time.Date(2027, 3, 6, 3, 0, 0, 0, time.UTC)
 	approved := rollout.State{}.Approve("master", "next")
 	barred := rollout.State{Pools: map[string]rollout.PoolState{"master": {
-		Target: "next", Good: "good", Progress: model.Progress{Halt: &model.Halt{Node: "master-0"}},
+		Target: "next", Good: "good", Progress: rollout.Progress{Halt: &rollout.Halt{Node: "master-0"}},
 	}}}
 	for _, c := range []struct {
 		name, config string

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/poolsync/poolsync/rollout"
-	"github.com/poolsync/poolsync/rollout/internal/model"
 )
 
 // The safety rules, by their numbers, checked at every write with none of the decision's own logic.
@@ -75,14 +74,14 @@ func (w *world) checkUpdate(m *machine, u *rollout.NodeUpdate) {
 	if u.Unschedulable != nil && !*u.Unschedulable && m.personsCordon {
 		w.breach(rulePeopleWin, "a person's cordon of %s is lifted", m.Name)
 	}
-	_, answers := u.Annotations[model.LastAppliedDrainKey]
+	_, answers := u.Annotations[rollout.LastAppliedDrainKey]
 	if answers && m.WantsDrain() && !m.empty && !w.given.SingleNode {
 		w.breach(ruleProtocol, "%s is told that it is drained, and is not", m.Name)
 	}
 	if w.mode == alongside && (answers || u.Taints != nil || u.Labels != nil || u.Unschedulable != nil || !w.pool(m.pool).Held) {
 		w.breach(ruleProtocol, "%s gets a write that is the stock controller's to make", m.Name)
 	}
-	if to := u.Annotations[model.DesiredConfigKey]; to != nil {
+	if to := u.Annotations[rollout.DesiredConfigKey]; to != nil {
 		w.checkStart(m, *to)
 	}
 }
@@ -93,7 +92,7 @@ func (w *world) checkStart(m *machine, to string) {
 	if back == (to == state.Target) || to == m.DesiredConfig {
 		w.breach(ruleOneReboot, "%s is sent to %s; the target is %s, barred: %t", m.Name, to, state.Target, back)
 	}
-	if m.State == model.StateWorking && w.now.UnixMilli()-m.Move.At < nodeTime.Milliseconds() && m.Move.To == m.DesiredConfig {
+	if m.State == rollout.StateWorking && w.now.UnixMilli()-m.Move.At < nodeTime.Milliseconds() && m.Move.To == m.DesiredConfig {
 		w.breach(ruleOneReboot, "%s is sent to %s in the middle of an update", m.Name, to)
 	}
 	if disrupts(m.CurrentConfig, to) {
@@ -117,7 +116,7 @@ func (w *world) checkStart(m *machine, to string) {
 }
 
 func inService(n *rollout.Node) bool {
-	return n.Ready && !n.Cordoned && n.State == model.StateDone && n.CurrentConfig == n.DesiredConfig && n.CurrentConfig != ""
+	return n.Ready && !n.Cordoned && n.State == rollout.StateDone && n.CurrentConfig == n.DesiredConfig && n.CurrentConfig != ""
 }
 
 // checkBudget counts the nodes that are down, as far as the agent can know it.

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/poolsync/poolsync/rollout"
-	"github.com/poolsync/poolsync/rollout/internal/model"
 )
 
 var (
@@ -224,8 +223,8 @@ func TestRandomHistoriesKeepTheSafetyRulesAndHealthyPoolsFinish(t *testing.T) {
 	}
 	// Histories in which little happens would prove little.
 	for _, reason := range []string{
-		model.EventHalted, model.EventRolledBack, model.EventSoaking, model.EventAwaitingApproval,
-		model.EventOverridden, model.EventDrainStuck, model.EventDrift,
+		rollout.EventHalted, rollout.EventRolledBack, rollout.EventSoaking, rollout.EventAwaitingApproval,
+		rollout.EventOverridden, rollout.EventDrainStuck, rollout.EventDrift,
 	} {
 		if happened[reason] < *histories/200 {
 			t.Errorf("%s came only %d times in %d histories", reason, happened[reason], *histories)
@@ -245,13 +244,13 @@ var sabotages = []sabotage{
 	{name: "nodes walk through each commit that waited", rule: ruleOneReboot, after: func(h *history, d *rollout.Decision) {
 		for _, u := range d.Updates {
 			if skipped := config(u.Pool, h.earlier[len(h.earlier)-1]); u.Starts && h.node(u.Name).CurrentConfig != skipped {
-				u.Annotations[model.DesiredConfigKey] = &skipped
+				u.Annotations[rollout.DesiredConfigKey] = &skipped
 			}
 		}
 	}},
 	{name: "nodes at work are sent on", rule: ruleOneReboot, before: editNodes(func(n *rollout.Node) {
-		if n.State == model.StateWorking {
-			n.State = model.StateDone
+		if n.State == rollout.StateWorking {
+			n.State = rollout.StateDone
 		}
 	})},
 	{name: "nodes that are not ready do not count", rule: ruleBudget, before: editNodes(func(n *rollout.Node) { n.Ready = true })},

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/poolsync/poolsync/rollout"
-	"github.com/poolsync/poolsync/rollout/internal/model"
 )
 
 // monday is when every timeline starts: Monday 2027-03-01, 12:00 UTC.
@@ -62,7 +61,7 @@ type world struct {
 }
 
 type fakePool struct {
-	rollout.Pool
+	rollout.LivePool
 	name string
 	// opens is the test's own reading of the pool's windows and freezes, or nil for no check.
 	opens      func(time.Time) bool
@@ -113,7 +112,7 @@ func configure(object *mcfgv1.MachineConfigPool, settings []string) {
 
 // addPool adds a pool whose nodes, <name>-0 and so on, run version "a", which is cleared.
 func (w *world) addPool(name string, nodes int, settings ...string) *fakePool {
-	p := &fakePool{name: name, Pool: rollout.Pool{Object: poolObject(name, settings...)}}
+	p := &fakePool{name: name, LivePool: rollout.LivePool{Object: poolObject(name, settings...)}}
 	p.Object.Spec.Configuration.Name = config(name, "a")
 	w.pools = append(w.pools, p)
 	for i := range nodes {
@@ -246,7 +245,7 @@ func (w *world) step() (changed bool) {
 func (w *world) observe() rollout.Observation {
 	o := w.given
 	o.Now, o.Alongside, o.State, o.Memory, o.Disrupts = w.now, bool(w.mode), w.state, w.memory, disrupts
-	o.Nodes, o.Pools = make([]*rollout.Node, len(w.nodes)), make([]rollout.Pool, len(w.pools))
+	o.Nodes, o.Pools = make([]*rollout.Node, len(w.nodes)), make([]rollout.LivePool, len(w.pools))
 	for i, m := range w.nodes {
 		if m.seen == nil || w.lags == nil || m.seen != m.Node && !w.lags() {
 			m.seen, m.seenPool = m.Node, m.pool
@@ -254,7 +253,7 @@ func (w *world) observe() rollout.Observation {
 		o.Nodes[i] = m.seen
 	}
 	for i, p := range w.pools {
-		o.Pools[i] = p.Pool
+		o.Pools[i] = p.LivePool
 	}
 	return o
 }
@@ -307,19 +306,19 @@ func applyUpdate(n *rollout.Node, u *rollout.NodeUpdate) {
 			value = *pointer
 		}
 		switch key {
-		case model.DesiredConfigKey:
+		case rollout.DesiredConfigKey:
 			n.DesiredConfig = value
-		case model.LastAppliedDrainKey:
+		case rollout.LastAppliedDrainKey:
 			n.LastAppliedDrain = value
-		case model.TopologyKey:
+		case rollout.TopologyKey:
 			n.Topology = value
-		case model.PoolLabelsKey:
+		case rollout.PoolLabelsKey:
 			n.AsBooted = false
-		case model.MoveKey:
-			n.Move = model.ParseMove(value)
-		case model.ServedKey:
-			n.Served = model.ParseStamp(value)
-		case model.CordonKey:
+		case rollout.MoveKey:
+			n.Move = rollout.ParseMove(value)
+		case rollout.ServedKey:
+			n.Served = rollout.ParseStamp(value)
+		case rollout.CordonKey:
 			n.OurCordon = value != ""
 		default:
 			panic(fmt.Sprintf("a controller must not write the annotation %s", key))
@@ -332,10 +331,10 @@ func applyUpdate(n *rollout.Node, u *rollout.NodeUpdate) {
 				labels[key] = *value
 			}
 		}
-		n.Labels = model.NewLabels(labels)
+		n.Labels = rollout.NewLabels(labels)
 	}
 	if u.Taints != nil {
-		n.Taints, n.Tainted = *u.Taints, slices.ContainsFunc(*u.Taints, model.IsUpdateTaint)
+		n.Taints, n.Tainted = *u.Taints, slices.ContainsFunc(*u.Taints, rollout.IsUpdateTaint)
 	}
 	if u.Unschedulable != nil {
 		n.Cordoned = *u.Unschedulable

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 const (
@@ -48,10 +48,10 @@ func (o Options) access() []any {
 
 func (o Options) clusterRules() []rbacv1.PolicyRule {
 	var rules []rbacv1.PolicyRule
-	for _, kind := range render.Kinds() {
+	for _, kind := range decl.Kinds {
 		verbs := read + " create patch delete"
 		switch {
-		case kind.ReadOnly || kind.Name == render.KindControllerConfig && !o.Direct:
+		case kind.ReadOnly || kind.Name == decl.KindControllerConfig && !o.Direct:
 			verbs = read
 		case kind.Singleton:
 			verbs = read + " create patch"

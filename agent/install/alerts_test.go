@@ -14,7 +14,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/poolsync/poolsync/agent/internal/metrics"
+	"github.com/poolsync/poolsync/agent/metrics"
 	"github.com/poolsync/poolsync/test/tools"
 )
 
@@ -66,7 +66,7 @@ func TestAlertsUseOnlySeriesThatTheAgentHas(t *testing.T) {
 	m.Synced(metrics.SyncApplied, now, now)
 	m.Drifted("Image")
 	m.SetStandingDrift(map[string]int{"Image": 1})
-	m.SetPools([]metrics.Pool{{Name: "master", WaitReason: "window", HeldSince: now}})
+	m.SetPools([]metrics.PoolGauges{{Name: "master", WaitReason: "window", HeldSince: now}})
 	m.SetStuckDrains([]metrics.StuckDrain{{Node: "a", Pod: "b", Budget: "c"}})
 	var served strings.Builder
 	for _, result := range []metrics.SyncResult{metrics.SyncFailed, metrics.SyncRejected} {

@@ -11,17 +11,19 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
-	"github.com/poolsync/poolsync/rollout"
+	"github.com/poolsync/poolsync/render/check"
+	"github.com/poolsync/poolsync/rollout/policy"
 )
 
 // Evaluate renders the declarations and runs every check on them. The result is
 // nil if they did not load or render. If there is an error among the findings,
 // the declarations must not be applied, even though there may be a result.
-func Evaluate(d *render.Declarations, f *render.Facts, o render.Options) (*render.Result, render.Findings) {
+func Evaluate(d *decl.Declarations, f *decl.Facts, o render.Options) (*render.Result, decl.Findings) {
 	// What did load is rendered even if the rest did not, to find all at once.
 	result, err := render.Render(d, f, o)
-	findings := render.Check(d, f, result, err)
+	findings := check.Run(d, f, result, err)
 	findings = append(findings, d.WithoutIgnored(checkPolicies(d, f, result))...).Sorted()
 	if d.Findings.Err() != nil {
 		return nil, findings
@@ -30,17 +32,17 @@ func Evaluate(d *render.Declarations, f *render.Facts, o render.Options) (*rende
 }
 
 // Render is Evaluate without the checks: it fails only where the operator would.
-func Render(d *render.Declarations, f *render.Facts, o render.Options) (*render.Result, render.Findings) {
+func Render(d *decl.Declarations, f *decl.Facts, o render.Options) (*render.Result, decl.Findings) {
 	result, err := render.Render(d, f, o)
 	findings := slices.Clone(d.Findings)
-	var failures render.Findings
+	var failures decl.Findings
 	switch {
 	case err == nil:
 		findings = append(findings, result.Findings...)
 	case errors.As(err, &failures):
 		findings = append(findings, failures...)
 	default:
-		findings = render.Check(d, f, nil, err)
+		findings = check.Run(d, f, nil, err)
 	}
 	findings = d.WithoutIgnored(findings).Sorted()
 	if findings.Err() != nil {
@@ -49,29 +51,29 @@ func Render(d *render.Declarations, f *render.Facts, o render.Options) (*render.
 	return result, findings
 }
 
-func checkPolicies(d *render.Declarations, f *render.Facts, r *render.Result) render.Findings {
-	var findings render.Findings
-	declared := map[string]*render.Object{}
+func checkPolicies(d *decl.Declarations, f *decl.Facts, r *render.Result) decl.Findings {
+	var findings decl.Findings
+	declared := map[string]*decl.Object{}
 	for _, object := range d.Objects {
-		if object.Kind != render.KindPool {
+		if object.Kind != decl.KindPool {
 			continue
 		}
 		declared[object.Name] = object
-		if _, held := object.Annotations[rollout.HoldAnnotation]; held {
-			findings = append(findings, object.Finding(render.Error, "policy-hold-declared",
-				rollout.HoldAnnotation+" is the agent's own mark on a pool that it has paused, so in Git it would claim a person's pause",
-				"remove the annotation", "metadata", "annotations", rollout.HoldAnnotation))
+		if _, held := object.Annotations[policy.HoldKey]; held {
+			findings = append(findings, object.Finding(decl.Error, decl.CodePolicyHoldDeclared,
+				policy.HoldKey+" is the agent's own mark on a pool that it has paused, so in Git it would claim a person's pause",
+				"remove the annotation", "metadata", "annotations", policy.HoldKey))
 		}
 	}
-	for _, problem := range rollout.CheckPolicies(poolsOf(d, f, r)) {
-		severity := render.Error
+	for _, problem := range policy.Check(poolsOf(d, f, r)) {
+		severity := decl.Error
 		// The cluster may have more pools than the defaults do.
-		if problem.Warning || problem.Code == rollout.CodeAfterUnknown && f.Source == render.FromDefaults {
-			severity = render.Warning
+		if problem.Warning || problem.Code == decl.CodePolicyAfterUnknown && f.Source == decl.FromDefaults {
+			severity = decl.Warning
 		}
 		object := declared[problem.Pool]
 		if object == nil {
-			object = &render.Object{Ref: render.Ref{Kind: render.KindPool, Name: problem.Pool}}
+			object = &decl.Object{Ref: decl.Ref{Kind: decl.KindPool, Name: problem.Pool}}
 		}
 		field := []string{"metadata", "annotations", problem.Annotation}
 		_, inGit := object.Annotations[problem.Annotation]
@@ -80,7 +82,7 @@ func checkPolicies(d *render.Declarations, f *render.Facts, r *render.Result) re
 		}
 		if !inGit {
 			// It was set on the cluster. No commit should fail for that.
-			severity = render.Warning
+			severity = decl.Warning
 		}
 		findings = append(findings, object.Finding(severity, problem.Code, problem.Message, problem.Fix, field...))
 	}
@@ -88,7 +90,7 @@ func checkPolicies(d *render.Declarations, f *render.Facts, r *render.Result) re
 }
 
 // poolsOf gives the rendered pools, or as near to them as a failed render allows.
-func poolsOf(d *render.Declarations, f *render.Facts, r *render.Result) []*mcfgv1.MachineConfigPool {
+func poolsOf(d *decl.Declarations, f *decl.Facts, r *render.Result) []*mcfgv1.MachineConfigPool {
 	byName := map[string]*mcfgv1.MachineConfigPool{}
 	if r != nil {
 		for _, pool := range r.Pools {
@@ -96,7 +98,7 @@ func poolsOf(d *render.Declarations, f *render.Facts, r *render.Result) []*mcfgv
 		}
 	} else {
 		for _, object := range slices.Concat(f.Objects, d.Objects) {
-			if object.Kind != render.KindPool {
+			if object.Kind != decl.KindPool {
 				continue
 			}
 			if byName[object.Name] == nil {

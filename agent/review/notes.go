@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 func (p *Plan) note(format string, args ...any) {
@@ -15,9 +17,9 @@ func (p *Plan) note(format string, args ...any) {
 func (p *Plan) notePools() {
 	for _, pool := range p.Pools {
 		switch {
-		case pool.Change == render.Added:
+		case pool.Change == diff.Added:
 			p.note("Pool %s is added. Each node that its selector matches leaves its pool for it.", pool.Name)
-		case pool.Change == render.Removed:
+		case pool.Change == diff.Removed:
 			p.note("Pool %s is removed. It goes only once its nodes have lost their label and left it; the cost is that of their return to worker.", pool.Name)
 		case pool.Pointless():
 			p.note("Pool %s would %s for nothing: its nodes end up with what they had, written another way.", pool.Name, pool.Action)
@@ -27,12 +29,12 @@ func (p *Plan) notePools() {
 
 // edit is a declaration that is added, changed or removed.
 type edit struct {
-	*render.Object
+	*decl.Object
 	verb string
 }
 
-func editsBetween(before, after *render.Declarations) []edit {
-	old := make(map[render.Ref]*render.Object, len(before.Objects))
+func editsBetween(before, after *decl.Declarations) []edit {
+	old := make(map[decl.Ref]*decl.Object, len(before.Objects))
 	for _, object := range before.Objects {
 		old[object.Ref] = object
 	}
@@ -54,10 +56,10 @@ func editsBetween(before, after *render.Declarations) []edit {
 }
 
 // noteIdle calls out the edits that change no node.
-func (p *Plan) noteIdle(edits []edit, before, after *render.Result, facts render.FactSource) {
-	effective, reaching := map[render.Ref]bool{}, reachingAPool(before, after)
+func (p *Plan) noteIdle(edits []edit, before, after *render.Result, facts decl.FactSource) {
+	effective, reaching := map[decl.Ref]bool{}, reachingAPool(before, after)
 	for _, pool := range p.Pools {
-		effective[render.Ref{Kind: render.KindPool, Name: pool.Name}] = true
+		effective[decl.Ref{Kind: decl.KindPool, Name: pool.Name}] = true
 		for _, change := range pool.Changes {
 			for _, cause := range change.Causes {
 				effective[cause] = true
@@ -72,15 +74,15 @@ func (p *Plan) noteIdle(edits []edit, before, after *render.Result, facts render
 		name += " is " + object.verb
 		switch {
 		case effective[object.Ref]:
-		case object.Kind == render.KindPool:
+		case object.Kind == decl.KindPool:
 			p.note("%s, which moves no node by itself.", name)
-		case object.Kind == render.KindMachineConfiguration:
+		case object.Kind == decl.KindMachineConfiguration:
 			p.note("%s, which moves no node by itself but sets what changes cost.", name)
-		case object.Kind == render.KindFeatureGate && facts != render.FromInput:
+		case object.Kind == decl.KindFeatureGate && facts != decl.FromInput:
 			// The gates follow from its status, which only the cluster can fill in.
 			p.Unknown = true
 			p.note("%s. poolsync never applies it, but whoever does may reboot every node.", name)
-		case facts == render.FromDefaults && selectsPools(object.Object) && !reaching[object.Ref]:
+		case facts == decl.FromDefaults && selectsPools(object.Object) && !reaching[object.Ref]:
 			p.Unknown = true
 			p.note("%s, but reaches no pool that is known here. If the cluster has one for it, its nodes may reboot.", name)
 		case !feedsTemplates(object.Object) || len(p.Pools) == 0:
@@ -89,18 +91,18 @@ func (p *Plan) noteIdle(edits []edit, before, after *render.Result, facts render
 	}
 }
 
-func selectsPools(object *render.Object) bool {
-	return slices.Contains([]string{render.KindMachineConfig, render.KindKubeletConfig, render.KindContainerRuntimeConfig}, object.Kind)
+func selectsPools(object *decl.Object) bool {
+	return slices.Contains([]string{decl.KindMachineConfig, decl.KindKubeletConfig, decl.KindContainerRuntimeConfig}, object.Kind)
 }
 
 // feedsTemplates says whether an object can be behind a change without being named as its source.
-func feedsTemplates(object *render.Object) bool {
-	return slices.Contains([]string{render.KindControllerConfig, render.KindFeatureGate, render.KindAPIServer, render.KindNode}, object.Kind)
+func feedsTemplates(object *decl.Object) bool {
+	return slices.Contains([]string{decl.KindControllerConfig, decl.KindFeatureGate, decl.KindAPIServer, decl.KindNode}, object.Kind)
 }
 
 // reachingAPool gives the objects behind the inputs of any pool.
-func reachingAPool(results ...*render.Result) map[render.Ref]bool {
-	reaching := map[render.Ref]bool{}
+func reachingAPool(results ...*render.Result) map[decl.Ref]bool {
+	reaching := map[decl.Ref]bool{}
 	for _, r := range results {
 		for _, pool := range r.Pools {
 			for _, input := range pool.Inputs {
@@ -114,8 +116,8 @@ func reachingAPool(results ...*render.Result) map[render.Ref]bool {
 }
 
 // noteLag says where the live nodes have yet to reach the old side, whose cost then comes on top.
-func (p *Plan) noteLag(before *render.Result, facts *render.Facts) {
-	if facts.Source != render.FromCluster {
+func (p *Plan) noteLag(before *render.Result, facts *decl.Facts) {
+	if facts.Source != decl.FromCluster {
 		return
 	}
 	for _, pool := range before.Pools {

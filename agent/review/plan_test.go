@@ -9,13 +9,15 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/load"
 )
 
 const group = "machineconfiguration.openshift.io"
 
-func declare(documents ...string) *render.Declarations {
-	return render.LoadStream("in.yaml", strings.NewReader("---\n"+strings.Join(documents, "\n---\n")))
+func declare(documents ...string) *decl.Declarations {
+	return load.Stream("in.yaml", strings.NewReader("---\n"+strings.Join(documents, "\n---\n")))
 }
 
 func argument(role, text string) string {
@@ -26,16 +28,16 @@ func window(pool, text string) string {
 	return fmt.Sprintf("{apiVersion: %s/v1, kind: MachineConfigPool, metadata: {name: %s, annotations: {poolsync.io/window: %q}}}", group, pool, text)
 }
 
-func liveFacts() *render.Facts {
+func liveFacts() *decl.Facts {
 	facts := render.DefaultFacts()
-	facts.Source, facts.Nodes = render.FromCluster, map[string]int{"master": 3, "worker": 2}
+	facts.Source, facts.Nodes = decl.FromCluster, map[string]int{"master": 3, "worker": 2}
 	return facts
 }
 
 func TestBesideTheStockControllerEveryPoolWaitsForTheControlPlane(t *testing.T) {
 	monday, saturday := time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC), time.Date(2027, 3, 6, 2, 0, 0, 0, time.UTC)
 	policy := window("master", "0 2 * * SAT for 4h")
-	for want, stock := range map[time.Time]*render.Stock{monday: nil, saturday: {}} {
+	for want, stock := range map[time.Time]*decl.Stock{monday: nil, saturday: {}} {
 		facts := liveFacts()
 		facts.Stock = stock
 		plan := Proposal{Before: declare(policy), After: declare(policy, argument("master", "a"), argument("worker", "a")), Facts: facts, Now: monday}.Plan()
@@ -49,7 +51,7 @@ func TestAPoolThatUpgradesRequireHoldsTheOthersLikeTheControlPlane(t *testing.T)
 	monday, saturday := time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC), time.Date(2027, 3, 6, 2, 0, 0, 0, time.UTC)
 	policy := strings.Replace(window("worker", "0 2 * * SAT for 4h"), "annotations:", `labels: {operator.`+group+`/required-for-upgrade: ""}, annotations:`, 1)
 	facts := liveFacts()
-	facts.Stock = &render.Stock{}
+	facts.Stock = &decl.Stock{}
 	plan := Proposal{Before: declare(policy), After: declare(policy, argument("master", "a"), argument("worker", "a")), Facts: facts, Now: monday}.Plan()
 	if len(plan.Pools) != 2 || !plan.Pools[0].Schedule.Start.Equal(saturday) {
 		t.Errorf("the masters should wait for the workers' window: %+v", plan)
@@ -94,8 +96,8 @@ func TestABadPolicyFailsACommitOnlyIfGitDeclaresIt(t *testing.T) {
 		t.Errorf("a declared bad window gives %v", findings)
 	}
 	facts := liveFacts()
-	at := slices.IndexFunc(facts.Objects, func(o *render.Object) bool { return o.Name == "worker" })
-	live, err := render.NewObject([]byte(strings.Replace(string(facts.Objects[at].JSON), `"metadata":{`, `"metadata":{"annotations":{"poolsync.io/window":"soon"},`, 1)))
+	at := slices.IndexFunc(facts.Objects, func(o *decl.Object) bool { return o.Name == "worker" })
+	live, err := decl.NewObject([]byte(strings.Replace(string(facts.Objects[at].JSON), `"metadata":{`, `"metadata":{"annotations":{"poolsync.io/window":"soon"},`, 1)))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,8 +3,9 @@ package review
 import (
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/controlplane"
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/diff"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -48,7 +49,7 @@ func (p *Plan) schedule(after *render.Result, now time.Time) {
 	var scheduled []*Pool
 	for i := range p.Pools {
 		pool := &p.Pools[i]
-		if pool.Action == render.Refused {
+		if pool.Action == diff.Refused {
 			return
 		}
 		if rendered := after.Pool(pool.Name); rendered != nil && pool.Nodes != nil && *pool.Nodes > 0 {
@@ -63,7 +64,7 @@ func (p *Plan) schedule(after *render.Result, now time.Time) {
 	if after.Facts.Stock != nil {
 		// Beside the stock controller, nothing of a commit is applied until the control plane may start.
 		for i, forecast := range forecasts {
-			if controlplane.Includes(simulation.Pools[i].Object) && forecast.Start.After(simulation.Start) {
+			if mco.IsRequiredForUpgrade(simulation.Pools[i].Object) && forecast.Start.After(simulation.Start) {
 				simulation.Start = forecast.Start
 			}
 		}

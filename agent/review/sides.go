@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 // side is one set of declarations, rendered and checked.
 type side struct {
-	declared *render.Declarations
+	declared *decl.Declarations
 	// result is nil if they do not load or render.
 	result   *render.Result
-	findings render.Findings
+	findings decl.Findings
 }
 
 // usableBeside says whether the nodes can be taken to run this side. The agent
@@ -20,13 +22,13 @@ type side struct {
 // artefact of the facts, and hides no difference.
 func (s side) usableBeside(next side) bool {
 	remains := among(next.findings)
-	return s.result != nil && !slices.ContainsFunc(s.findings, func(f render.Finding) bool {
-		return f.Severity == render.Error && !remains(f)
+	return s.result != nil && !slices.ContainsFunc(s.findings, func(f decl.Finding) bool {
+		return f.Severity == decl.Error && !remains(f)
 	})
 }
 
-func (p Proposal) evaluate(d *render.Declarations, facts *render.Facts) side {
-	if facts.Source == render.FromInput {
+func (p Proposal) evaluate(d *decl.Declarations, facts *decl.Facts) side {
+	if facts.Source == decl.FromInput {
 		if len(d.Objects) == 0 && d.Findings.Err() == nil {
 			return side{declared: d, result: &render.Result{Facts: facts}}
 		}
@@ -41,21 +43,21 @@ func (p Proposal) evaluate(d *render.Declarations, facts *render.Facts) side {
 }
 
 // withCluster lends a side the objects without which nothing renders, if it lacks them.
-func withCluster(d, lender *render.Declarations) *render.Declarations {
-	if slices.ContainsFunc(d.Objects, func(o *render.Object) bool { return o.Kind == render.KindControllerConfig }) {
+func withCluster(d, lender *decl.Declarations) *decl.Declarations {
+	if slices.ContainsFunc(d.Objects, func(o *decl.Object) bool { return o.Kind == decl.KindControllerConfig }) {
 		return d
 	}
-	d, _ = withMissing(d, lender, func(o *render.Object) bool {
-		return o.Kind == render.KindControllerConfig || o.Kind == render.KindFeatureGate
+	d, _ = withMissing(d, lender, func(o *decl.Object) bool {
+		return o.Kind == decl.KindControllerConfig || o.Kind == decl.KindFeatureGate
 	})
 	return d
 }
 
 // withMissing gives d with those of the other's objects that it lacks and that are wanted.
-func withMissing(d, other *render.Declarations, wanted func(*render.Object) bool) (*render.Declarations, []*render.Object) {
-	var added []*render.Object
+func withMissing(d, other *decl.Declarations, wanted func(*decl.Object) bool) (*decl.Declarations, []*decl.Object) {
+	var added []*decl.Object
 	for _, object := range other.Objects {
-		if wanted(object) && !slices.ContainsFunc(d.Objects, func(o *render.Object) bool { return o.Ref == object.Ref }) {
+		if wanted(object) && !slices.ContainsFunc(d.Objects, func(o *decl.Object) bool { return o.Ref == object.Ref }) {
 			added = append(added, object)
 		}
 	}
@@ -63,8 +65,8 @@ func withMissing(d, other *render.Declarations, wanted func(*render.Object) bool
 		return d, nil
 	}
 	more := *d
-	more.Objects = slices.SortedFunc(slices.Values(slices.Concat(d.Objects, added)), func(a, b *render.Object) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	more.Objects = slices.SortedFunc(slices.Values(slices.Concat(d.Objects, added)), func(a, b *decl.Object) int {
+		return decl.CompareRefs(a.Ref, b.Ref)
 	})
 	return &more, added
 }
@@ -73,7 +75,7 @@ func (p Proposal) baseline(plan *Plan) side {
 	if p.Before == nil {
 		plan.note("The directory is new, so all that it declares counts as added.")
 	}
-	return p.evaluate(cmp.Or(p.Before, &render.Declarations{}), p.Facts)
+	return p.evaluate(cmp.Or(p.Before, &decl.Declarations{}), p.Facts)
 }
 
 // proposed evaluates the new side as it would land on top of the old.
@@ -81,10 +83,10 @@ func (p Proposal) proposed(old side, plan *Plan) side {
 	if p.After == nil {
 		plan.note("The directory is removed, so all that it declared counts as removed. An agent that follows it stops with an error instead.")
 	}
-	declared := cmp.Or(p.After, &render.Declarations{})
-	if declared.Findings.Err() == nil && (p.After != nil || p.Facts.Source != render.FromInput) {
-		var kept []*render.Object
-		declared, kept = withMissing(declared, old.declared, func(o *render.Object) bool { return o.Annotations["poolsync.io/prune"] == "false" })
+	declared := cmp.Or(p.After, &decl.Declarations{})
+	if declared.Findings.Err() == nil && (p.After != nil || p.Facts.Source != decl.FromInput) {
+		var kept []*decl.Object
+		declared, kept = withMissing(declared, old.declared, func(o *decl.Object) bool { return o.Annotations["poolsync.io/prune"] == "false" })
 		for _, object := range kept {
 			plan.note("%s leaves Git but stays on the cluster, since it has poolsync.io/prune: \"false\".", object.Ref)
 		}
@@ -105,26 +107,26 @@ func (p Proposal) replaceBroken(broken, next side, plan *Plan) side {
 	const problem = "The old side has errors, so the agent never applied it. "
 	if p.Earlier != nil {
 		for name, declared := range p.Earlier {
-			if earlier := p.evaluate(cmp.Or(declared, &render.Declarations{}), p.Facts); earlier.usableBeside(next) {
+			if earlier := p.evaluate(cmp.Or(declared, &decl.Declarations{}), p.Facts); earlier.usableBeside(next) {
 				plan.note(problem+"This plan starts from %s, the last revision without them.", name)
 				return earlier
 			}
 		}
 	}
-	if standing, err := render.Standing(p.Facts, next.result); err == nil {
+	if standing, err := diff.Standing(p.Facts, next.result); err == nil {
 		plan.note(problem + "This plan starts from each pool's current render.")
 		return side{declared: next.declared, result: standing}
 	}
 	plan.Unknown = true
 	plan.note(problem + "What the nodes run is not known; this plan starts from the objects that have no errors.")
 	for old := broken; ; {
-		sound := slices.DeleteFunc(slices.Clone(old.declared.Objects), func(object *render.Object) bool {
-			return slices.ContainsFunc(old.findings, func(f render.Finding) bool { return f.Severity == render.Error && f.Object == object.String() })
+		sound := slices.DeleteFunc(slices.Clone(old.declared.Objects), func(object *decl.Object) bool {
+			return slices.ContainsFunc(old.findings, func(f decl.Finding) bool { return f.Severity == decl.Error && f.Object == object.String() })
 		})
 		if len(sound) == len(old.declared.Objects) && old.declared.Findings.Err() == nil {
 			sound = nil // the errors name no object
 		}
-		old = p.evaluate(&render.Declarations{Objects: sound}, p.Facts)
+		old = p.evaluate(&decl.Declarations{Objects: sound}, p.Facts)
 		switch {
 		case old.usableBeside(next):
 			return old

@@ -12,7 +12,6 @@ import (
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/agentcmd"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
-	"github.com/poolsync/poolsync/cmd/poolsync/internal/installcmd"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd"
 )
 
@@ -27,6 +26,6 @@ func commands(env *cli.Env) []*cobra.Command {
 	var all []*cobra.Command
 	all = append(all, reviewcmd.Commands(env, agentcmd.ClusterFacts(env))...)
 	all = append(all, agentcmd.Commands(env)...)
-	all = append(all, installcmd.Commands(env)...)
+	all = append(all, agentcmd.ManifestCommands(env)...)
 	return all
 }

@@ -9,8 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/poolsync/poolsync/gitsource/internal/address"
-	"github.com/poolsync/poolsync/gitsource/internal/httpclient"
+	"github.com/poolsync/poolsync/gitsource/remote"
 )
 
 // errUnknownForge means that no kind was given and the host is not a well-known one.
@@ -34,7 +33,7 @@ type Client struct {
 	api           *api
 	root, project string
 	token         func(context.Context) (string, error)
-	http          *httpclient.Client
+	http          *remote.HTTPClient
 }
 
 // Kinds lists the forges that have statuses and comments.
@@ -51,7 +50,7 @@ func Kinds() []string {
 
 // New contacts no server.
 func New(options Options) (*Client, error) {
-	repository, err := address.Parse(options.RepositoryURL)
+	repository, err := remote.ParseAddress(options.RepositoryURL)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +58,7 @@ func New(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if repository.Scheme == address.File && options.APIURL == "" {
+	if repository.Scheme == remote.File && options.APIURL == "" {
 		return nil, errors.New("the repository is a local path, so the forge's URL must be given")
 	}
 	root, project := p.api.locate(repository, strings.TrimRight(options.APIURL, "/"))
@@ -91,7 +90,7 @@ func newClient(p *provider, root, project string, options Options) (*Client, err
 	if options.Token == nil {
 		return nil, errors.New("the forge's API needs a token")
 	}
-	client, err := httpclient.New(options.CAFile, options.Proxy)
+	client, err := remote.NewHTTPClient(options.CAFile, options.Proxy)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/poolsync/poolsync/gitsource/internal/credentials"
+	"github.com/poolsync/poolsync/gitsource/remote"
 )
 
 // errNoPullRequest means that the process does not run in a CI job for a pull request.
@@ -58,9 +58,9 @@ func (j job) pullRequest(p *provider, env environment) (*PullRequest, error) {
 		return nil, fmt.Errorf("the repository is not known: set %s", j.needs)
 	}
 	names := append([]string{"POOLSYNC_FORGE_TOKEN"}, j.tokenNames...)
-	var tokens credentials.Source = credentials.Fixed(env.first(names...))
+	var tokens remote.TokenSource = remote.FixedToken(env.first(names...))
 	if file := env("POOLSYNC_FORGE_TOKEN_FILE"); file != "" {
-		tokens = credentials.File(file)
+		tokens = remote.TokenFile(file)
 	} else if env.first(names...) == "" {
 		return nil, fmt.Errorf("there is no token to comment with: set %s", strings.Join(names, " or "))
 	}

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/poolsync/poolsync/gitsource/internal/address"
+	"github.com/poolsync/poolsync/gitsource/remote"
 )
 
 const giteaAPI = "/api/v1"
@@ -24,7 +24,7 @@ func init() {
 		api: &api{
 			aliases: []string{"forgejo"},
 			hosts:   []string{"gitea.com", "codeberg.org"},
-			locate: func(repository address.Address, given string) (string, string) {
+			locate: func(repository remote.Address, given string) (string, string) {
 				prefix, project := splitOwnerAndName(repository)
 				return withSuffix(cmp.Or(given, repository.Origin()+prefix), giteaAPI), project
 			},

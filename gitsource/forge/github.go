@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/poolsync/poolsync/gitsource/internal/address"
+	"github.com/poolsync/poolsync/gitsource/remote"
 )
 
 func init() {
@@ -68,7 +68,7 @@ func readGitHub(event string, body []byte) news {
 	return news{}
 }
 
-func locateGitHub(repository address.Address, given string) (root, project string) {
+func locateGitHub(repository remote.Address, given string) (root, project string) {
 	if given == "https://github.com" {
 		given = "https://api.github.com"
 	}
@@ -77,10 +77,10 @@ func locateGitHub(repository address.Address, given string) (root, project strin
 }
 
 // splitOwnerAndName parts a repository's last two names from the path that the forge is served under.
-func splitOwnerAndName(repository address.Address) (prefix, project string) {
+func splitOwnerAndName(repository remote.Address) (prefix, project string) {
 	names := strings.Split(repository.Project(), "/")
 	at := max(len(names)-2, 0)
-	if at > 0 && repository.Scheme != address.SSH {
+	if at > 0 && repository.Scheme != remote.SSH {
 		prefix = "/" + strings.Join(names[:at], "/")
 	}
 	return prefix, strings.Join(names[at:], "/")
@@ -113,7 +113,7 @@ func actionsJob(env environment, tokenNames ...string) job {
 		needs:      "GITHUB_API_URL and GITHUB_REPOSITORY",
 		trigger:    "run the job on pull_request events",
 	}
-	if server, err := address.Parse(env("GITHUB_SERVER_URL")); found.root == "" && err == nil {
+	if server, err := remote.ParseAddress(env("GITHUB_SERVER_URL")); found.root == "" && err == nil {
 		found.root = server.GitHubAPI()
 	}
 	if match := pullRef.FindStringSubmatch(env("GITHUB_REF")); match != nil {

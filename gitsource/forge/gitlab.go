@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/poolsync/poolsync/gitsource/internal/address"
+	"github.com/poolsync/poolsync/gitsource/remote"
 )
 
 const (
@@ -87,10 +87,10 @@ func readGitLab(header http.Header, body []byte) news {
 
 // locateGitLab needs to be given the root of a GitLab that is served under a
 // path, since groups nest and the path would look like one.
-func locateGitLab(repository address.Address, given string) (root, project string) {
+func locateGitLab(repository remote.Address, given string) (root, project string) {
 	origin := strings.Replace(repository.Origin(), "//altssh.gitlab.com", "//gitlab.com", 1)
 	root, project = withSuffix(cmp.Or(given, origin), gitLabAPI), repository.Project()
-	if prefix, ok := strings.CutPrefix(strings.TrimSuffix(root, gitLabAPI), origin+"/"); ok && repository.Scheme != address.SSH {
+	if prefix, ok := strings.CutPrefix(strings.TrimSuffix(root, gitLabAPI), origin+"/"); ok && repository.Scheme != remote.SSH {
 		project = strings.TrimPrefix(project, prefix+"/")
 	}
 	return root, project

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/poolsync/poolsync/gitsource/internal/address"
+	"github.com/poolsync/poolsync/gitsource/remote"
 )
 
 // provider is one forge. It fills in the parts that it supports.
@@ -37,7 +37,7 @@ type api struct {
 	// hosts are those that are known to run this forge, as patterns of path.Match.
 	hosts []string
 	// locate finds the API's root and the project's name. given is the user's root, or "".
-	locate    func(repository address.Address, given string) (root, project string)
+	locate    func(repository remote.Address, given string) (root, project string)
 	authorize func(header http.Header, token string)
 
 	maxDescription int

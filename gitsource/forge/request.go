@@ -14,8 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/poolsync/poolsync/gitsource/internal/fault"
-	"github.com/poolsync/poolsync/gitsource/internal/httpclient"
+	"github.com/poolsync/poolsync/gitsource/remote"
 )
 
 const (
@@ -68,7 +67,7 @@ func transient(err error) bool {
 		// GitLab answers 409 to two updates of a status at once.
 		return reply.wait == 0 && (reply.status >= http.StatusInternalServerError || reply.status == http.StatusConflict)
 	}
-	return !fault.IsPermanent(err)
+	return !remote.IsPermanent(err)
 }
 
 // retry repeats a whole operation, which must be safe to repeat after a lost reply.
@@ -131,18 +130,18 @@ func (c *Client) callOnce(ctx context.Context, method, path string, body, reply 
 	content, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
 	switch {
 	case err != nil:
-		return nil, httpclient.Explain(ctx, request.URL.Host, err)
+		return nil, remote.Explain(ctx, request.URL.Host, err)
 	case response.StatusCode >= http.StatusMultipleChoices:
 		return nil, newAPIError(response, content, token)
 	case len(content) > 0 && !json.Valid(content), reply != nil && json.Unmarshal(content, reply) != nil:
-		return nil, fault.Permanentf("the reply is not what %s's API sends: check the forge's URL", c.name)
+		return nil, remote.Permanentf("the reply is not what %s's API sends: check the forge's URL", c.name)
 	}
 	return response.Header, nil
 }
 
 func (c *Client) newRequest(ctx context.Context, method, path, token string, body any) (*http.Request, error) {
 	if token == "" {
-		return nil, fault.Permanentf("the forge's API needs a token, and none is given")
+		return nil, remote.Permanentf("the forge's API needs a token, and none is given")
 	}
 	var content []byte
 	if body != nil {
@@ -153,7 +152,7 @@ func (c *Client) newRequest(ctx context.Context, method, path, token string, bod
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.root+path, bytes.NewReader(content))
 	if err != nil {
-		return nil, fault.Permanentf("%w", err)
+		return nil, remote.Permanentf("%w", err)
 	}
 	request.Header.Set("Accept", "application/json")
 	if body != nil {
@@ -171,7 +170,7 @@ func newAPIError(response *http.Response, content []byte, token string) *apiErro
 	_ = json.Unmarshal([]byte(message), &message)
 	return &apiError{
 		status:  response.StatusCode,
-		message: fault.Quote(message, token),
+		message: remote.Quote(message, token),
 		wait:    rateWait(response, bytes.Contains(content, []byte("rate limit"))),
 	}
 }

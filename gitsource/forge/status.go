@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/poolsync/poolsync/gitsource/internal/fault"
+	"github.com/poolsync/poolsync/gitsource/remote"
 )
 
 // State is how far a commit has come.
@@ -39,9 +39,9 @@ func (c *Client) setStatus(ctx context.Context, commit string, status Status) er
 	var err error
 	switch {
 	case !fullHash.MatchString(commit):
-		err = fault.Permanentf("that is not a full commit hash")
+		err = remote.Permanentf("that is not a full commit hash")
 	case !slices.Contains([]State{Pending, Success, Failure, Superseded}, status.State):
-		err = fault.Permanentf("unknown state %q", status.State)
+		err = remote.Permanentf("unknown state %q", status.State)
 	default:
 		err = c.api.setStatus(ctx, c, commit, c.fit(status))
 	}
@@ -64,7 +64,7 @@ func (c *Client) fit(status Status) Status {
 		}
 		return r
 	}, status.Description)
-	status.Description = fault.OneLine(narrow, c.api.maxDescription)
-	status.Context = cmp.Or(fault.OneLine(status.Context, maxContext), "poolsync")
+	status.Description = remote.OneLine(narrow, c.api.maxDescription)
+	status.Context = cmp.Or(remote.OneLine(status.Context, maxContext), "poolsync")
 	return status
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/test/tools"
 )
 
@@ -69,15 +69,15 @@ func (w workspace) run(args ...string) (stdout, stderr string, exit int) {
 
 func (w workspace) check(want expectation) {
 	stdout, stderr, exit := w.run("check", "input", "-o", "json")
-	var report struct{ Findings render.Findings }
+	var report struct{ Findings decl.Findings }
 	if err := json.Unmarshal([]byte(stdout), &report); err != nil {
 		w.t.Fatalf("check printed no JSON: %v\n%s%s", err, stdout, stderr)
 	}
 	verdict, wantExit := "accept", 0
 	for _, finding := range report.Findings {
-		if finding.Severity == render.Error {
+		if finding.Severity == decl.Error {
 			verdict, wantExit = "refuse", 1
-		} else if finding.Severity == render.Warning && verdict == "accept" {
+		} else if finding.Severity == decl.Warning && verdict == "accept" {
 			verdict = "warn"
 		}
 		if finding.File == "" || finding.Line == 0 || finding.Fix == "" {

@@ -18,14 +18,60 @@ const module = "github.com/poolsync/poolsync/"
 
 var root = os.DirFS("../..")
 
-// mayImport gives, for each top folder of the product, the others that it may import.
-var mayImport = map[string][]string{
-	"templates": nil,
-	"render":    {"templates"},
-	"rollout":   nil,
-	"gitsource": nil,
-	"agent":     {"templates", "render", "rollout", "gitsource"},
-	"cmd":       {"templates", "render", "rollout", "gitsource", "agent"},
+// job is a folder, with all below it that is no job of its own.
+type job string
+
+// mayImport gives, for each job, the others that it may import. What those may import, it may too.
+var mayImport = map[job][]job{
+	"internal/mco":  nil,
+	"internal/cron": nil,
+	"internal/decl": {"internal/mco"},
+	"internal":      {"internal/decl", "internal/cron"},
+	"templates":     {"internal"},
+	"render/load":   {"internal"},
+	"render":        {"templates"},
+	// What is withheld is known to diff, which shows differences, and to record, which words them.
+	"render/withhold": {"render"},
+	"render/check":    {"render/diff"},
+	"render/diff":     {"render/withhold"},
+	"render/record":   {"render/diff"},
+	"render/export":   {"render/withhold"},
+	"rollout":         {"internal"},
+	"gitsource":       nil,
+	"agent/state":     {"rollout"},
+	"agent/kube":      {"agent/state"},
+	"agent/plan":      {"render/check", "render/record", "agent/state"},
+	"agent/driver":    {"agent/plan", "agent/kube"},
+	"agent":           {"agent/driver", "render/load", "render/export", "gitsource"},
+	"cmd":             {"agent"},
+}
+
+// pure jobs use no network, disk, clock or chance.
+var pure = []job{"internal/mco", "internal/cron", "internal/decl", "templates", "render/load", "render", "render/withhold",
+	"render/check", "render/diff", "render/record", "render/export", "rollout", "agent/state", "agent/plan"}
+
+// jobOf gives "" for a folder outside the product.
+func jobOf(folder string) job {
+	for ; folder != "."; folder = path.Dir(folder) {
+		if _, known := mayImport[job(folder)]; known {
+			return job(folder)
+		}
+	}
+	return ""
+}
+
+func (j job) reaches(other job) bool {
+	return j == other || slices.ContainsFunc(mayImport[j], func(next job) bool { return next.reaches(other) })
+}
+
+// allows is wider for tests: they may use the test tools, and all of render to make their input.
+func (j job) allows(folder string, inTest bool) bool {
+	top, _, _ := strings.Cut(folder, "/")
+	seesRender := top == "render" && (j == "render/load" || j.reaches("render"))
+	if inTest && (top == "test" || seesRender) {
+		return true
+	}
+	return j.reaches(jobOf(folder))
 }
 
 var (
@@ -38,23 +84,22 @@ var (
 
 // objection says why a file may not import a package, or gives "".
 func objection(file, imported string) string {
-	from, _, _ := strings.Cut(file, "/")
-	inside, ours := strings.CutPrefix(imported, module)
-	to, _, _ := strings.Cut(inside, "/")
-	isTest := strings.HasSuffix(file, "_test.go")
+	from := jobOf(path.Dir(file))
+	folder, ours := strings.CutPrefix(imported, module)
+	isTest := strings.HasSuffix(file, "_test.go") || strings.HasPrefix(file, "render/rendertest/")
 	switch {
 	case operator.MatchString(imported):
 		return "the operator is modelled, never imported"
-	case from == "test" || from == "examples" && isTest:
+	case strings.HasPrefix(file, "test/"), strings.HasPrefix(file, "examples/") && isTest:
 		return ""
-	case ours && to != from && !slices.Contains(mayImport[from], to) && (!isTest || to != "test"):
-		return from + " may not import " + to
+	case ours && !from.allows(folder, isTest):
+		return string(from) + " may not import " + folder
 	case isTest:
 		return ""
-	case apiClients.MatchString(imported) && !strings.HasPrefix(file, "agent/internal/cluster/"):
-		return "only agent/internal/cluster talks to the API server"
-	case impure.MatchString(imported) && slices.Contains([]string{"templates", "render", "rollout"}, from):
-		return from + " is pure"
+	case apiClients.MatchString(imported) && from != "agent/kube":
+		return "only agent/kube talks to the API server"
+	case impure.MatchString(imported) && slices.Contains(pure, from):
+		return string(from) + " is pure"
 	case imported == "os/exec" || imported == "C":
 		return "poolsync is pure Go, and needs no other program"
 	}
@@ -91,13 +136,19 @@ func TestImports(t *testing.T) {
 
 func TestEachRuleCanFail(t *testing.T) {
 	for file, imported := range map[string]string{
-		"rollout/next.go":           module + "render",
-		"render/render_test.go":     module + "agent/review",
-		"agent/sync.go":             module + "test/sandbox",
-		"agent/internal/state/a.go": "k8s.io/client-go/kubernetes/typed/core/v1",
-		"render/load.go":            "net/http",
-		"gitsource/fetch.go":        "os/exec",
-		"test/e2e/a_test.go":        "github.com/openshift/machine-config-operator/pkg/daemon",
+		"rollout/next.go":       module + "render",
+		"render/render_test.go": module + "agent/plan",
+		"render/load/load.go":   module + "render",
+		"internal/mco/names.go": module + "internal/decl",
+		"agent/plan/plan.go":    module + "agent/kube",
+		"agent/plan/facts.go":   "net/http",
+		"agent/kube/read.go":    module + "render",
+		"gitsource/record.go":   module + "internal/decl",
+		"agent/sync.go":         module + "test/sandbox",
+		"agent/state/a.go":      "k8s.io/client-go/kubernetes/typed/core/v1",
+		"render/load.go":        "net/http",
+		"gitsource/fetch.go":    "os/exec",
+		"test/e2e/a_test.go":    "github.com/openshift/machine-config-operator/pkg/daemon",
 	} {
 		if objection(file, imported) == "" {
 			t.Errorf("%s may import %s", file, imported)
@@ -112,10 +163,10 @@ func TestTopFolders(t *testing.T) {
 	}
 	for _, entry := range entries {
 		name := entry.Name()
-		_, product := mayImport[name]
+		product := jobOf(name) != ""
 		// Dot folders are tools' own; bin and dist are build output.
 		known := product || name[0] == '.' || slices.Contains([]string{"examples", "test", "docs", "bin", "dist"}, name)
-		if entry.IsDir() && !known || path.Ext(name) == ".go" {
+		if (entry.IsDir() && !known) || path.Ext(name) == ".go" {
 			t.Errorf("%s does not belong at the top", name)
 		}
 	}

@@ -6,9 +6,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/fields"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/fields"
 )
 
 // Verb is what a change does to an object.
@@ -29,10 +29,10 @@ const (
 
 // Change takes one object to what it should be.
 type Change struct {
-	render.Ref
+	decl.Ref
 	Verb Verb
 	// Live is nil for Create.
-	Live *cluster.Live
+	Live *kube.Live
 	// Fields are those whose value changes.
 	Fields fields.Paths
 	// Rival names another tool that manages the object.
@@ -51,18 +51,18 @@ type Change struct {
 // Renders says whether the change can alter a render or a pool's members.
 func (c *Change) Renders() bool {
 	switch {
-	case c.Kind == render.KindMachineConfiguration || c.Verb == Disown:
+	case c.Kind == decl.KindMachineConfiguration || c.Verb == Disown:
 		return false
 	case c.Verb == Create || c.Verb == Delete:
 		return true
 	}
 	return slices.ContainsFunc(c.Fields, func(path fields.Path) bool {
-		selected := c.Kind == render.KindMachineConfig || c.Kind == render.KindPool
+		selected := c.Kind == decl.KindMachineConfig || c.Kind == decl.KindPool
 		switch {
 		case path.Under("spec"):
 			return !path.Under(paused...) && !path.Under("spec", "maxUnavailable")
 		case path.Under("metadata", "labels"):
-			return selected && path[2] != cluster.ManagedByLabel && path[2] != cluster.SourceLabel
+			return selected && path[2] != kube.ManagedByLabel && path[2] != kube.SourceLabel
 		}
 		return false
 	})
@@ -99,7 +99,7 @@ func (c *Change) Visible() bool { return c.Live == nil || c.Body == nil || len(c
 func (c *Change) DropsManagers() bool { return c.dropsManager != nil }
 
 // SetManagers completes the patch from the newest version of the object.
-func (c *Change) SetManagers(live *cluster.Live) {
+func (c *Change) SetManagers(live *kube.Live) {
 	entries := slices.DeleteFunc(slices.Clone(live.Meta.ManagedFields), c.dropsManager)
 	if len(entries) == 0 {
 		// An empty list means "no change" to the API server; one empty entry clears.

@@ -7,8 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/fields"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/fields"
 	"github.com/poolsync/poolsync/render"
 )
 
@@ -32,7 +33,7 @@ func NewDiffer(source string, result *render.Result) Differ {
 
 // Declared gives the changes that make the cluster's objects the declared
 // ones, in the order in which to make them.
-func (d Differ) Declared(inventory *cluster.Inventory, declared []*render.Object, suffixes map[render.Ref]string) ([]*Change, error) {
+func (d Differ) Declared(inventory *kube.Inventory, declared []*decl.Object, suffixes map[decl.Ref]string) ([]*Change, error) {
 	var list []*Change
 	for _, object := range declared {
 		body, err := fields.Parse(object.JSON)
@@ -53,7 +54,7 @@ func (d Differ) Declared(inventory *cluster.Inventory, declared []*render.Object
 		}
 		list = append(list, change)
 	}
-	index := Index(declared)
+	index := decl.IndexOf(declared)
 	for _, live := range inventory.All() {
 		if !live.DeclaredBy(d.Source) || index[live.Ref] != nil {
 			continue
@@ -72,12 +73,12 @@ func (d Differ) Declared(inventory *cluster.Inventory, declared []*render.Object
 // rank puts deletions after pools but before the rest. A KubeletConfig takes its
 // generated MachineConfig with it, whose name a new one may be about to use.
 func (c *Change) rank() int {
-	kinds := render.Kinds()
-	place := slices.IndexFunc(kinds, func(kind render.Kind) bool { return kind.Name == c.Kind })
+	kinds := decl.Kinds
+	place := slices.IndexFunc(kinds, func(kind decl.Kind) bool { return kind.Name == c.Kind })
 	switch {
-	case c.Kind == render.KindPool && c.Verb == Delete:
+	case c.Kind == decl.KindPool && c.Verb == Delete:
 		return 2 * len(kinds)
-	case c.Kind == render.KindPool || c.Kind == render.KindControllerConfig:
+	case c.Kind == decl.KindPool || c.Kind == decl.KindControllerConfig:
 		return place - len(kinds)
 	case c.Verb == Delete:
 		return 0

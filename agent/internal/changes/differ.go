@@ -7,9 +7,9 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/fields"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/fields"
 )
 
 // Differ compares objects for one source.
@@ -23,14 +23,14 @@ type Differ struct {
 
 // own gives a declaration's body with our labels on it.
 func (d Differ) own(body fields.Tree) fields.Tree {
-	fields.Set(body, cluster.ManagedByValue, "metadata", "labels", cluster.ManagedByLabel)
-	fields.Set(body, d.Source, "metadata", "labels", cluster.SourceLabel)
+	fields.Set(body, kube.ManagedByValue, "metadata", "labels", kube.ManagedByLabel)
+	fields.Set(body, d.Source, "metadata", "labels", kube.SourceLabel)
 	return body
 }
 
 // Diff gives the change that makes live match body, or nil if it does.
-func (d Differ) Diff(ref render.Ref, live *cluster.Live, body fields.Tree) (*Change, error) {
-	if spec, has := body["spec"].(fields.Tree); has && ref.Kind == render.KindPool {
+func (d Differ) Diff(ref decl.Ref, live *kube.Live, body fields.Tree) (*Change, error) {
+	if spec, has := body["spec"].(fields.Tree); has && ref.Kind == decl.KindPool {
 		dropEmpty(spec)
 	}
 	if live == nil || live.Leaving() {
@@ -83,15 +83,15 @@ func dropEmpty(tree fields.Tree) {
 
 // whole says that the live spec may hold nothing but what is declared. A
 // ControllerConfig's may, because the API server fills it with defaults.
-func whole(kind string) bool { return !Partial(kind) && kind != render.KindControllerConfig }
+func whole(kind string) bool { return !Partial(kind) && kind != decl.KindControllerConfig }
 
 var ownerReferences = fields.Path{"metadata", "ownerReferences"}
 
-func (d Differ) differing(ref render.Ref, live, body fields.Tree, paths fields.Paths) (fields.Paths, error) {
+func (d Differ) differing(ref decl.Ref, live, body fields.Tree, paths fields.Paths) (fields.Paths, error) {
 	if fields.Get(body, ownerReferences...) != nil {
 		paths = append(paths, ownerReferences)
 	}
-	if ref.Kind == render.KindMachineConfig {
+	if ref.Kind == decl.KindMachineConfig {
 		for _, key := range d.SelectorKeys {
 			if label := (fields.Path{"metadata", "labels", key}); !paths.Has(label) {
 				paths = append(paths, label)
@@ -119,11 +119,11 @@ func (d Differ) differing(ref render.Ref, live, body fields.Tree, paths fields.P
 func plainSpec(kind string, object fields.Tree) (fields.Tree, error) {
 	var spec any
 	switch kind {
-	case render.KindMachineConfig:
+	case decl.KindMachineConfig:
 		spec = &mcfgv1.MachineConfigSpec{}
-	case render.KindKubeletConfig:
+	case decl.KindKubeletConfig:
 		spec = &mcfgv1.KubeletConfigSpec{}
-	case render.KindContainerRuntimeConfig:
+	case decl.KindContainerRuntimeConfig:
 		spec = &mcfgv1.ContainerRuntimeConfigSpec{}
 	default:
 		return fields.Tree{"spec": object["spec"]}, nil
@@ -171,15 +171,15 @@ func (c *Change) preparePatch(live fields.Tree) {
 }
 
 // removal gives the change for an object of ours that is no longer wanted.
-func (d Differ) removal(live *cluster.Live) (*Change, error) {
+func (d Differ) removal(live *kube.Live) (*Change, error) {
 	switch {
 	case Kept(live):
 		patch := fields.Tree{}
-		fields.Set(patch, nil, "metadata", "labels", cluster.ManagedByLabel)
-		fields.Set(patch, nil, "metadata", "labels", cluster.SourceLabel)
+		fields.Set(patch, nil, "metadata", "labels", kube.ManagedByLabel)
+		fields.Set(patch, nil, "metadata", "labels", kube.SourceLabel)
 		return &Change{Ref: live.Ref, Verb: Disown, Live: live, Patch: patch, PatchFirst: true, dropsManager: ours}, nil
-	case Partial(live.Kind) && (live.Kind != render.KindPool || BuiltIn(live.Ref)):
-		body := cluster.Skeleton(live.Ref)
+	case Partial(live.Kind) && (live.Kind != decl.KindPool || BuiltIn(live.Ref)):
+		body := kube.Skeleton(live.Ref)
 		body["spec"] = fields.Tree{}
 		change, err := d.Diff(live.Ref, live, body)
 		if change != nil {

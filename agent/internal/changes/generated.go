@@ -6,15 +6,16 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/fields"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/fields"
 	"github.com/poolsync/poolsync/render"
 )
 
 // Generated gives the changes for direct mode that make the cluster's generated
 // and rendered MachineConfigs those of a render. The inventory must hold the
 // body of each rendered MachineConfig of the result that exists.
-func (d Differ) Generated(inventory *cluster.Inventory, result *render.Result) ([]*Change, error) {
+func (d Differ) Generated(inventory *kube.Inventory, result *render.Result) ([]*Change, error) {
 	var configs []*mcfgv1.MachineConfig
 	for _, input := range result.Generated {
 		configs = append(configs, input.Config)
@@ -30,7 +31,7 @@ func (d Differ) Generated(inventory *cluster.Inventory, result *render.Result) (
 		if err != nil {
 			return nil, err
 		}
-		ref := cluster.ConfigRef(config.Name)
+		ref := decl.ConfigRef(config.Name)
 		change, err := d.Diff(ref, inventory.Get(ref), d.own(body))
 		if err != nil {
 			return nil, err
@@ -38,7 +39,7 @@ func (d Differ) Generated(inventory *cluster.Inventory, result *render.Result) (
 			list = append(list, change)
 		}
 	}
-	for _, live := range inventory.OfKind(render.KindMachineConfig) {
+	for _, live := range inventory.OfKind(decl.KindMachineConfig) {
 		if live.Generated() && live.Source() == d.Source && !wanted[live.Name] && !live.Leaving() {
 			list = append(list, &Change{Ref: live.Ref, Verb: Delete, Live: live})
 		}
@@ -46,17 +47,17 @@ func (d Differ) Generated(inventory *cluster.Inventory, result *render.Result) (
 	return list, nil
 }
 
-func configBody(config *mcfgv1.MachineConfig, inventory *cluster.Inventory) (fields.Tree, error) {
+func configBody(config *mcfgv1.MachineConfig, inventory *kube.Inventory) (fields.Tree, error) {
 	// An owner without its UID is refused, and one that is only assumed has none.
 	owners := slices.Clone(config.OwnerReferences)
 	for i, owner := range owners {
-		if live := inventory.Get(render.Ref{Kind: owner.Kind, Name: owner.Name}); live != nil {
+		if live := inventory.Get(decl.Ref{Kind: owner.Kind, Name: owner.Name}); live != nil {
 			owners[i].UID = live.Meta.UID
 		}
 	}
 	owners = slices.DeleteFunc(owners, func(owner metav1.OwnerReference) bool { return owner.UID == "" })
 	body, err := fields.Of(&mcfgv1.MachineConfig{
-		TypeMeta:   metav1.TypeMeta{APIVersion: mcfgv1.GroupVersion.String(), Kind: render.KindMachineConfig},
+		TypeMeta:   metav1.TypeMeta{APIVersion: mcfgv1.GroupVersion.String(), Kind: decl.KindMachineConfig},
 		ObjectMeta: metav1.ObjectMeta{Name: config.Name, Labels: config.Labels, Annotations: config.Annotations, OwnerReferences: owners},
 		Spec:       config.Spec,
 	})

@@ -4,15 +4,15 @@ package changes
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/fields"
-	"github.com/poolsync/poolsync/render"
-	"github.com/poolsync/poolsync/rollout"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/fields"
+	"github.com/poolsync/poolsync/internal/mco"
+	"github.com/poolsync/poolsync/rollout/policy"
 )
 
 const (
@@ -27,21 +27,21 @@ var paused = fields.Path{"spec", "paused"}
 // Partial says that a declaration of this kind sets only the fields that it
 // names. Of any other kind it replaces the whole spec.
 func Partial(kind string) bool {
-	described, _ := render.KindNamed(kind)
-	return described.Singleton || kind == render.KindPool
+	described, _ := decl.KindNamed(kind)
+	return described.Singleton || kind == decl.KindPool
 }
 
 // BuiltIn says that the object is a pool which the cluster cannot do without.
-func BuiltIn(ref render.Ref) bool {
-	return ref.Kind == render.KindPool && slices.Contains([]string{"master", "worker", "arbiter"}, ref.Name)
+func BuiltIn(ref decl.Ref) bool {
+	return ref.Kind == decl.KindPool && mco.IsBuiltIn(ref.Name)
 }
 
 // Kept says that the object stays as it is when it leaves Git.
-func Kept(live *cluster.Live) bool {
-	return live.Meta.Annotations[pruneAnnotation] == "false" || live.Kind == render.KindControllerConfig
+func Kept(live *kube.Live) bool {
+	return live.Meta.Annotations[pruneAnnotation] == "false" || live.Kind == decl.KindControllerConfig
 }
 
-func ours(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == cluster.Manager }
+func ours(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == kube.Manager }
 
 func ourApply(entry metav1.ManagedFieldsEntry) bool {
 	return ours(entry) && entry.Operation == metav1.ManagedFieldsOperationApply
@@ -50,7 +50,7 @@ func ourApply(entry metav1.ManagedFieldsEntry) bool {
 // Beneath gives a pool or singleton as it would be without us: less the fields
 // that we own, and less those that a declaration is about to take. It gives
 // nil if nothing is left.
-func Beneath(live *cluster.Live, declared *render.Object) (*render.Object, error) {
+func Beneath(live *kube.Live, declared *decl.Object) (*decl.Object, error) {
 	tree, err := fields.Parse(live.JSON)
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func Beneath(live *cluster.Live, declared *render.Object) (*render.Object, error
 		taken = append(taken, fields.Leaves(body)...)
 	}
 	essential := essentials(live.Ref, tree)
-	for _, path := range append(taken, paused, fields.Path{"metadata", "annotations", rollout.HoldAnnotation}) {
+	for _, path := range append(taken, paused, fields.Path{"metadata", "annotations", policy.HoldKey}) {
 		fields.Remove(tree, path...)
 	}
 	fillIn(tree, essential, fields.Leaves(essential))
@@ -83,7 +83,7 @@ func Beneath(live *cluster.Live, declared *render.Object) (*render.Object, error
 
 // essentials are the fields that a built-in pool keeps when Git stops declaring
 // them: without them it would lose its nodes or its configs.
-func essentials(ref render.Ref, live fields.Tree) fields.Tree {
+func essentials(ref decl.Ref, live fields.Tree) fields.Tree {
 	essential := fields.Tree{}
 	if !BuiltIn(ref) {
 		return essential
@@ -109,35 +109,16 @@ func fillIn(tree, from fields.Tree, paths fields.Paths) {
 }
 
 // NewObject turns a tree back into what a render reads.
-func NewObject(tree fields.Tree) (*render.Object, error) {
+func NewObject(tree fields.Tree) (*decl.Object, error) {
 	data, err := json.Marshal(tree)
 	if err != nil {
 		return nil, err
 	}
-	return render.NewObject(data)
-}
-
-// Index finds objects by name.
-func Index(objects []*render.Object) map[render.Ref]*render.Object {
-	index := make(map[render.Ref]*render.Object, len(objects))
-	for _, object := range objects {
-		index[object.Ref] = object
-	}
-	return index
-}
-
-// Sorted gives the objects of an index in the order that a render wants.
-func Sorted(index map[render.Ref]*render.Object) []*render.Object {
-	objects := make([]*render.Object, 0, len(index))
-	for _, object := range index {
-		objects = append(objects, object)
-	}
-	slices.SortFunc(objects, func(a, b *render.Object) int { return cluster.CompareRefs(a.Ref, b.Ref) })
-	return objects
+	return decl.NewObject(data)
 }
 
 // AsDeclared gives an object of ours as a declaration of it would have it.
-func AsDeclared(live *cluster.Live) (*render.Object, error) {
+func AsDeclared(live *kube.Live) (*decl.Object, error) {
 	tree, err := fields.Parse(live.JSON)
 	if err != nil {
 		return nil, err
@@ -145,13 +126,13 @@ func AsDeclared(live *cluster.Live) (*render.Object, error) {
 	if !Partial(live.Kind) {
 		return NewObject(tree)
 	}
-	declared := cluster.Skeleton(live.Ref)
+	declared := kube.Skeleton(live.Ref)
 	fillIn(declared, tree, fields.Owned(tree, live.Meta.ManagedFields, ours))
 	return NewObject(declared)
 }
 
 // Contradicts says whether the live spec differs in a field that the declaration sets.
-func Contradicts(live *cluster.Live, declared *render.Object) bool {
+func Contradicts(live *kube.Live, declared *decl.Object) bool {
 	tree, liveErr := fields.Parse(live.JSON)
 	body, err := fields.Parse(declared.JSON)
 	return liveErr != nil || err != nil || len(fields.Differing(tree, body, fields.Leaves(fields.Tree{"spec": body["spec"]}))) > 0

@@ -6,12 +6,12 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // Reaches says whether an object, given as JSON, takes part in a pool's render.
 // A config that selects the worker pool reaches every pool built on it.
-func Reaches(ref render.Ref, object []byte, pool *mcfgv1.MachineConfigPool, all []*mcfgv1.MachineConfigPool) bool {
+func Reaches(ref decl.Ref, object []byte, pool *mcfgv1.MachineConfigPool, all []*mcfgv1.MachineConfigPool) bool {
 	var read struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     struct {
@@ -22,11 +22,11 @@ func Reaches(ref render.Ref, object []byte, pool *mcfgv1.MachineConfigPool, all 
 		return true
 	}
 	switch ref.Kind {
-	case render.KindMachineConfig:
+	case decl.KindMachineConfig:
 		return Selects(pool.Spec.MachineConfigSelector, read.Metadata.Labels)
-	case render.KindPool:
+	case decl.KindPool:
 		return ref.Name == pool.Name || Selects(pool.Spec.MachineConfigSelector, roleLabel(ref.Name))
-	case render.KindKubeletConfig, render.KindContainerRuntimeConfig:
+	case decl.KindKubeletConfig, decl.KindContainerRuntimeConfig:
 		for _, selected := range all {
 			if Selects(read.Spec.PoolSelector, selected.Labels) &&
 				(selected.Name == pool.Name || Selects(pool.Spec.MachineConfigSelector, roleLabel(selected.Name))) {

@@ -6,8 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/fields"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/internal/fields"
 )
 
 // tool is another GitOps tool, known by the marks that it leaves.
@@ -38,7 +38,7 @@ func (t tool) marksOn(live, declared fields.Tree) fields.Paths {
 }
 
 // rival names whoever else manages the object, or gives "".
-func rival(live *cluster.Live, tree, declared fields.Tree, source string) string {
+func rival(live *kube.Live, tree, declared fields.Tree, source string) string {
 	for _, tool := range tools {
 		if len(tool.marksOn(tree, declared)) > 0 || slices.ContainsFunc(live.Meta.ManagedFields, tool.manages) {
 			return tool.name

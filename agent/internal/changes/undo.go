@@ -1,17 +1,17 @@
 package changes
 
 import (
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/fields"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/fields"
 )
 
 // Undo gives the declarations that restore the cluster once next is applied:
 // those of before, and the present value of all that next takes over from
 // people. Such objects are marked to be kept, so that undoing never leads to
 // deleting what we did not make.
-func Undo(before, next []*render.Object, inventory *cluster.Inventory, source string) ([]*render.Object, error) {
-	undo := Index(before)
+func Undo(before, next []*decl.Object, inventory *kube.Inventory, source string) ([]*decl.Object, error) {
+	undo := decl.IndexOf(before)
 	for _, object := range next {
 		live := inventory.Get(object.Ref)
 		if live == nil {
@@ -37,12 +37,12 @@ func Undo(before, next []*render.Object, inventory *cluster.Inventory, source st
 			return nil, err
 		}
 	}
-	return Sorted(undo), nil
+	return undo.Sorted(), nil
 }
 
 // fieldsTakenOver adds to a pool's or singleton's old declaration the live
 // values that next would overwrite. It gives nil if there are none.
-func fieldsTakenOver(live *cluster.Live, next, before *render.Object) (fields.Tree, error) {
+func fieldsTakenOver(live *kube.Live, next, before *decl.Object) (fields.Tree, error) {
 	current, err := fields.Parse(live.JSON)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func fieldsTakenOver(live *cluster.Live, next, before *render.Object) (fields.Tr
 	if err != nil {
 		return nil, err
 	}
-	tree := cluster.Skeleton(live.Ref)
+	tree := kube.Skeleton(live.Ref)
 	if before != nil {
 		if tree, err = fields.Parse(before.JSON); err != nil {
 			return nil, err

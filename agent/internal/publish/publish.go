@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/metrics"
-	"github.com/poolsync/poolsync/agent/internal/notify"
-	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/status"
+	"github.com/poolsync/poolsync/agent/metrics"
+	"github.com/poolsync/poolsync/agent/notify"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/gitsource/forge"
 	"github.com/poolsync/poolsync/rollout"
 )
@@ -88,9 +88,9 @@ func (p *Publisher) context() string {
 }
 
 func (p *Publisher) setMetrics(current *status.Status) {
-	pools := make([]metrics.Pool, len(current.Pools))
+	pools := make([]metrics.PoolGauges, len(current.Pools))
 	for i, pool := range current.Pools {
-		pools[i] = metrics.Pool{
+		pools[i] = metrics.PoolGauges{
 			Name: pool.Name, WaitReason: pool.Reason, WaitSince: pool.Since, HeldSince: pool.HeldSince,
 			Nodes: metrics.Nodes{
 				Updated: pool.Updated, Updating: pool.Updating, Pending: pool.Pending,

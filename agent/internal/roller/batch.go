@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/kube"
 )
 
 // batch runs writes side by side, and collects how they ended.
@@ -25,7 +25,7 @@ func (b *batch) add(write func() error) {
 		err := write()
 		b.mutex.Lock()
 		defer b.mutex.Unlock()
-		if cluster.Stale(err) || cluster.Missing(err) {
+		if kube.Stale(err) || kube.Missing(err) {
 			b.stale = true
 		} else if err != nil && len(b.errs) == 0 {
 			b.errs = append(b.errs, err)

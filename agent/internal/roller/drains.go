@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/metrics"
-	"github.com/poolsync/poolsync/agent/internal/wait"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/metrics"
+	"github.com/poolsync/poolsync/internal/pace"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -34,7 +34,7 @@ type drain struct {
 	cancel  context.CancelFunc
 	// empty and obstacles are the result of the last round, once there has been one.
 	tried, empty bool
-	obstacles    []cluster.Obstacle
+	obstacles    []kube.Obstacle
 }
 
 // keepOnly stops every drain that is not wanted any more.
@@ -112,7 +112,7 @@ func (r *Roller) startDrains(ctx context.Context, wanted []rollout.Drain) {
 // empty never gives up: a drain cannot be cancelled without letting the node reboot undrained.
 func (r *Roller) empty(ctx context.Context, node string, running *drain) {
 	started := time.Now()
-	var retry wait.Backoff
+	var retry pace.Backoff
 	for ctx.Err() == nil {
 		empty, obstacles, err := r.Watch.Evict(ctx, node, r.OwnPod)
 		if err != nil && ctx.Err() == nil {
@@ -134,6 +134,6 @@ func (r *Roller) empty(ctx context.Context, node string, running *drain) {
 		if time.Since(started) > slowDrainAfter {
 			pause = slowDrainInterval
 		}
-		wait.Sleep(ctx, pause)
+		pace.Sleep(ctx, pause)
 	}
 }

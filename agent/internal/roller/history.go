@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -29,7 +29,7 @@ func (h *history) add(visits []rollout.Visit, now time.Time) {
 	}
 }
 
-func (h *history) flush(ctx context.Context, watch *cluster.Watch) error {
+func (h *history) flush(ctx context.Context, watch *kube.Watch) error {
 	if len(h.pending) == 0 {
 		return nil
 	}

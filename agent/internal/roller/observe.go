@@ -7,22 +7,23 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/status"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/diff"
 	"github.com/poolsync/poolsync/rollout"
 )
 
 // Observer turns the live view into what a decision is made from.
 type Observer struct {
-	Watch *cluster.Watch
+	Watch *kube.Watch
 	// Redact, if set, is applied to the daemons' error texts, which may quote a file.
 	Redact func(string) string
 
 	costs map[move]bool
 	// policy is the disruption policy that the costs were worked out under.
-	policy *render.Object
+	policy *decl.Object
 }
 
 type move struct{ from, to string }
@@ -33,7 +34,7 @@ const maxCosts = 1024
 // view is one consistent look at the state and the pools.
 type view struct {
 	state *state.State
-	pools map[string]*cluster.Pool
+	pools map[string]*kube.WatchedPool
 	rollout.Observation
 }
 
@@ -43,7 +44,7 @@ func (o *Observer) observe(ctx context.Context, now time.Time) (*view, error) {
 		return nil, err
 	}
 	topology := o.Watch.Topology()
-	v := &view{state: stored, pools: map[string]*cluster.Pool{}, Observation: rollout.Observation{
+	v := &view{state: stored, pools: map[string]*kube.WatchedPool{}, Observation: rollout.Observation{
 		Now: now, Alongside: stored.Mode == state.Alongside, Nodes: o.Watch.Nodes(), State: stored.Rollout,
 		Applying:   stored.Applying != nil || stored.Handback != nil && (!stored.Handback.Ready || stored.Mode == state.Direct),
 		Disrupts:   func(from, to string) bool { return o.disrupts(ctx, move{from, to}) },
@@ -60,7 +61,7 @@ func (o *Observer) observe(ctx context.Context, now time.Time) (*view, error) {
 	culprit, blocked := stored.Blocked()
 	for _, pool := range pools {
 		v.pools[pool.Name] = pool
-		observed := rollout.Pool{
+		observed := rollout.LivePool{
 			Object: pool.MachineConfigPool, PausedByPerson: len(pool.PausedBy) > 0, Held: pool.Hold != nil, Layered: o.Watch.Layered(pool.Name),
 		}
 		if blocked && observed.Held {
@@ -74,7 +75,7 @@ func (o *Observer) observe(ctx context.Context, now time.Time) (*view, error) {
 // stateAndPools reads the pools between two equal reads of the state. Older
 // pools would pair a new target with the policy from before it; newer ones
 // would let a hold be lifted that a sync has just come to rely on.
-func (o *Observer) stateAndPools() (*state.State, []*cluster.Pool, error) {
+func (o *Observer) stateAndPools() (*state.State, []*kube.WatchedPool, error) {
 	for {
 		before, _ := o.Watch.State()
 		pools := o.Watch.Pools()
@@ -86,7 +87,7 @@ func (o *Observer) stateAndPools() (*state.State, []*cluster.Pool, error) {
 
 // disrupts says true when it cannot tell.
 func (o *Observer) disrupts(ctx context.Context, m move) bool {
-	if policy := o.Watch.DisruptionPolicy(); o.costs == nil || !cluster.SameObject(policy, o.policy) || len(o.costs) > maxCosts {
+	if policy := o.Watch.DisruptionPolicy(); o.costs == nil || !kube.SameObject(policy, o.policy) || len(o.costs) > maxCosts {
 		o.costs, o.policy = map[move]bool{}, policy
 	}
 	if cost, known := o.costs[m]; known || m.from == "" || m.to == "" {
@@ -99,11 +100,11 @@ func (o *Observer) disrupts(ctx context.Context, m move) bool {
 	}
 	o.costs[m] = true
 	if from != nil && to != nil {
-		var objects []*render.Object
+		var objects []*decl.Object
 		if o.policy != nil {
 			objects = append(objects, o.policy)
 		}
-		if difference, err := render.Compare(from, to, objects); err == nil {
+		if difference, err := diff.Compare(from, to, objects); err == nil {
 			o.costs[m] = difference.Action.Disrupts()
 		}
 	}

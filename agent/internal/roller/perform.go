@@ -8,8 +8,9 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -71,7 +72,7 @@ func (r *Roller) perform(ctx context.Context, v *view, decision *rollout.Decisio
 // needlessHold is true of a hold whose lifting can set no node off: one left
 // from alongside mode, or one beside a person's pause, which outlasts it, on a
 // pool that is done or released.
-func needlessHold(v *view, pool rollout.PoolReport, live *cluster.Pool) bool {
+func needlessHold(v *view, pool rollout.PoolReport, live *kube.WatchedPool) bool {
 	if live.Hold == nil || v.Applying {
 		return false
 	}
@@ -116,7 +117,7 @@ func (r *Roller) updateNode(ctx context.Context, update rollout.NodeUpdate, writ
 		return nil
 	}
 	writes.doubt(update.Name)
-	if cluster.Stale(err) || cluster.Missing(err) {
+	if kube.Stale(err) || kube.Missing(err) {
 		return nil
 	}
 	return err
@@ -134,7 +135,7 @@ func (r *Roller) resolveUncertain(ctx context.Context) error {
 	return nil
 }
 
-func (r *Roller) statusDue(pool rollout.PoolReport, live *cluster.Pool, now time.Time, result *step) bool {
+func (r *Roller) statusDue(pool rollout.PoolReport, live *kube.WatchedPool, now time.Time, result *step) bool {
 	sameConditions := slices.EqualFunc(pool.Status.Conditions, live.Status.Conditions, func(a, b mcfgv1.MachineConfigPoolCondition) bool {
 		return a.Type == b.Type && a.Status == b.Status
 	})
@@ -157,12 +158,12 @@ func (r *Roller) announce(v *view, decision *rollout.Decision) {
 		if event.Warning {
 			line = r.Log.Warn()
 		}
-		stored := cluster.Event{Reason: event.Reason, Message: event.Message, Warning: event.Warning}
+		stored := kube.Event{Reason: event.Reason, Message: event.Message, Warning: event.Warning}
 		if event.Node != "" {
 			line = line.Str("node", event.Node)
 			r.Events.OnNode(event.Node, stored)
 		} else if pool := v.pools[event.Pool]; pool != nil {
-			r.Events.OnObject(cluster.PoolRef(pool.Name), pool.UID, stored)
+			r.Events.OnObject(decl.PoolRef(pool.Name), pool.UID, stored)
 		}
 		line.Str("pool", event.Pool).Str("reason", event.Reason).Msg(event.Message)
 	}

@@ -10,12 +10,12 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/metrics"
-	"github.com/poolsync/poolsync/agent/internal/promql"
-	"github.com/poolsync/poolsync/agent/internal/state"
 	"github.com/poolsync/poolsync/agent/internal/status"
-	"github.com/poolsync/poolsync/agent/internal/wait"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/metrics"
+	"github.com/poolsync/poolsync/agent/promql"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/pace"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -34,7 +34,7 @@ const (
 // Roller rolls one cluster. It is used by one goroutine.
 type Roller struct {
 	Observer
-	Events  *cluster.Events
+	Events  *kube.Events
 	Metrics *metrics.Metrics
 	// Prometheus may be nil.
 	Prometheus *promql.Client
@@ -72,7 +72,7 @@ func (r *Roller) Run(ctx context.Context, done func(*status.Status) bool) (*stat
 	ctx, cancel := context.WithCancel(ctx)
 	defer r.finish(ctx)
 	defer cancel()
-	var retry wait.Backoff
+	var retry pace.Backoff
 	var lastFault string
 	for ctx.Err() == nil {
 		result, err := r.step(ctx, true)
@@ -82,17 +82,17 @@ func (r *Roller) Run(ctx context.Context, done func(*status.Status) bool) (*stat
 		case errors.As(err, &newer) || done != nil && errors.As(err, new(*forbidden)):
 			return nil, err
 		case err != nil:
-			if !errors.Is(err, cluster.ErrStateChanged) && err.Error() != lastFault {
+			if !errors.Is(err, kube.ErrStateChanged) && err.Error() != lastFault {
 				lastFault = err.Error()
 				r.Log.Warn().Err(err).Msg("rollout: trying again")
 			}
-			wait.Sleep(ctx, retry.Next(maxRetryWait))
+			pace.Sleep(ctx, retry.Next(maxRetryWait))
 		case result.idle && done != nil && done(result.status):
 			return result.status, nil
 		default:
 			retry.Reset()
 			lastFault = ""
-			wait.Sleep(ctx, min(pauseFactor*result.cost, maxPause))
+			pace.Sleep(ctx, min(pauseFactor*result.cost, maxPause))
 			if result.idle || !result.wakeAt.IsZero() {
 				r.Watch.RolloutChanged.Await(ctx, r.onRealClock(result.wakeAt))
 			}
@@ -105,14 +105,14 @@ func (r *Roller) Run(ctx context.Context, done func(*status.Status) bool) (*stat
 // holds that have nothing left to hold.
 func (r *Roller) Tidy(ctx context.Context) (*status.Status, error) {
 	defer r.finish(ctx)
-	var retry wait.Backoff
+	var retry pace.Backoff
 	for failures, deadline := 0, time.Now().Add(tidyTime); ctx.Err() == nil && time.Now().Before(deadline); {
 		switch result, err := r.step(ctx, false); {
 		case err != nil:
 			if failures++; failures > tidyRetries {
 				return nil, err
 			}
-			wait.Sleep(ctx, retry.Next(time.Second))
+			pace.Sleep(ctx, retry.Next(time.Second))
 		case !result.idle:
 		case slices.ContainsFunc(result.status.Pools, aboutToLift):
 			r.Watch.RolloutChanged.Await(ctx, deadline)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/rollout"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -88,7 +88,7 @@ type Mismatch struct {
 }
 
 // Of describes a decision and what it was made from.
-func Of(stored *state.State, decision *rollout.Decision, watch *cluster.Watch) *Status {
+func Of(stored *state.State, decision *rollout.Decision, watch *kube.Watch) *Status {
 	status := &Status{Mode: string(stored.Mode), Pools: []Pool{}, Released: stored.Handback != nil && stored.Handback.Ready}
 	if stored.Applied != nil {
 		status.Commit, status.CommitTime = stored.Applied.Commit, stored.Applied.Time
@@ -121,7 +121,7 @@ func ProblemOf(problem *state.Problem) *Problem {
 	return &Problem{problem.Commit, string(problem.Reason), problem.Message, problem.Waiting(), problem.Since, problem.Until}
 }
 
-func poolOf(report rollout.PoolReport, stored *state.State, live *cluster.Pool) Pool {
+func poolOf(report rollout.PoolReport, stored *state.State, live *kube.WatchedPool) Pool {
 	pool := Pool{
 		Name: report.Name, Commit: report.Commit, Target: report.Target, Phase: report.Phase,
 		Nodes: report.Nodes, Updated: report.Updated, Updating: report.Updating, Pending: report.Pending,

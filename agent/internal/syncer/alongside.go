@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/state"
-	"github.com/poolsync/poolsync/agent/internal/wait"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/pace"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -59,7 +59,7 @@ func (p *pass) poolsAffected(plan *plan) []string {
 			if change.Touches(pool.Object, all) || live != nil && change.Touches(live.MachineConfigPool, all) {
 				touching = append(touching, change)
 			}
-			unpaused = unpaused || change.Ref == cluster.PoolRef(name) && change.Unpauses()
+			unpaused = unpaused || change.Ref == decl.PoolRef(name) && change.Unpauses()
 		}
 		// Two writes that cancel out, or drift that is not rendered yet, still pass through another render.
 		passesThrough := len(touching) > 1 || slices.ContainsFunc(touching, func(change *changes.Change) bool { return slices.Contains(plan.drift, change) })
@@ -82,7 +82,7 @@ func (p *pass) poolsChangingMembers(plan *plan) []string {
 		}
 	}
 	written := slices.DeleteFunc(slices.Clone(plan.changes), func(change *changes.Change) bool {
-		return change.Kind != render.KindPool || !change.Renders()
+		return change.Kind != decl.KindPool || !change.Renders()
 	})
 	switch {
 	case len(written) == 0:
@@ -113,7 +113,7 @@ func (p *pass) takeHolds(ctx context.Context, plan *plan) error {
 	}
 	holds := p.state.Applying.Holds
 	for _, name := range holds {
-		err := p.Watch.RetryPool(ctx, name, func(pool *cluster.Pool) error {
+		err := p.Watch.RetryPool(ctx, name, func(pool *kube.WatchedPool) error {
 			if pool.Overridden() && !pool.Hold.Since.Before(p.state.Applying.Since.Truncate(time.Second)) {
 				// A person has unpaused it during this very sync.
 				return nil
@@ -134,7 +134,7 @@ func (p *pass) takeHolds(ctx context.Context, plan *plan) error {
 }
 
 func (p *pass) writeBesideStock(ctx context.Context, plan *plan, change *changes.Change) error {
-	if change.Kind == render.KindPool && change.Verb == changes.Create {
+	if change.Kind == decl.KindPool && change.Verb == changes.Create {
 		return p.createPaused(ctx, plan, change)
 	}
 	if change.Verb == changes.Create {
@@ -151,8 +151,8 @@ func (p *pass) writeBesideStock(ctx context.Context, plan *plan, change *changes
 // createPaused makes a pool that is never unpaused for a moment. The hold's
 // manager creates it whole, and hands all but the pause over afterwards.
 func (p *pass) createPaused(ctx context.Context, plan *plan, change *changes.Change) error {
-	hold := cluster.Hold{Reason: p.holdReason(plan), Since: p.now.Truncate(time.Second)}
-	_, err := p.Watch.Write(ctx, cluster.Write{Ref: change.Ref, Manager: cluster.HoldManager, Body: cluster.WithHold(change.Body, hold)})
+	hold := kube.Hold{Reason: p.holdReason(plan), Since: p.now.Truncate(time.Second)}
+	_, err := p.Watch.Write(ctx, kube.Write{Ref: change.Ref, Manager: kube.HoldManager, Body: kube.WithHold(change.Body, hold)})
 	if err != nil {
 		return fmt.Errorf("creating %s: %w", change.Ref, err)
 	}
@@ -162,11 +162,11 @@ func (p *pass) createPaused(ctx context.Context, plan *plan, change *changes.Cha
 	if err := p.Watch.Refresh(ctx); err != nil {
 		return err
 	}
-	return p.Watch.RetryPool(ctx, change.Name, func(pool *cluster.Pool) error { return p.Watch.TakeHold(ctx, pool, hold.Reason, p.Now()) })
+	return p.Watch.RetryPool(ctx, change.Name, func(pool *kube.WatchedPool) error { return p.Watch.TakeHold(ctx, pool, hold.Reason, p.Now()) })
 }
 
 // awaitGone waits for the stock controller to clean up after a deleted object.
-func (p *pass) awaitGone(ctx context.Context, live *cluster.Live) error {
+func (p *pass) awaitGone(ctx context.Context, live *kube.Live) error {
 	if live == nil || len(live.Meta.Finalizers) == 0 {
 		return nil
 	}
@@ -178,7 +178,7 @@ func (p *pass) awaitGone(ctx context.Context, live *cluster.Live) error {
 
 func (p *pass) await(ctx context.Context, what string, done func() (bool, error)) error {
 	started := time.Now()
-	var backoff wait.Backoff
+	var backoff pace.Backoff
 	for ctx.Err() == nil {
 		if finished, err := done(); finished || err != nil {
 			return err
@@ -186,7 +186,7 @@ func (p *pass) await(ctx context.Context, what string, done func() (bool, error)
 		if time.Since(started) > stockPatience {
 			return fmt.Errorf("the stock controller did not %s within %s: is it running?", what, stockPatience)
 		}
-		wait.Sleep(ctx, backoff.Next(250*time.Millisecond))
+		pace.Sleep(ctx, backoff.Next(250*time.Millisecond))
 	}
 	return context.Cause(ctx)
 }

@@ -11,10 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/fields"
-	"github.com/poolsync/poolsync/agent/internal/state"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/fields"
 )
 
 const (
@@ -49,8 +49,8 @@ func (o *observed) last() condition {
 }
 
 // generatorInputs are the objects from which the stock controller generates, and on which it reports.
-func (p *pass) generatorInputs() []*cluster.Live {
-	return append(p.inventory.OfKind(render.KindKubeletConfig), p.inventory.OfKind(render.KindContainerRuntimeConfig)...)
+func (p *pass) generatorInputs() []*kube.Live {
+	return append(p.inventory.OfKind(decl.KindKubeletConfig), p.inventory.OfKind(decl.KindContainerRuntimeConfig)...)
 }
 
 // markHealthy writes the statuses that the stock controllers would after a good render.
@@ -59,7 +59,7 @@ func (p *pass) markHealthy(ctx context.Context, plan *plan) error {
 		if err := p.dropStaleFinalizers(ctx, live, plan); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(plan.result.Objects, func(object *render.Object) bool { return object.Ref == live.Ref }) && !live.Leaving() {
+		if slices.ContainsFunc(plan.result.Objects, func(object *decl.Object) bool { return object.Ref == live.Ref }) && !live.Leaving() {
 			if err := p.addCondition(ctx, live, condition{Type: conditionSuccess, Status: corev1.ConditionTrue, Message: conditionSuccess}); err != nil {
 				return err
 			}
@@ -72,7 +72,7 @@ func (p *pass) markHealthy(ctx context.Context, plan *plan) error {
 }
 
 // degrade reports that even the last good commit no longer renders, so something outside Git is at fault.
-func (p *pass) degrade(ctx context.Context, failures render.Findings) error {
+func (p *pass) degrade(ctx context.Context, failures decl.Findings) error {
 	problem := p.problem(state.Invalid, "%v", failures)
 	if p.outcome.Problem == nil {
 		p.outcome.Problem = problem
@@ -80,7 +80,7 @@ func (p *pass) degrade(ctx context.Context, failures render.Findings) error {
 	if p.mode != state.Direct {
 		return nil
 	}
-	blamed := map[string]*cluster.Live{}
+	blamed := map[string]*kube.Live{}
 	for _, live := range p.inventory.All() {
 		blamed[live.String()] = live
 	}
@@ -89,9 +89,9 @@ func (p *pass) degrade(ctx context.Context, failures render.Findings) error {
 		switch live := blamed[failure.Object]; {
 		case live == nil:
 		case slices.Contains(p.generatorInputs(), live):
-			own := slices.DeleteFunc(slices.Clone(failures), func(other render.Finding) bool { return other.Object != failure.Object })
+			own := slices.DeleteFunc(slices.Clone(failures), func(other decl.Finding) bool { return other.Object != failure.Object })
 			err = p.addCondition(ctx, live, condition{Type: conditionFailure, Status: corev1.ConditionFalse, Message: own.Error()})
-		case live.Kind == render.KindControllerConfig:
+		case live.Kind == decl.KindControllerConfig:
 			err = p.markControllerConfig(ctx, problem.Message)
 		}
 		if err != nil {
@@ -100,7 +100,7 @@ func (p *pass) degrade(ctx context.Context, failures render.Findings) error {
 	}
 	all := p.Watch.PoolObjects()
 	return p.setRenderDegraded(ctx, func(pool *mcfgv1.MachineConfigPool) string {
-		return slices.DeleteFunc(slices.Clone(failures), func(failure render.Finding) bool {
+		return slices.DeleteFunc(slices.Clone(failures), func(failure decl.Finding) bool {
 			live := blamed[failure.Object]
 			return live != nil && !changes.Reaches(live.Ref, live.JSON, pool, all)
 		}).Error()
@@ -108,8 +108,8 @@ func (p *pass) degrade(ctx context.Context, failures render.Findings) error {
 }
 
 // addCondition keeps the last three conditions, and merges a repeat into the one before it.
-func (p *pass) addCondition(ctx context.Context, live *cluster.Live, next condition) error {
-	object, err := cluster.Decode[observed](live)
+func (p *pass) addCondition(ctx context.Context, live *kube.Live, next condition) error {
+	object, err := kube.Decode[observed](live)
 	if err != nil {
 		return err
 	}
@@ -126,8 +126,8 @@ func (p *pass) addCondition(ctx context.Context, live *cluster.Live, next condit
 }
 
 func (p *pass) markControllerConfig(ctx context.Context, failure string) error {
-	for _, live := range p.inventory.OfKind(render.KindControllerConfig) {
-		object, err := cluster.Decode[observed](live)
+	for _, live := range p.inventory.OfKind(decl.KindControllerConfig) {
+		object, err := kube.Decode[observed](live)
 		if err != nil {
 			return err
 		}
@@ -154,11 +154,11 @@ func (p *pass) markControllerConfig(ctx context.Context, failure string) error {
 	return nil
 }
 
-func (p *pass) writeConditions(ctx context.Context, live *cluster.Live, conditions []condition) error {
+func (p *pass) writeConditions(ctx context.Context, live *kube.Live, conditions []condition) error {
 	p.wrote = true
 	patch := fields.Tree{"status": fields.Tree{"observedGeneration": live.Meta.Generation, "conditions": conditions}}
-	written, err := p.Watch.Write(ctx, cluster.Write{Ref: live.Ref, Manager: cluster.RolloutManager, Body: patch, Merge: true, Status: true})
-	if cluster.Missing(err) {
+	written, err := p.Watch.Write(ctx, kube.Write{Ref: live.Ref, Manager: kube.RolloutManager, Body: patch, Merge: true, Status: true})
+	if kube.Missing(err) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("writing the status of %s: %w", live.Ref, err)
@@ -175,7 +175,7 @@ func (p *pass) setRenderDegraded(ctx context.Context, failure func(*mcfgv1.Machi
 			continue
 		}
 		p.wrote = true
-		err := p.Watch.RetryPool(ctx, pool.Name, func(pool *cluster.Pool) error {
+		err := p.Watch.RetryPool(ctx, pool.Name, func(pool *kube.WatchedPool) error {
 			status := pool.Status.DeepCopy()
 			status.Conditions = append(slices.DeleteFunc(status.Conditions, isRenderDegraded), mcfgv1.MachineConfigPoolCondition{
 				Type: mcfgv1.MachineConfigPoolRenderDegraded, Status: conditionStatus(message != ""), Message: message, LastTransitionTime: metav1.NewTime(p.now),

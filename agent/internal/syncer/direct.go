@@ -10,9 +10,10 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
-	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/facts"
-	"github.com/poolsync/poolsync/agent/internal/fields"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/fields"
 	"github.com/poolsync/poolsync/render"
 )
 
@@ -58,7 +59,7 @@ func (p *pass) createMissingPools(ctx context.Context, plan *plan) error {
 			return err
 		}
 		p.wrote = true
-		live, err := p.Watch.Write(ctx, cluster.Write{Ref: pool.Ref, Manager: cluster.DefaultsManager, Body: body})
+		live, err := p.Watch.Write(ctx, kube.Write{Ref: pool.Ref, Manager: kube.DefaultsManager, Body: body})
 		if err != nil {
 			return fmt.Errorf("creating %s: %w", pool.Ref, err)
 		}
@@ -70,7 +71,7 @@ func (p *pass) createMissingPools(ctx context.Context, plan *plan) error {
 // generatedChanges also reports them as drift if the render is steady: then only someone's edit can explain them.
 func (p *pass) generatedChanges(ctx context.Context, plan *plan) ([]*changes.Change, error) {
 	for _, pool := range plan.result.Pools {
-		if ref := cluster.ConfigRef(pool.Rendered.Name); p.inventory.Get(ref) != nil {
+		if ref := decl.ConfigRef(pool.Rendered.Name); p.inventory.Get(ref) != nil {
 			live, err := p.Watch.WholeConfig(ctx, p.inventory, ref.Name)
 			if live == nil {
 				return nil, cmp.Or(err, fmt.Errorf("%s was deleted during the sync", ref))
@@ -94,29 +95,29 @@ func (p *pass) generatedChanges(ctx context.Context, plan *plan) ([]*changes.Cha
 	}), nil
 }
 
-func (p *pass) setTarget(ctx context.Context, pool *render.Pool) error {
-	ref, wanted := cluster.PoolRef(pool.Object.Name), pool.Object.Spec.Configuration
+func (p *pass) setTarget(ctx context.Context, pool *render.PoolRender) error {
+	ref, wanted := decl.PoolRef(pool.Object.Name), pool.Object.Spec.Configuration
 	live := p.inventory.Get(ref)
 	if live == nil {
 		// It was deleted, and the drift is only reported.
 		return nil
 	}
-	current, err := cluster.Decode[mcfgv1.MachineConfigPool](live)
+	current, err := kube.Decode[mcfgv1.MachineConfigPool](live)
 	if err != nil || reflect.DeepEqual(current.Spec.Configuration, wanted) {
 		return err
 	}
 	p.wrote = true
 	patch := fields.Tree{"spec": fields.Tree{"configuration": wanted}}
-	if live, err = p.Watch.Write(ctx, cluster.Write{Ref: ref, Manager: cluster.RolloutManager, Body: patch, Merge: true}); err != nil {
+	if live, err = p.Watch.Write(ctx, kube.Write{Ref: ref, Manager: kube.RolloutManager, Body: patch, Merge: true}); err != nil {
 		return fmt.Errorf("setting the target of %s: %w", ref, err)
 	}
 	p.inventory.Put(live)
 	if current.Spec.Configuration.Name == wanted.Name {
 		return nil
 	}
-	p.Events.OnObject(ref, live.Meta.UID, cluster.Event{Reason: "RenderedConfigGenerated", Message: "The target is " + wanted.Name})
+	p.Events.OnObject(ref, live.Meta.UID, kube.Event{Reason: "RenderedConfigGenerated", Message: "The target is " + wanted.Name})
 	if pool.Rendered.Annotations[osImageOverridden] != "" {
-		p.Events.OnObject(ref, live.Meta.UID, cluster.Event{
+		p.Events.OnObject(ref, live.Meta.UID, kube.Event{
 			Reason: "OSImageURLOverridden", Message: "The pool runs " + p.Redact(pool.Rendered.Spec.OSImageURL) + " in place of the release's OS image",
 		})
 	}

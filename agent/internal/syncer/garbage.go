@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/state"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // GarbagePolicy says which old rendered MachineConfigs to delete.
@@ -51,7 +51,7 @@ func (p *pass) collectGarbage(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) garbage() []*cluster.Live {
+func (p *pass) garbage() []*kube.Live {
 	needed := p.configsOnNodes()
 	for _, pool := range p.Watch.Pools() {
 		needed[pool.Spec.Configuration.Name], needed[pool.Status.Configuration.Name] = true, true
@@ -59,10 +59,10 @@ func (p *pass) garbage() []*cluster.Live {
 	for _, name := range p.state.Rollout.Needed() {
 		needed[name] = true
 	}
-	configs := slices.DeleteFunc(p.inventory.OfKind(render.KindMachineConfig), func(live *cluster.Live) bool { return !live.Rendered() })
-	slices.SortStableFunc(configs, func(a, b *cluster.Live) int { return b.Meta.CreationTimestamp.Compare(a.Meta.CreationTimestamp.Time) })
+	configs := slices.DeleteFunc(p.inventory.OfKind(decl.KindMachineConfig), func(live *kube.Live) bool { return !live.Rendered() })
+	slices.SortStableFunc(configs, func(a, b *kube.Live) int { return b.Meta.CreationTimestamp.Compare(a.Meta.CreationTimestamp.Time) })
 
-	var garbage []*cluster.Live
+	var garbage []*kube.Live
 	newer := map[string]int{}
 	for _, live := range configs {
 		pool := poolOfConfig(live.Name)

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/controlplane"
-	"github.com/poolsync/poolsync/agent/internal/state"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -60,7 +60,7 @@ func (p *pass) unconfirmedPrune(plan *plan) *state.Problem {
 			removed = append(removed, change.String())
 		}
 	}
-	managed := len(slices.DeleteFunc(p.inventory.All(), func(live *cluster.Live) bool { return !live.DeclaredBy(p.source) }))
+	managed := len(slices.DeleteFunc(p.inventory.All(), func(live *kube.Live) bool { return !live.DeclaredBy(p.source) }))
 	empty := len(p.fetched.declarations.Objects) == 0 && managed > 0 && (len(removed) > 0 || len(plan.retiring) > 0)
 	most := len(removed) > 1 && 2*len(removed) > managed
 	commit := plan.revision.Commit
@@ -141,13 +141,13 @@ func (p *pass) controlPlaneWait(plan *plan) *state.Problem {
 	var problem *state.Problem
 	for _, name := range p.poolsToHold(plan) {
 		pool, live := plan.result.Pool(name), p.Watch.Pool(name)
-		if pool == nil || live == nil || !controlplane.Includes(live) || live.Held() || plan.moving(name, pool.Rendered.Name) == 0 ||
+		if pool == nil || live == nil || !mco.IsRequiredForUpgrade(live) || live.Held() || plan.moving(name, pool.Rendered.Name) == 0 ||
 			p.state.Rollout.Pools[name].Target == pool.Rendered.Name {
 			continue
 		}
 		disrupts := p.cost(plan, pool).Action.Disrupts()
 		wait := rollout.MayStart(pool.Object, p.state.Rollout, pool.Rendered.Name, disrupts, p.now)
-		if pool.Object.Spec.Paused || slices.ContainsFunc(live.PausedBy, func(manager string) bool { return manager != cluster.Manager }) {
+		if pool.Object.Spec.Paused || slices.ContainsFunc(live.PausedBy, func(manager string) bool { return manager != kube.Manager }) {
 			wait = &rollout.Wait{Reason: rollout.ReasonPaused, Message: "a person has paused it"}
 		}
 		if wait == nil {
@@ -172,13 +172,13 @@ func (p *pass) rehearse(ctx context.Context, plan *plan) error {
 		if change.Body == nil {
 			continue
 		}
-		write := cluster.Write{Ref: change.Ref, Manager: cluster.Manager, Body: change.Body, DryRun: true}
+		write := kube.Write{Ref: change.Ref, Manager: kube.Manager, Body: change.Body, DryRun: true}
 		if change.PatchFirst {
 			write.Body, write.Merge = change.Patch, true
 		}
-		if _, err := p.Watch.Write(ctx, write); cluster.Refused(err) {
+		if _, err := p.Watch.Write(ctx, write); kube.Refused(err) {
 			lines = append(lines, fmt.Sprintf("%s: the API server refuses it: %v", plan.place(change.Ref), err))
-		} else if err != nil && !cluster.Stale(err) {
+		} else if err != nil && !kube.Stale(err) {
 			return fmt.Errorf("trying %s: %w", change.Ref, err)
 		}
 	}
@@ -189,8 +189,8 @@ func (p *pass) rehearse(ctx context.Context, plan *plan) error {
 }
 
 // place names an object, after its file and line if it is declared.
-func (plan *plan) place(ref render.Ref) string {
-	if object := changes.Index(plan.objects)[ref]; object != nil && object.Origin.File != "" {
+func (plan *plan) place(ref decl.Ref) string {
+	if object := decl.IndexOf(plan.objects)[ref]; object != nil && object.Origin.File != "" {
 		return object.Origin.String() + ": " + ref.String()
 	}
 	return ref.String()

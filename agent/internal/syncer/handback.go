@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -29,7 +29,7 @@ func (p *pass) mustHandBack() bool {
 	if !upgrading || p.mode != state.Alongside || p.DryRun || p.state.Source != p.source {
 		return false
 	}
-	return p.state.Applying != nil || slices.ContainsFunc(p.Watch.Pools(), func(pool *cluster.Pool) bool {
+	return p.state.Applying != nil || slices.ContainsFunc(p.Watch.Pools(), func(pool *kube.WatchedPool) bool {
 		return pool.Held() && !p.state.Rollout.Pools[pool.Name].Abandoned
 	})
 }
@@ -87,7 +87,7 @@ func (p *pass) handBack(ctx context.Context) error {
 // nodesStillToMove leaves out pools that a person has paused too: lifting our hold changes nothing for those.
 func (p *pass) nodesStillToMove() bool {
 	members, _ := rollout.Assign(p.Watch.Nodes(), p.Watch.PoolObjects())
-	return slices.ContainsFunc(p.Watch.Pools(), func(pool *cluster.Pool) bool {
+	return slices.ContainsFunc(p.Watch.Pools(), func(pool *kube.WatchedPool) bool {
 		stored := p.state.Rollout.Pools[pool.Name]
 		return pool.Held() && len(pool.PausedBy) == 0 && !stored.Abandoned && (stored.Halt != nil || slices.ContainsFunc(members[pool.Name], func(node *rollout.Node) bool {
 			return node.CurrentConfig != "" && node.DesiredConfig != pool.Spec.Configuration.Name

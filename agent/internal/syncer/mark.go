@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
-	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/facts"
-	"github.com/poolsync/poolsync/agent/internal/state"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // begin stores all that another agent would need to finish or undo this sync,
@@ -86,11 +86,11 @@ func (p *pass) claim(stored *state.State, plan *plan) {
 
 // saveUndo stores a revision, which may be nil, together with what the plan takes over from people.
 func (p *pass) saveUndo(ctx context.Context, revision *state.Revision, plan *plan) (undo state.Revision, err error) {
-	var before []*render.Object
+	var before []*decl.Object
 	if revision != nil {
 		undo = *revision
 		before, err = p.Watch.LoadDeclarations(ctx, revision.Digest)
-		if errors.Is(err, cluster.ErrNotStored) {
+		if errors.Is(err, kube.ErrNotStored) {
 			// With nothing known to go back to, going forward is the only safe undo.
 			return plan.revision, nil
 		} else if err != nil {

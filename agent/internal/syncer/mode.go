@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/poolsync/poolsync/agent/internal/facts"
-	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/state"
 )
 
 // ErrStockRunning refuses direct mode: two controllers would fight over the nodes.

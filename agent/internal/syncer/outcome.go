@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
-	"github.com/poolsync/poolsync/agent/internal/state"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 // Outcome is what one pass found and did.
@@ -21,7 +22,7 @@ type Outcome struct {
 	Changes           []Change
 	Pools             []PoolChange
 	// Findings are the newest commit's, errors included.
-	Findings render.Findings
+	Findings decl.Findings
 	Notes    []string
 	// Problem says why the newest commit is not applied.
 	Problem *state.Problem
@@ -48,7 +49,7 @@ type Change struct {
 // PoolChange is a pool whose target changes.
 type PoolChange struct {
 	Name, From, To string
-	Action         render.Action
+	Action         diff.Action
 	Summary        string
 	Nodes          int
 	// Diff is the decoded difference, with secrets withheld. Only a dry run has it.

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/state"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // pass is one look at Git and the cluster.
@@ -19,7 +19,7 @@ type pass struct {
 	source    string
 	fetched   fetched
 	state     *state.State
-	inventory *cluster.Inventory
+	inventory *kube.Inventory
 	outcome   *Outcome
 
 	digestKey []byte
@@ -104,7 +104,7 @@ func (p *pass) enforceLastGood(ctx context.Context) error {
 		return nil
 	}
 	plan, err := p.planStored(ctx, *revision)
-	var failures render.Findings
+	var failures decl.Findings
 	if errors.As(err, &failures) {
 		return p.degrade(ctx, failures)
 	}

@@ -10,11 +10,13 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
-	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/facts"
-	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/kube"
 	"github.com/poolsync/poolsync/agent/review"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/withhold"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -32,7 +34,7 @@ type plan struct {
 	purpose  purpose
 	revision state.Revision
 	// objects are the declarations that we apply, and previous those that we applied last.
-	objects, previous []*render.Object
+	objects, previous []*decl.Object
 	retiring          []string
 	result            *render.Result
 	// current is what each pool's nodes ran when its last rollout ended.
@@ -65,7 +67,7 @@ func (p *pass) planNewest(ctx context.Context) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	declarations := &render.Declarations{Objects: changes.Sorted(changes.Index(declared)), Skipped: loaded.Skipped, Findings: loaded.Findings}
+	declarations := &decl.Declarations{Objects: decl.IndexOf(declared).Sorted(), Skipped: loaded.Skipped, Findings: loaded.Findings}
 	plan.result, p.outcome.Findings = review.Evaluate(declarations, known, render.Options{Templates: p.Templates})
 	if err := p.outcome.Findings.Err(); err != nil {
 		return nil, p.problem(state.Invalid, "%v", err)
@@ -88,7 +90,7 @@ func (p *pass) planStored(ctx context.Context, revision state.Revision) (*plan, 
 	if err != nil {
 		return nil, err
 	}
-	if plan.result, err = render.Render(&render.Declarations{Objects: plan.objects}, known, render.Options{Templates: p.Templates}); err != nil {
+	if plan.result, err = render.Render(&decl.Declarations{Objects: plan.objects}, known, render.Options{Templates: p.Templates}); err != nil {
 		return nil, err
 	}
 	return plan, p.compare(plan)
@@ -96,12 +98,12 @@ func (p *pass) planStored(ctx context.Context, revision state.Revision) (*plan, 
 
 // prepare settles what the plan applies. It gives back the copies of read-only
 // objects that count in the render, because the cluster has none of its own.
-func (p *pass) prepare(ctx context.Context, plan *plan, declared []*render.Object) (readOnly []*render.Object, err error) {
+func (p *pass) prepare(ctx context.Context, plan *plan, declared []*decl.Object) (readOnly []*decl.Object, err error) {
 	for _, object := range declared {
-		kind, _ := render.KindNamed(object.Kind)
-		theirs := kind.ReadOnly || object.Kind == render.KindControllerConfig && p.mode == state.Alongside
+		kind, _ := decl.KindNamed(object.Kind)
+		theirs := kind.ReadOnly || object.Kind == decl.KindControllerConfig && p.mode == state.Alongside
 		switch live := p.inventory.Get(object.Ref); {
-		case object.Kind == render.KindMachineConfig && object.Annotations[cluster.GeneratedByAnnotation] != "":
+		case object.Kind == decl.KindMachineConfig && object.Annotations[kube.GeneratedByAnnotation] != "":
 			p.note("%s (%s) was made by a controller, and is not applied.", object.Ref, object.Origin)
 		case !theirs:
 			plan.objects = append(plan.objects, object)
@@ -118,7 +120,7 @@ func (p *pass) prepare(ctx context.Context, plan *plan, declared []*render.Objec
 	}
 	if !p.first() {
 		plan.previous, err = p.Watch.LoadDeclarations(ctx, p.state.Applied.Digest)
-		if err != nil && !errors.Is(err, cluster.ErrNotStored) {
+		if err != nil && !errors.Is(err, kube.ErrNotStored) {
 			return nil, err
 		}
 	}
@@ -127,7 +129,7 @@ func (p *pass) prepare(ctx context.Context, plan *plan, declared []*render.Objec
 	return readOnly, err
 }
 
-func (p *pass) facts(ctx context.Context, plan *plan, declared []*render.Object) (*render.Facts, error) {
+func (p *pass) facts(ctx context.Context, plan *plan, declared []*decl.Object) (*decl.Facts, error) {
 	known, err := facts.Read(ctx, p.Watch, facts.Query{Inventory: p.inventory, State: p.state, Mode: p.mode, Source: p.source, Declared: declared})
 	if err == nil {
 		plan.current = known.Current
@@ -137,12 +139,12 @@ func (p *pass) facts(ctx context.Context, plan *plan, declared []*render.Object)
 
 // compare finds the writes, and which of them undo drift.
 func (p *pass) compare(plan *plan) error {
-	p.redactor.Store(render.Secrets(plan.result))
+	p.redactor.Store(withhold.NewRedactor(plan.result))
 	plan.members, _ = rollout.Assign(p.Watch.Nodes(), plan.pools())
 	plan.result.Facts.Nodes = facts.CountNodes(p.Watch.Nodes(), plan.pools())
 	known := !p.first() && p.state.Applied.Digest == plan.revision.Digest
 	plan.same = known && p.state.Applying == nil
-	plan.steady = (known || plan.purpose != newest) && !slices.ContainsFunc(plan.result.Pools, func(pool *render.Pool) bool {
+	plan.steady = (known || plan.purpose != newest) && !slices.ContainsFunc(plan.result.Pools, func(pool *render.PoolRender) bool {
 		return p.state.Rollout.Pools[pool.Object.Name].Target != p.target(pool)
 	})
 	plan.differ = changes.NewDiffer(p.source, plan.result)
@@ -154,7 +156,7 @@ func (p *pass) compare(plan *plan) error {
 		// We have lost these to another tool, and must not pull at them.
 		plan.changes = slices.DeleteFunc(plan.changes, func(change *changes.Change) bool { return change.Rival != "" })
 	}
-	previous, next := changes.Index(plan.previous), changes.Index(plan.objects)
+	previous, next := decl.IndexOf(plan.previous), decl.IndexOf(plan.objects)
 	for _, change := range plan.changes {
 		before, after := previous[change.Ref], next[change.Ref]
 		if p.state.Applying == nil && before != nil && after != nil && bytes.Equal(before.JSON, after.JSON) && change.Visible() {
@@ -181,7 +183,7 @@ func (plan *plan) pools() []*mcfgv1.MachineConfigPool {
 
 // target is the config that a pool's nodes are to reach: ours, or the stock
 // render that a person has taken in its place.
-func (p *pass) target(pool *render.Pool) string {
+func (p *pass) target(pool *render.PoolRender) string {
 	if mismatch := p.state.Mismatches[pool.Object.Name]; mismatch.Approved && mismatch.Ours == pool.Rendered.Name {
 		return mismatch.Stock
 	}

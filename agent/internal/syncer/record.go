@@ -13,10 +13,11 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/state"
-	"github.com/poolsync/poolsync/agent/internal/wait"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/pace"
+	"github.com/poolsync/poolsync/render/record"
 )
 
 // record puts the plan's render on the rendered branch.
@@ -34,12 +35,12 @@ func (p *pass) record(ctx context.Context, plan *plan) error {
 	var subject string
 	pushing, finish := p.untilDrift(ctx, plan)
 	recorded, err := p.Source.record(pushing, p.contentKey(plan), func(previous fs.FS) (map[string][]byte, string, error) {
-		files, err := render.Tree(plan.result, render.TreeOptions{DigestKey: p.digestKey, Previous: previous, Approved: approved})
+		files, err := record.Write(plan.result, record.Options{DigestKey: p.digestKey, Previous: previous, Approved: approved})
 		if err != nil {
 			return nil, "", err
 		}
 		var body string
-		subject, body = render.TreeSubject(previous, files, plan.result)
+		subject, body = record.Subject(previous, files, plan.result)
 		return files, commitMessage(subject, body, plan), nil
 	})
 	if fresh := finish(); fresh != nil && err != nil {
@@ -63,14 +64,14 @@ const slowRecord = 2 * time.Second
 
 // untilDrift gives a context that ends if a slow record keeps the agent from
 // undoing drift. finish then gives the inventory in which the drift shows.
-func (p *pass) untilDrift(ctx context.Context, plan *plan) (_ context.Context, finish func() *cluster.Inventory) {
+func (p *pass) untilDrift(ctx context.Context, plan *plan) (_ context.Context, finish func() *kube.Inventory) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watching sync.WaitGroup
-	var drifted *cluster.Inventory
+	var drifted *kube.Inventory
 	racing := p.mode == state.Alongside && !p.Once && !p.ReportDrift && !p.first() && !p.wrote && p.state.Applying == nil
 	if racing && plan.purpose == newest {
 		watching.Go(func() {
-			for wait.Sleep(ctx, slowRecord); ctx.Err() == nil; wait.Sleep(ctx, slowRecord/2) {
+			for pace.Sleep(ctx, slowRecord); ctx.Err() == nil; pace.Sleep(ctx, slowRecord/2) {
 				if fresh, err := p.Watch.Inventory(ctx); err == nil && (len(plan.drift) > 0 || p.editedSince(fresh)) {
 					drifted = fresh
 					cancel()
@@ -78,7 +79,7 @@ func (p *pass) untilDrift(ctx context.Context, plan *plan) (_ context.Context, f
 			}
 		})
 	}
-	return ctx, func() *cluster.Inventory {
+	return ctx, func() *kube.Inventory {
 		cancel()
 		watching.Wait()
 		return drifted
@@ -86,10 +87,10 @@ func (p *pass) untilDrift(ctx context.Context, plan *plan) (_ context.Context, f
 }
 
 // editedSince leaves out pools, whose spec the stock controller writes too.
-func (p *pass) editedSince(fresh *cluster.Inventory) bool {
-	return slices.ContainsFunc(p.inventory.All(), func(live *cluster.Live) bool {
+func (p *pass) editedSince(fresh *kube.Inventory) bool {
+	return slices.ContainsFunc(p.inventory.All(), func(live *kube.Live) bool {
 		now := fresh.Get(live.Ref)
-		return live.Source() == p.source && live.Kind != render.KindPool && (now == nil || now.Meta.Generation != live.Meta.Generation)
+		return live.Source() == p.source && live.Kind != decl.KindPool && (now == nil || now.Meta.Generation != live.Meta.Generation)
 	})
 }
 

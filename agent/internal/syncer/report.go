@@ -10,9 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 // maxProblemText keeps a commit with thousands of errors from filling the state.
@@ -44,7 +45,7 @@ func (p *pass) describe(plan *plan) {
 		change := p.cost(plan, pool)
 		change.Nodes = moving
 		if current := plan.current[name]; p.DryRun && current != nil && current.Name != pool.Rendered.Name && plan.purpose == newest {
-			change.Diff = render.Describe(current, pool.Rendered, plan.result)
+			change.Diff = diff.Describe(current, pool.Rendered, plan.result)
 		}
 		p.outcome.Pools = append(p.outcome.Pools, change)
 	}
@@ -54,7 +55,7 @@ func (p *pass) describe(plan *plan) {
 }
 
 // newsFor says whether the plan changes where a pool's nodes go, or when.
-func (p *pass) newsFor(plan *plan, pool *render.Pool, moving int) bool {
+func (p *pass) newsFor(plan *plan, pool *render.PoolRender, moving int) bool {
 	name, live := pool.Object.Name, p.Watch.Pool(pool.Object.Name)
 	mismatch, differs := p.state.Mismatches[name]
 	switch {
@@ -70,8 +71,8 @@ func (p *pass) newsFor(plan *plan, pool *render.Pool, moving int) bool {
 }
 
 // cost compares a pool's new render with what its nodes run. What it cannot compare counts as a reboot.
-func (p *pass) cost(plan *plan, pool *render.Pool) PoolChange {
-	change := PoolChange{Name: pool.Object.Name, To: p.target(pool), Action: render.Reboot, Summary: "a new pool"}
+func (p *pass) cost(plan *plan, pool *render.PoolRender) PoolChange {
+	change := PoolChange{Name: pool.Object.Name, To: p.target(pool), Action: diff.Reboot, Summary: "a new pool"}
 	current := plan.current[change.Name]
 	if current == nil {
 		return change
@@ -81,11 +82,11 @@ func (p *pass) cost(plan *plan, pool *render.Pool) PoolChange {
 		return change
 	}
 	change.Summary = "a change of unknown cost"
-	if difference, err := render.Compare(current, pool.Rendered, plan.result.Objects); err == nil {
+	if difference, err := diff.Compare(current, pool.Rendered, plan.result.Objects); err == nil {
 		change.Action, change.Summary = difference.Action, difference.Summary()
 	}
 	if current.Name == change.To && plan.moving(change.Name, change.To) > 0 {
-		change.Action, change.Summary = render.Reboot, "the config that the pool had before"
+		change.Action, change.Summary = diff.Reboot, "the config that the pool had before"
 	}
 	return change
 }
@@ -93,7 +94,7 @@ func (p *pass) cost(plan *plan, pool *render.Pool) PoolChange {
 func summary(change *changes.Change) Change {
 	described := Change{Object: change.String(), Verb: string(change.Verb)}
 	for _, path := range change.Fields {
-		if !path.Under("metadata", "labels", cluster.ManagedByLabel) && !path.Under("metadata", "labels", cluster.SourceLabel) || change.Verb == changes.Update {
+		if !path.Under("metadata", "labels", kube.ManagedByLabel) && !path.Under("metadata", "labels", kube.SourceLabel) || change.Verb == changes.Update {
 			described.Fields = append(described.Fields, path.String())
 		}
 	}
@@ -117,7 +118,7 @@ func (p *pass) reportDrift(change *changes.Change, left bool) {
 	}
 	p.Metrics.Drifted(change.Kind)
 	p.Log.Warn().Str("object", drift.Object).Strs("fields", drift.Fields).Str("by", drift.By).Bool("undone", !left).Msg("drift: " + drift.Cause())
-	p.Events.OnObject(change.Ref, uid, cluster.Event{Reason: "Drift", Message: drift.Object + ": " + drift.Cause(), Warning: true})
+	p.Events.OnObject(change.Ref, uid, kube.Event{Reason: "Drift", Message: drift.Object + ": " + drift.Cause(), Warning: true})
 }
 
 // report is the one way out of a pass. It tells of each problem once.
@@ -155,7 +156,7 @@ func (p *pass) report(ctx context.Context) error {
 	if problem.Waiting() {
 		reason = "CommitWaits"
 	}
-	p.Events.OnSync(cluster.Event{Reason: reason, Message: string(problem.Reason) + ": " + problem.Message, Warning: !problem.Waiting()})
+	p.Events.OnSync(kube.Event{Reason: reason, Message: string(problem.Reason) + ": " + problem.Message, Warning: !problem.Waiting()})
 	return nil
 }
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
-	"github.com/poolsync/poolsync/agent/internal/cluster"
-	"github.com/poolsync/poolsync/agent/internal/fields"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/fields"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -22,22 +22,22 @@ const retiredLabel = "poolsync.io/retired"
 // An undo takes back a pool that was made a moment ago, which nobody will empty
 // for us. It keeps only the pool, selecting no nodes, until it can be deleted.
 func (p *pass) keepOccupiedPools(plan *plan) error {
-	declared, previous := changes.Index(plan.objects), changes.Index(plan.previous)
+	declared, previous := decl.IndexOf(plan.objects), decl.IndexOf(plan.previous)
 	undoing := plan.purpose != newest
-	maps.DeleteFunc(declared, func(ref render.Ref, object *render.Object) bool {
-		return undoing && ref.Kind == render.KindPool && bytes.Contains(object.JSON, []byte(retiredLabel))
+	maps.DeleteFunc(declared, func(ref decl.Ref, object *decl.Object) bool {
+		return undoing && ref.Kind == decl.KindPool && bytes.Contains(object.JSON, []byte(retiredLabel))
 	})
-	gone := slices.DeleteFunc(p.inventory.All(), func(live *cluster.Live) bool {
+	gone := slices.DeleteFunc(p.inventory.All(), func(live *kube.Live) bool {
 		return !live.DeclaredBy(p.source) || declared[live.Ref] != nil || changes.Kept(live)
 	})
 	members, _ := rollout.Assign(p.Watch.Nodes(), p.Watch.PoolObjects())
 	for _, live := range gone {
-		if live.Kind == render.KindPool && !changes.BuiltIn(live.Ref) && (len(members[live.Name]) > 0 || p.nodesRunConfigsOf(live.Name)) {
+		if live.Kind == decl.KindPool && !changes.BuiltIn(live.Ref) && (len(members[live.Name]) > 0 || p.nodesRunConfigsOf(live.Name)) {
 			plan.retiring = append(plan.retiring, live.Name)
 		}
 	}
 	for _, live := range gone {
-		if undoing && live.Kind != render.KindPool || !p.servesOnly(live, plan.retiring) {
+		if undoing && live.Kind != decl.KindPool || !p.servesOnly(live, plan.retiring) {
 			continue
 		}
 		object, err := previous[live.Ref], error(nil)
@@ -52,7 +52,7 @@ func (p *pass) keepOccupiedPools(plan *plan) error {
 		}
 		declared[live.Ref] = object
 	}
-	plan.objects = changes.Sorted(declared)
+	plan.objects = declared.Sorted()
 	return nil
 }
 
@@ -65,8 +65,8 @@ func (p *pass) nodesRunConfigsOf(pool string) bool {
 	return false
 }
 
-func (p *pass) servesOnly(live *cluster.Live, pools []string) bool {
-	if live.Kind == render.KindPool {
+func (p *pass) servesOnly(live *kube.Live, pools []string) bool {
+	if live.Kind == decl.KindPool {
 		return slices.Contains(pools, live.Name)
 	}
 	all, serves := p.Watch.PoolObjects(), false
@@ -81,7 +81,7 @@ func (p *pass) servesOnly(live *cluster.Live, pools []string) bool {
 	return serves
 }
 
-func selectingNoNodes(pool *render.Object) (*render.Object, error) {
+func selectingNoNodes(pool *decl.Object) (*decl.Object, error) {
 	tree, err := fields.Parse(pool.JSON)
 	if err != nil {
 		return nil, err

@@ -13,9 +13,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/gitsource"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/load"
 )
 
 // Source is a folder of a repository, and the branch on which its renders are
@@ -38,7 +39,7 @@ type Source struct {
 type fetched struct {
 	commit, tree string
 	time         time.Time
-	declarations *render.Declarations
+	declarations *decl.Declarations
 	// problem is why the last fetch failed. After a network fault the commit before still stands.
 	problem *state.Problem
 	// renderedMoves counts how often the rendered branch was found to have moved.
@@ -117,7 +118,7 @@ func (s *Source) load(ctx context.Context, into *fetched) error {
 		return err
 	}
 	if snapshot.Tree != into.tree {
-		declarations := render.Load(snapshot.FS, s.Path)
+		declarations := load.Load(snapshot.FS, s.Path)
 		if err := snapshot.Err(); err != nil {
 			return err
 		}

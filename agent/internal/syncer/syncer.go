@@ -14,11 +14,11 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/facts"
-	"github.com/poolsync/poolsync/agent/internal/metrics"
-	"github.com/poolsync/poolsync/agent/internal/state"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/metrics"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/render/withhold"
 )
 
 // Config says how to sync.
@@ -45,10 +45,10 @@ type Config struct {
 // Syncer syncs one cluster. It is used by one goroutine.
 type Syncer struct {
 	Config
-	Watch *cluster.Watch
+	Watch *kube.Watch
 	// Source is nil when only stored declarations are to be used.
 	Source  *Source
-	Events  *cluster.Events
+	Events  *kube.Events
 	Metrics *metrics.Metrics
 	Log     zerolog.Logger
 	Now     func() time.Time
@@ -57,7 +57,7 @@ type Syncer struct {
 	last      *Outcome
 	lastInput string
 	quiet     quietTimer
-	redactor  atomic.Pointer[render.Redactor]
+	redactor  atomic.Pointer[withhold.Redactor]
 	// reportedDrift holds the drift that was left in place and has had its event.
 	reportedDrift map[string]string
 }
@@ -137,7 +137,7 @@ func (s *Syncer) Overtaken() bool {
 	}
 	p := &pass{Syncer: s, state: stored, mode: stored.Mode, source: stored.Source}
 	_, blocked := stored.Blocked()
-	return !blocked && (p.mustHandBack() || slices.ContainsFunc(s.Watch.Pools(), func(pool *cluster.Pool) bool {
+	return !blocked && (p.mustHandBack() || slices.ContainsFunc(s.Watch.Pools(), func(pool *kube.WatchedPool) bool {
 		_, known := stored.Mismatches[pool.Name]
 		return !known && stored.Rollout.Pools[pool.Name].Target != pool.Spec.Configuration.Name
 	}))

@@ -11,10 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
-	"github.com/poolsync/poolsync/agent/internal/cluster"
 	"github.com/poolsync/poolsync/agent/internal/facts"
-	"github.com/poolsync/poolsync/agent/internal/state"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/diff"
+	"github.com/poolsync/poolsync/render/merge"
 )
 
 // maxStoredDiffs bounds the diffs of all pools together, which share one ConfigMap.
@@ -100,7 +104,7 @@ func (p *pass) stockProgress(plan *plan) (failed, busy string, err error) {
 		if !slices.Contains(mark.Changing, live.Ref) {
 			continue
 		}
-		object, err := cluster.Decode[observed](live)
+		object, err := kube.Decode[observed](live)
 		if err != nil {
 			return "", "", err
 		}
@@ -124,7 +128,7 @@ func (p *pass) stockProgress(plan *plan) (failed, busy string, err error) {
 }
 
 // inDoubt says that only time can tell whether the pool's stock target is final.
-func (p *pass) inDoubt(pool *render.Pool) bool {
+func (p *pass) inDoubt(pool *render.PoolRender) bool {
 	name := pool.Object.Name
 	live := p.Watch.Pool(name)
 	if live == nil {
@@ -142,7 +146,7 @@ func (p *pass) inDoubt(pool *render.Pool) bool {
 
 func (p *pass) judge(ctx context.Context, plan *plan) (verdict, error) {
 	result := verdict{differing: map[string]state.Mismatch{}, trusted: map[string]string{}}
-	var doubted []*cluster.Pool
+	var doubted []*kube.WatchedPool
 	for _, pool := range plan.result.Pools {
 		live := p.Watch.Pool(pool.Object.Name)
 		if live == nil || live.Spec.Configuration.Name == pool.Rendered.Name {
@@ -155,13 +159,13 @@ func (p *pass) judge(ctx context.Context, plan *plan) (verdict, error) {
 		result.differing[live.Name] = mismatch
 		doubted = append(doubted, live)
 	}
-	for _, live := range p.inventory.OfKind(render.KindMachineConfig) {
+	for _, live := range p.inventory.OfKind(decl.KindMachineConfig) {
 		if !live.Generated() || !facts.FromGenerator(live.Name) {
 			continue
 		}
 		digest := facts.SpecDigest(live)
 		// What caused a mismatch must not pass for lag in the next prediction.
-		if slices.ContainsFunc(doubted, func(pool *cluster.Pool) bool {
+		if slices.ContainsFunc(doubted, func(pool *kube.WatchedPool) bool {
 			return changes.Selects(pool.Spec.MachineConfigSelector, live.Meta.Labels)
 		}) && p.state.Trusted != nil {
 			digest = p.state.Trusted[live.Name]
@@ -171,7 +175,7 @@ func (p *pass) judge(ctx context.Context, plan *plan) (verdict, error) {
 	return result, nil
 }
 
-func (p *pass) mismatch(ctx context.Context, plan *plan, pool *render.Pool, live *cluster.Pool) (state.Mismatch, error) {
+func (p *pass) mismatch(ctx context.Context, plan *plan, pool *render.PoolRender, live *kube.WatchedPool) (state.Mismatch, error) {
 	name := live.Spec.Configuration.Name
 	mismatch := state.Mismatch{Ours: pool.Rendered.Name, Stock: name, Held: live.Held()}
 	mismatch.Cause = clip(p.Redact(p.likelyCause(plan, pool, live)), maxConditionText)
@@ -180,24 +184,24 @@ func (p *pass) mismatch(ctx context.Context, plan *plan, pool *render.Pool, live
 		if err != nil {
 			return mismatch, err
 		} else if stock != nil {
-			mismatch.Diff = clip(render.Describe(pool.Rendered, stock, plan.result), maxStoredDiffs/max(len(plan.result.Pools), 10))
+			mismatch.Diff = clip(diff.Describe(pool.Rendered, stock, plan.result), maxStoredDiffs/max(len(plan.result.Pools), 10))
 		}
 	}
 	if known := p.state.Mismatches[live.Name]; known.Stock != name || known.Ours != mismatch.Ours {
 		message := fmt.Sprintf("The stock controller rendered %s where poolsync expected %s: %s", name, mismatch.Ours, mismatch.Cause)
 		p.Log.Warn().Str("pool", live.Name).Msg(message)
-		p.Events.OnObject(cluster.PoolRef(live.Name), live.UID, cluster.Event{Reason: "RenderMismatch", Message: message, Warning: true})
+		p.Events.OnObject(decl.PoolRef(live.Name), live.UID, kube.Event{Reason: "RenderMismatch", Message: message, Warning: true})
 	}
 	return mismatch, nil
 }
 
-func (p *pass) likelyCause(plan *plan, pool *render.Pool, live *cluster.Pool) string {
+func (p *pass) likelyCause(plan *plan, pool *render.PoolRender, live *kube.WatchedPool) string {
 	if message := renderFailure(live.MachineConfigPool); message != "" {
 		return "it cannot render the pool: " + message
 	}
 	all := plan.pools()
 	for _, input := range p.generatorInputs() {
-		object, err := cluster.Decode[observed](input)
+		object, err := kube.Decode[observed](input)
 		if err == nil && object.last().Type == conditionFailure && changes.Reaches(input.Ref, input.JSON, pool.Object, all) {
 			return fmt.Sprintf("it renders nothing while %s has failed: %s", input.Ref, object.last().Message)
 		}
@@ -210,14 +214,14 @@ func (p *pass) likelyCause(plan *plan, pool *render.Pool, live *cluster.Pool) st
 		return "it has not merged " + strings.Join(missing, ", ")
 	}
 	if differing := p.differingGenerated(plan, pool); len(differing) > 0 {
-		return "it generated " + strings.Join(differing, ", ") + " differently, as another OpenShift release than " + render.Release + " may"
+		return "it generated " + strings.Join(differing, ", ") + " differently, as another OpenShift release than " + mco.Modelled + " may"
 	}
-	return "it merged the same MachineConfigs differently, as another OpenShift release than " + render.Release + " may"
+	return "it merged the same MachineConfigs differently, as another OpenShift release than " + mco.Modelled + " may"
 }
 
-func (p *pass) differingGenerated(plan *plan, pool *render.Pool) []string {
-	list, _ := plan.differ.Generated(p.inventory, &render.Result{Generated: slices.DeleteFunc(slices.Clone(pool.Inputs), func(input *render.Input) bool {
-		return input.Class != render.Generated
+func (p *pass) differingGenerated(plan *plan, pool *render.PoolRender) []string {
+	list, _ := plan.differ.Generated(p.inventory, &render.Result{Generated: slices.DeleteFunc(slices.Clone(pool.Inputs), func(input *merge.Input) bool {
+		return input.Class != merge.GeneratedInput
 	})})
 	var names []string
 	for _, change := range list {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/poolsync/poolsync/agent/internal/changes"
-	"github.com/poolsync/poolsync/agent/internal/cluster"
+	"github.com/poolsync/poolsync/agent/kube"
 )
 
 // write makes one change, and keeps the inventory up to date with it.
@@ -21,7 +21,7 @@ func (p *pass) write(ctx context.Context, plan *plan, change *changes.Change) er
 	}
 	switch {
 	// An object that vanished under us is only a race.
-	case cluster.Refused(err) && (change.Live == nil || !cluster.Missing(err)):
+	case kube.Refused(err) && (change.Live == nil || !kube.Missing(err)):
 		return &rejection{fmt.Sprintf("%s: the API server refuses it: %v", plan.place(change.Ref), err)}
 	case err != nil:
 		return fmt.Errorf("trying to %s %s: %w", change.Verb, change.Ref, err)
@@ -36,7 +36,7 @@ func (p *pass) overwrite(ctx context.Context, plan *plan, change *changes.Change
 			return err
 		}
 	}
-	live, err := p.Watch.Write(ctx, cluster.Write{Ref: change.Ref, Manager: cluster.Manager, Body: change.Body})
+	live, err := p.Watch.Write(ctx, kube.Write{Ref: change.Ref, Manager: kube.Manager, Body: change.Body})
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (p *pass) overwrite(ctx context.Context, plan *plan, change *changes.Change
 }
 
 func (p *pass) patch(ctx context.Context, change *changes.Change) error {
-	write := cluster.Write{Ref: change.Ref, Manager: cluster.Manager, Body: change.Patch, Merge: true}
+	write := kube.Write{Ref: change.Ref, Manager: kube.Manager, Body: change.Patch, Merge: true}
 	if change.DropsManagers() {
 		// The list of managers is replaced whole, so it must be the present one. Our own pause has changed it since.
 		fresh, err := p.Watch.Get(ctx, change.Ref)

@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	coordinationapply "k8s.io/client-go/applyconfigurations/coordination/v1"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
 )
 
@@ -67,8 +67,8 @@ func newController(s *StandIn) *controller {
 		seen:       map[string]string{},
 	}
 	c.caches = []kube.Mirror{c.pools, c.configs, c.nodes, c.secrets, c.schedulers}
-	for _, kind := range render.Kinds() {
-		if kind.Name != render.KindPool && kind.Name != render.KindMachineConfig && kind.Name != render.KindMachineConfiguration {
+	for _, kind := range decl.Kinds {
+		if kind.Name != decl.KindPool && kind.Name != decl.KindMachineConfig && kind.Name != decl.KindMachineConfiguration {
 			c.inputs[kind.Name] = kube.NewCache[*unstructured.Unstructured](c.Dynamic.Resource(kind.Resource))
 			c.caches = append(c.caches, c.inputs[kind.Name])
 		}

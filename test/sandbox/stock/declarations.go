@@ -18,7 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/merge"
 	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
 )
 
@@ -30,8 +31,8 @@ const (
 
 // generatedNames holds what is in the name of each kind's MachineConfigs.
 var generatedNames = map[string]string{
-	render.KindKubeletConfig:          "-generated-kubelet",
-	render.KindContainerRuntimeConfig: "-generated-containerruntime",
+	decl.KindKubeletConfig:          "-generated-kubelet",
+	decl.KindContainerRuntimeConfig: "-generated-containerruntime",
 }
 
 // declaration is what a KubeletConfig and a ContainerRuntimeConfig have in common.
@@ -106,7 +107,7 @@ func (c *controller) rebuild(ctx context.Context, d declaration, stale func(live
 	}
 
 	finalizers := next.GetFinalizers()
-	if next.GetKind() == render.KindKubeletConfig {
+	if next.GetKind() == decl.KindKubeletConfig {
 		finalizers = slices.DeleteFunc(finalizers, func(name string) bool { return !d.generates(name) })
 	}
 	for _, config := range configs {
@@ -145,8 +146,8 @@ func (c *controller) configsOf(d declaration, next *unstructured.Unstructured) (
 		// The real one erases the other annotations, too.
 		next.SetAnnotations(map[string]string{suffixAnnotation: suffix})
 	}
-	inputs := append(c.objects(render.KindNode, render.KindAPIServer), next)
-	return c.freshConfigs(inputs, func(in *render.Input) bool { return d.generates(in.Config.Name) })
+	inputs := append(c.objects(decl.KindNode, decl.KindAPIServer), next)
+	return c.freshConfigs(inputs, func(in *merge.Input) bool { return d.generates(in.Config.Name) })
 }
 
 func (c *controller) chooseSuffix(d declaration) (string, error) {
@@ -196,7 +197,7 @@ func (c *controller) finalize(ctx context.Context, d declaration) error {
 			if err := c.MachineConfigs.Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 				return err
 			}
-		} else if d.object.GetKind() != render.KindKubeletConfig {
+		} else if d.object.GetKind() != decl.KindKubeletConfig {
 			kept = append(kept, name)
 		}
 	}
@@ -207,6 +208,6 @@ func (c *controller) finalize(ctx context.Context, d declaration) error {
 }
 
 func (c *controller) clientOf(d declaration) dynamic.ResourceInterface {
-	kind, _ := render.KindNamed(d.object.GetKind())
+	kind, _ := decl.KindNamed(d.object.GetKind())
 	return c.Dynamic.Resource(kind.Resource)
 }

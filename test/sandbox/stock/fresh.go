@@ -10,7 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/merge"
 	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
 )
 
@@ -30,24 +32,24 @@ func (c *controller) renderAfresh(objects []kube.Object, current map[string]*mcf
 	if secret == nil {
 		return nil, errors.New("there is no pull secret")
 	}
-	facts := &render.Facts{Source: render.FromCluster, PullSecret: secret.Data[corev1.DockerConfigJsonKey], Current: current}
-	for _, object := range append(c.objects(render.KindControllerConfig, render.KindFeatureGate), objects...) {
+	facts := &decl.Facts{Source: decl.FromCluster, PullSecret: secret.Data[corev1.DockerConfigJsonKey], Current: current}
+	for _, object := range append(c.objects(decl.KindControllerConfig, decl.KindFeatureGate), objects...) {
 		text, err := json.Marshal(object)
 		if err != nil {
 			return nil, err
 		}
-		fact, err := render.NewObject(text)
+		fact, err := decl.NewObject(text)
 		if err != nil {
 			return nil, err
 		}
 		facts.Objects = append(facts.Objects, fact)
 	}
-	return render.Render(&render.Declarations{}, facts, render.Options{Cache: renderCache})
+	return render.Render(&decl.Declarations{}, facts, render.Options{Cache: renderCache})
 }
 
 // freshConfigs gives the MachineConfigs that the generators make of the objects
 // for every pool, of which it keeps those that are wanted.
-func (c *controller) freshConfigs(objects []kube.Object, wanted func(*render.Input) bool) ([]*mcfgv1.MachineConfig, error) {
+func (c *controller) freshConfigs(objects []kube.Object, wanted func(*merge.Input) bool) ([]*mcfgv1.MachineConfig, error) {
 	for _, pool := range c.pools.List() {
 		// With a selector that cannot fail, since merging is not asked for.
 		objects = append(objects, poolSelecting(pool, roleLabel, kube.Worker))
@@ -67,15 +69,15 @@ func (c *controller) freshConfigs(objects []kube.Object, wanted func(*render.Inp
 
 // mergeExactly merges the given MachineConfigs and no others. They go in under
 // other names, so that the fresh ones that a render adds cannot replace them.
-func (c *controller) mergeExactly(pool *mcfgv1.MachineConfigPool, configs []*mcfgv1.MachineConfig) (*render.Pool, error) {
+func (c *controller) mergeExactly(pool *mcfgv1.MachineConfigPool, configs []*mcfgv1.MachineConfig) (*render.PoolRender, error) {
 	objects := []kube.Object{poolSelecting(pool, mergeMark+"yes", "")}
 	for _, config := range configs {
-		if message := c.knobs.refusal(render.KindMachineConfig, config.Name, config.Spec); message != "" {
+		if message := c.knobs.refusal(decl.KindMachineConfig, config.Name, config.Spec); message != "" {
 			return nil, fmt.Errorf("MachineConfig %s: %s", config.Name, message)
 		}
 		labels := map[string]string{roleLabel: config.Labels[roleLabel], mergeMark + "yes": ""}
 		objects = append(objects, &mcfgv1.MachineConfig{
-			TypeMeta:   typeOf(render.KindMachineConfig),
+			TypeMeta:   typeOf(decl.KindMachineConfig),
 			ObjectMeta: metav1.ObjectMeta{Name: mergeMark + config.Name, Labels: labels},
 			Spec:       config.Spec,
 		})
@@ -93,7 +95,7 @@ func (c *controller) mergeExactly(pool *mcfgv1.MachineConfigPool, configs []*mcf
 
 func poolSelecting(pool *mcfgv1.MachineConfigPool, label, value string) *mcfgv1.MachineConfigPool {
 	return &mcfgv1.MachineConfigPool{
-		TypeMeta:   typeOf(render.KindPool),
+		TypeMeta:   typeOf(decl.KindPool),
 		ObjectMeta: metav1.ObjectMeta{Name: pool.Name, Labels: pool.Labels},
 		Spec:       mcfgv1.MachineConfigPoolSpec{MachineConfigSelector: &metav1.LabelSelector{MatchLabels: map[string]string{label: value}}},
 	}

@@ -13,7 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/merge"
 	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
 )
 
@@ -24,8 +25,8 @@ const (
 )
 
 var imageKinds = []string{
-	render.KindImage, render.KindImageDigestMirrorSet, render.KindImageTagMirrorSet,
-	render.KindImageContentSourcePolicy, render.KindClusterImagePolicy, render.KindImagePolicy,
+	decl.KindImage, decl.KindImageDigestMirrorSet, decl.KindImageTagMirrorSet,
+	decl.KindImageContentSourcePolicy, decl.KindClusterImagePolicy, decl.KindImagePolicy,
 }
 
 // generator makes MachineConfigs when the controller starts and when its
@@ -34,7 +35,7 @@ type generator struct {
 	name    string
 	trigger string
 	reads   []string
-	makes   func(*render.Input) bool
+	makes   func(*merge.Input) bool
 	owner   []metav1.OwnerReference
 }
 
@@ -44,37 +45,37 @@ func (c *controller) generators() []generator {
 		pools = append(pools, fmt.Sprint(pool.Name, pool.Labels))
 	}
 	var imageOwner []metav1.OwnerReference
-	if image := c.inputs[render.KindImage].Get(singleton); image != nil {
+	if image := c.inputs[decl.KindImage].Get(singleton); image != nil {
 		imageOwner = []metav1.OwnerReference{{APIVersion: image.GetAPIVersion(), Kind: image.GetKind(), Name: singleton, UID: image.GetUID()}}
 	}
 	return []generator{{
 		name:    "templates",
-		trigger: c.generations(render.KindControllerConfig, render.KindAPIServer) + c.gates() + c.pullSecret().ResourceVersion,
-		reads:   []string{render.KindAPIServer},
-		makes:   func(in *render.Input) bool { return in.Class == render.Base },
-		owner:   ownedBy(c.inputs[render.KindControllerConfig].Get(Name), render.KindControllerConfig),
+		trigger: c.generations(decl.KindControllerConfig, decl.KindAPIServer) + c.gates() + c.pullSecret().ResourceVersion,
+		reads:   []string{decl.KindAPIServer},
+		makes:   func(in *merge.Input) bool { return in.Class == merge.BaseInput },
+		owner:   ownedBy(c.inputs[decl.KindControllerConfig].Get(Name), decl.KindControllerConfig),
 	}, {
 		name:    "97- and 98- kubelet",
-		trigger: c.generations(render.KindNode, render.KindAPIServer) + c.gates(),
-		reads:   []string{render.KindNode, render.KindAPIServer},
-		makes: func(in *render.Input) bool {
+		trigger: c.generations(decl.KindNode, decl.KindAPIServer) + c.gates(),
+		reads:   []string{decl.KindNode, decl.KindAPIServer},
+		makes: func(in *merge.Input) bool {
 			return strings.HasPrefix(in.Config.Name, "97-") || strings.HasPrefix(in.Config.Name, "98-")
 		},
 	}, {
 		name:    "registries",
-		trigger: c.generations(imageKinds...) + c.generations(render.KindControllerConfig) + fmt.Sprint(pools),
+		trigger: c.generations(imageKinds...) + c.generations(decl.KindControllerConfig) + fmt.Sprint(pools),
 		reads:   imageKinds,
-		makes:   func(in *render.Input) bool { return strings.HasSuffix(in.Config.Name, "-generated-registries") },
+		makes:   func(in *merge.Input) bool { return strings.HasSuffix(in.Config.Name, "-generated-registries") },
 		owner:   imageOwner,
 	}}
 }
 
 // generate is the template, kubelet and container-runtime controllers.
 func (c *controller) generate(ctx context.Context, _ string) error {
-	if c.inputs[render.KindControllerConfig].Get(Name) == nil || c.pullSecret() == nil {
+	if c.inputs[decl.KindControllerConfig].Get(Name) == nil || c.pullSecret() == nil {
 		return nil
 	}
-	observed := c.inputs[render.KindControllerConfig].Get(Name).GetGeneration()
+	observed := c.inputs[decl.KindControllerConfig].Get(Name).GetGeneration()
 	for _, g := range c.generators() {
 		if c.seen[g.name] == g.trigger {
 			continue
@@ -105,7 +106,7 @@ func (c *controller) generations(kinds ...string) string {
 }
 
 func (c *controller) gates() string {
-	if gates := c.inputs[render.KindFeatureGate].Get(singleton); gates != nil {
+	if gates := c.inputs[decl.KindFeatureGate].Get(singleton); gates != nil {
 		return fmt.Sprint(gates.Object["status"])
 	}
 	return ""
@@ -114,7 +115,7 @@ func (c *controller) gates() string {
 // commit stands for the controller's build, which changes with the operator's.
 func (c *controller) commit() string {
 	version := ""
-	if config := c.inputs[render.KindControllerConfig].Get(Name); config != nil {
+	if config := c.inputs[decl.KindControllerConfig].Get(Name); config != nil {
 		version = config.GetAnnotations()[operatorVersion]
 	}
 	return fmt.Sprintf("%.20x", sha256.Sum256([]byte(version)))
@@ -170,7 +171,7 @@ func sameSpec(a, b mcfgv1.MachineConfigSpec) bool {
 }
 
 func (c *controller) completeControllerConfig(ctx context.Context, generation int64) error {
-	if cached := c.inputs[render.KindControllerConfig].Get(Name); cached == nil || observedGeneration(cached) >= generation {
+	if cached := c.inputs[decl.KindControllerConfig].Get(Name); cached == nil || observedGeneration(cached) >= generation {
 		return nil
 	}
 	config, err := c.ControllerConfigs.Get(ctx, Name, metav1.GetOptions{})
@@ -187,5 +188,5 @@ func (c *controller) completeControllerConfig(ctx context.Context, generation in
 	if config, err = c.ControllerConfigs.UpdateStatus(ctx, config, metav1.UpdateOptions{}); err != nil {
 		return err
 	}
-	return c.inputs[render.KindControllerConfig].Await(ctx, config)
+	return c.inputs[decl.KindControllerConfig].Await(ctx, config)
 }

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // knobs are the settings, which outlast a restart.
@@ -69,7 +69,7 @@ func (k *knobs) waitIfHeld(ctx context.Context) {
 func (s *StandIn) Reject(kind, name, message string) (lift func()) {
 	r := rejection{message: message}
 	if c := s.running.Load(); c != nil {
-		if config := c.configs.Get(name); config != nil && kind == render.KindMachineConfig {
+		if config := c.configs.Get(name); config != nil && kind == decl.KindMachineConfig {
 			r.accepted = config.Spec
 		} else if cache := c.inputs[kind]; cache != nil && cache.Get(name) != nil {
 			r.accepted = cache.Get(name).Object["spec"]

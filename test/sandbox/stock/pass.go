@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
 )
 
@@ -124,7 +124,7 @@ func (c *controller) dress(node *corev1.Node, pool *mcfgv1.MachineConfigPool) {
 	if !kube.HasJoined(node) {
 		return
 	}
-	if config := c.inputs[render.KindControllerConfig].Get(Name); config != nil {
+	if config := c.inputs[decl.KindControllerConfig].Get(Name); config != nil {
 		node.Annotations[kube.Topology], _, _ = unstructured.NestedString(config.Object, "spec", "infra", "status", "controlPlaneTopology")
 	}
 	setTaint(node, updateTaint, node.Annotations[kube.DesiredConfig] != pool.Spec.Configuration.Name)

@@ -16,12 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
 )
 
-// merge is the outcome of rendering a pool, kept until its inputs change.
-type merge struct {
+// merging is the outcome of rendering a pool, kept until its inputs change.
+type merging struct {
 	inputs   string
 	rendered *mcfgv1.MachineConfig
 	source   []corev1.ObjectReference
@@ -40,7 +40,7 @@ func (c *controller) renderPool(ctx context.Context, name string) error {
 			setCondition(status, mcfgv1.MachineConfigPoolRenderDegraded, true, "", fmt.Sprintf("Failed to render configuration for pool %s: %v", name, m.err))
 		})
 	}
-	if err := c.writeConfig(ctx, m.rendered, ownedBy(pool, render.KindPool)); err != nil {
+	if err := c.writeConfig(ctx, m.rendered, ownedBy(pool, decl.KindPool)); err != nil {
 		return err
 	}
 	target := mcfgv1.MachineConfigPoolStatusConfiguration{ObjectReference: corev1.ObjectReference{Name: m.rendered.Name}, Source: m.source}
@@ -62,7 +62,7 @@ func (c *controller) renderPool(ctx context.Context, name string) error {
 
 // stalled says that the pool waits, and shows no error, for another controller.
 func (c *controller) stalled(pool *mcfgv1.MachineConfigPool) bool {
-	if config := c.inputs[render.KindControllerConfig].Get(Name); config == nil || observedGeneration(config) != config.GetGeneration() {
+	if config := c.inputs[decl.KindControllerConfig].Get(Name); config == nil || observedGeneration(config) != config.GetGeneration() {
 		return true
 	}
 	for kind := range generatedNames {
@@ -73,16 +73,16 @@ func (c *controller) stalled(pool *mcfgv1.MachineConfigPool) bool {
 	return false
 }
 
-func (c *controller) merge(pool *mcfgv1.MachineConfigPool) *merge {
+func (c *controller) merge(pool *mcfgv1.MachineConfigPool) *merging {
 	selector := kube.Selector(pool.Spec.MachineConfigSelector)
 	selected := slices.DeleteFunc(c.configs.List(), func(config *mcfgv1.MachineConfig) bool { return !selector.Matches(labels.Set(config.Labels)) })
-	inputs := []string{c.generations(render.KindControllerConfig)}
+	inputs := []string{c.generations(decl.KindControllerConfig)}
 	for _, config := range selected {
-		inputs = append(inputs, fmt.Sprint(config.UID, config.Generation, config.Labels[roleLabel], c.knobs.refusal(render.KindMachineConfig, config.Name, config.Spec)))
+		inputs = append(inputs, fmt.Sprint(config.UID, config.Generation, config.Labels[roleLabel], c.knobs.refusal(decl.KindMachineConfig, config.Name, config.Spec)))
 	}
-	m := &merge{inputs: strings.Join(inputs, "\n")}
-	if last, ok := c.merges.Load(pool.UID); ok && last.(*merge).inputs == m.inputs {
-		return last.(*merge)
+	m := &merging{inputs: strings.Join(inputs, "\n")}
+	if last, ok := c.merges.Load(pool.UID); ok && last.(*merging).inputs == m.inputs {
+		return last.(*merging)
 	}
 	defer c.merges.Store(pool.UID, m)
 	if len(selected) == 0 {

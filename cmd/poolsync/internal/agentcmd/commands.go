@@ -8,7 +8,7 @@ import (
 
 	"github.com/poolsync/poolsync/agent"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // Commands gives the commands.
@@ -20,8 +20,8 @@ func Commands(env *cli.Env) []*cobra.Command {
 }
 
 // ClusterFacts reads the facts for the commands that otherwise need no cluster.
-func ClusterFacts(env *cli.Env) func(context.Context, string, *render.Declarations) (*render.Facts, error) {
-	return func(ctx context.Context, _ string, declarations *render.Declarations) (facts *render.Facts, err error) {
+func ClusterFacts(env *cli.Env) func(context.Context, string, *decl.Declarations) (*decl.Facts, error) {
+	return func(ctx context.Context, _ string, declarations *decl.Declarations) (facts *decl.Facts, err error) {
 		err = withCluster(ctx, env, func(cluster *agent.Cluster) error {
 			facts, err = cluster.Facts(ctx, declarations)
 			return err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // printer writes for people. Text from a cluster or a repository goes through cli.Safe.
@@ -27,7 +27,7 @@ func (p printer) toStderr() printer {
 	return printer{&env}
 }
 
-func (p printer) findings(findings render.Findings) {
+func (p printer) findings(findings decl.Findings) {
 	if len(findings) > 0 {
 		report.Terminal{Out: p.env.Stderr}.Findings(findings)
 	}

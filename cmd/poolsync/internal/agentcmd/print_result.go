@@ -7,7 +7,7 @@ import (
 	"github.com/poolsync/poolsync/agent"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 var pastTense = map[string]string{
@@ -80,9 +80,9 @@ func poolCost(pool agent.PoolChange) string {
 	switch nodes := report.Counted(pool.Nodes, "node"); {
 	case pool.Nodes == 0:
 		return pool.To + ", with no node to move"
-	case pool.Action == render.None:
+	case pool.Action == diff.None:
 		return fmt.Sprintf("update %s undisturbed for %s", nodes, pool.Summary)
-	case pool.Action == render.Reload || pool.Action == render.Restart:
+	case pool.Action == diff.Reload || pool.Action == diff.Restart:
 		return fmt.Sprintf("%s services on %s for %s", pool.Action, nodes, pool.Summary)
 	default:
 		return fmt.Sprintf("%s %s for %s", pool.Action, nodes, pool.Summary)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 // Build describes this binary.
@@ -42,7 +42,7 @@ var pseudoVersion = regexp.MustCompile(`[-.]\d{14}-([0-9a-f]{12})(\+\w+)?$`)
 
 func describeBuild(info *debug.BuildInfo) Build {
 	build := Build{
-		Version: info.Main.Version, Commit: "unknown", OpenShift: render.Release,
+		Version: info.Main.Version, Commit: "unknown", OpenShift: mco.Modelled,
 		Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	}
 	if build.Version == "" || build.Version == "(devel)" {

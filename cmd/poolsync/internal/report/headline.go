@@ -4,12 +4,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
-var verbs = map[render.Action]string{
-	render.Reboot: "reboots", render.Drain: "drains", render.Restart: "restarts services on",
-	render.Reload: "reloads services on", render.None: "updates",
+var verbs = map[diff.Action]string{
+	diff.Reboot: "reboots", diff.Drain: "drains", diff.Restart: "restarts services on",
+	diff.Reload: "reloads services on", diff.None: "updates",
 }
 
 // headline answers "what reboots?" in one line. It says "No reboot" only when that is certain.
@@ -19,7 +20,7 @@ func (p *Plan) headline(quote quoter) string {
 		pools := slices.DeleteFunc(slices.Clone(p.pools), func(changed pool) bool { return changed.Action != action })
 		switch {
 		case len(pools) == 0 || len(clauses) == 2:
-		case action == render.Refused:
+		case action == diff.Refused:
 			clauses = append(clauses, "refused for "+where(pools, quote)+": running nodes cannot take this change")
 		default:
 			clauses = append(clauses, verbs[action]+" "+nodePhrase(pools)+" in "+where(pools, quote))
@@ -27,12 +28,12 @@ func (p *Plan) headline(quote quoter) string {
 	}
 	text := strings.Join(clauses, "; ")
 	dearest, _ := p.Dearest()
-	assumed := slices.ContainsFunc(p.clusters, func(c Cluster) bool { return c.Source == render.FromDefaults && len(c.Pools) > 0 })
+	assumed := slices.ContainsFunc(p.clusters, func(c Cluster) bool { return c.Source == decl.FromDefaults && len(c.Pools) > 0 })
 	switch {
-	case dearest == render.Refused:
+	case dearest == diff.Refused:
 		return capitalized(text)
 	case p.Err() != nil:
-		failures := slices.DeleteFunc(slices.Clone(p.findings), func(f render.Finding) bool { return f.Severity != render.Error })
+		failures := slices.DeleteFunc(slices.Clone(p.findings), func(f decl.Finding) bool { return f.Severity != decl.Error })
 		return "Cannot be applied: " + Counted(len(failures), "error")
 	case p.unknown() && text == "":
 		return "Cost unknown: no difference can be seen from here"
@@ -40,7 +41,7 @@ func (p *Plan) headline(quote quoter) string {
 		return "Cost uncertain: " + text
 	case text == "":
 		return "No node changes"
-	case dearest == render.Reboot:
+	case dearest == diff.Reboot:
 		return capitalized(text)
 	case assumed:
 		return "No reboot on a cluster with default settings: " + text

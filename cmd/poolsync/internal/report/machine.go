@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // PlanJSON is the JSON form of a plan.
 type PlanJSON struct {
-	Pools    []pool          `json:"pools"`
-	Findings render.Findings `json:"findings"`
-	Notes    []string        `json:"notes"`
+	Pools    []pool        `json:"pools"`
+	Findings decl.Findings `json:"findings"`
+	Notes    []string      `json:"notes"`
 	// Unknown is set if the change may cost more than Pools says.
 	Unknown bool `json:"unknown"`
 	// Provisional is set if the rendered names may differ from the clusters'.
@@ -22,7 +22,7 @@ type PlanJSON struct {
 
 // JSON gives the plan with its pools in order of directory and name.
 func (p *Plan) JSON() PlanJSON {
-	out := PlanJSON{Pools: []pool{}, Findings: append(render.Findings{}, p.findings...), Notes: []string{}, Unknown: p.unknown()}
+	out := PlanJSON{Pools: []pool{}, Findings: append(decl.Findings{}, p.findings...), Notes: []string{}, Unknown: p.unknown()}
 	for _, cluster := range p.clusters {
 		out.Provisional = out.Provisional || cluster.Provisional
 		for _, changed := range cluster.Pools {
@@ -39,14 +39,14 @@ func (p *Plan) JSON() PlanJSON {
 }
 
 var (
-	annotationLevels = map[render.Severity]string{render.Error: "error", render.Warning: "warning", render.Note: "notice"}
+	annotationLevels = map[decl.Severity]string{decl.Error: "error", decl.Warning: "warning", decl.Note: "notice"}
 	// The runner also obeys the older "##[command]" anywhere in a line.
 	annotationData     = strings.NewReplacer("%", "%25", "\n", "%0A", "##[", "## [")
 	annotationProperty = strings.NewReplacer("%", "%25", "\n", "%0A", "##[", "## [", ":", "%3A", ",", "%2C")
 )
 
 // Annotations prints findings as GitHub Actions workflow commands.
-func Annotations(out io.Writer, findings render.Findings) {
+func Annotations(out io.Writer, findings decl.Findings) {
 	for _, f := range findings {
 		var properties []string
 		if f.File != "" {
@@ -68,13 +68,13 @@ func Annotations(out io.Writer, findings render.Findings) {
 }
 
 // Tally counts findings, as in "2 errors, 1 warning".
-func Tally(findings render.Findings) string {
-	counts := map[render.Severity]int{}
+func Tally(findings decl.Findings) string {
+	counts := map[decl.Severity]int{}
 	for _, f := range findings {
 		counts[f.Severity]++
 	}
 	var parts []string
-	for _, severity := range []render.Severity{render.Error, render.Warning, render.Note} {
+	for _, severity := range []decl.Severity{decl.Error, decl.Warning, decl.Note} {
 		if counts[severity] > 0 {
 			parts = append(parts, Counted(counts[severity], string(severity)))
 		}

@@ -5,7 +5,8 @@ import (
 	"strings"
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 // allowance is how much of each part of a plan is shown.
@@ -25,8 +26,8 @@ var allowances = []allowance{
 	{rows: 3, remarks: 1},
 }
 
-var marks = map[render.Action]string{
-	render.Refused: "⛔", render.Reboot: "🔴", render.Drain: "🟠", render.Restart: "🟡", render.Reload: "🟢", render.None: "🟢",
+var marks = map[diff.Action]string{
+	diff.Refused: "⛔", diff.Reboot: "🔴", diff.Drain: "🟠", diff.Restart: "🟡", diff.Reload: "🟢", diff.None: "🟢",
 }
 
 type page struct {
@@ -81,10 +82,10 @@ func (m *page) plan(p *Plan) {
 }
 
 func (m *page) remarksOf(p *Plan) {
-	marks := map[render.Severity]string{render.Error: "⛔ **Error**", render.Warning: "⚠️ **Warning**", render.Note: "ℹ️ **Note**"}
+	marks := map[decl.Severity]string{decl.Error: "⛔ **Error**", decl.Warning: "⚠️ **Warning**", decl.Note: "ℹ️ **Note**"}
 	for _, f := range first(m, p.findings, m.remarks, "finding") {
 		m.printf("- %s", marks[f.Severity])
-		if at := (render.Origin{File: f.File, Line: f.Line}).String(); at != "" {
+		if at := (decl.Origin{File: f.File, Line: f.Line}).String(); at != "" {
 			m.printf(" at %s", code(at))
 		}
 		if f.Object != "" {

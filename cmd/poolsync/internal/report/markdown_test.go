@@ -15,7 +15,8 @@ import (
 	"github.com/yuin/goldmark/text"
 
 	"github.com/poolsync/poolsync/agent/review"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 // planOf puts the text in every place that users' files can reach.
@@ -26,16 +27,16 @@ func planOf(user string, clusters, changes int) *Plan {
 		changed := review.Pool{Schedule: &review.Schedule{
 			Start: start, Blocked: user, Waves: []review.Wave{{Span: review.Span{Start: start, End: start.Add(time.Hour)}, Nodes: 1}},
 		}}
-		changed.Name, changed.Change, changed.Action, changed.Nodes = user, render.Changed, render.Restart, new(1)
+		changed.Name, changed.Change, changed.Action, changed.Nodes = user, diff.Changed, diff.Restart, new(1)
 		for j := range changes {
-			changed.Changes = append(changed.Changes, render.Change{
-				Kind: "file", Path: fmt.Sprint(user, i, j), Change: render.Changed, Action: render.Restart, Source: user, Steps: []string{user},
+			changed.Changes = append(changed.Changes, diff.Change{
+				Kind: "file", Path: fmt.Sprint(user, i, j), Change: diff.Changed, Action: diff.Restart, Source: user, Steps: []string{user},
 				Details: []string{"a " + user}, Diff: "+" + strings.ReplaceAll(user, "\n", "\n+") + "\n",
 			})
 		}
 		all = append(all, Cluster{Dir: fmt.Sprint(user, i), Facts: "Facts " + user, Plan: &review.Plan{
 			Pools: []review.Pool{changed}, Notes: []string{user},
-			Findings: render.Findings{{Severity: render.Warning, Code: "a-code", Message: user, Fix: user, File: user, Line: i, Object: user}},
+			Findings: decl.Findings{{Severity: decl.Warning, Code: "a-code", Message: user, Fix: user, File: user, Line: i, Object: user}},
 		}})
 	}
 	return NewPlan(all)
@@ -134,7 +135,7 @@ func TestALargePlanFitsAndSaysWhatWasCut(t *testing.T) {
 
 func TestAnnotationsCannotStartAnotherCommand(t *testing.T) {
 	var out bytes.Buffer
-	Annotations(&out, render.Findings{{Severity: render.Note, Code: "c", File: "a,line=9::b\n", Message: "100%\n::add-mask::x\r##[error]"}})
+	Annotations(&out, decl.Findings{{Severity: decl.Note, Code: "c", File: "a,line=9::b\n", Message: "100%\n::add-mask::x\r##[error]"}})
 	want := "::notice file=a%2Cline=9%3A%3Ab%0A,title=c::100%25%0A::add-mask::x\\r## [error]\n"
 	if out.String() != want {
 		t.Errorf("got  %q\nwant %q", &out, want)

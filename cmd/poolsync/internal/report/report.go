@@ -10,14 +10,15 @@ import (
 	"strings"
 
 	"github.com/poolsync/poolsync/agent/review"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 // Cluster is the plan of one directory.
 type Cluster struct {
 	Dir string
 	*review.Plan
-	Source render.FactSource
+	Source decl.FactSource
 	// Facts says in a sentence where the facts came from.
 	Facts string
 }
@@ -29,7 +30,7 @@ type Plan struct {
 	pools []pool
 	// sections hold each distinct change once, the dearest first.
 	sections []section
-	findings render.Findings
+	findings decl.Findings
 	notes    []note
 	facts    []string
 }
@@ -68,15 +69,15 @@ func NewPlan(clusters []Cluster) *Plan {
 		}
 	}
 	p.findings = p.findings.Sorted()
-	slices.SortStableFunc(p.findings, func(a, b render.Finding) int { return severityRank[a.Severity] - severityRank[b.Severity] })
+	slices.SortStableFunc(p.findings, func(a, b decl.Finding) int { return severityRank[a.Severity] - severityRank[b.Severity] })
 	slices.SortStableFunc(p.pools, func(a, b pool) int { return byCost(a.Action, b.Action) })
 	p.sections = sections(p.pools)
 	return p
 }
 
 var (
-	dearestFirst = []render.Action{render.Refused, render.Reboot, render.Drain, render.Restart, render.Reload, render.None}
-	severityRank = map[render.Severity]int{render.Error: 0, render.Warning: 1, render.Note: 2}
+	dearestFirst = []diff.Action{diff.Refused, diff.Reboot, diff.Drain, diff.Restart, diff.Reload, diff.None}
+	severityRank = map[decl.Severity]int{decl.Error: 0, decl.Warning: 1, decl.Note: 2}
 )
 
 func (p *Plan) many() bool { return len(p.clusters) > 1 }
@@ -95,9 +96,9 @@ func (p *Plan) Err() error { return p.findings.Err() }
 func (p *Plan) Differs() bool { return len(p.pools) > 0 || p.unknown() }
 
 // Dearest gives the dearest action, and a pool that has it.
-func (p *Plan) Dearest() (render.Action, string) {
+func (p *Plan) Dearest() (diff.Action, string) {
 	if len(p.pools) == 0 {
-		return render.None, ""
+		return diff.None, ""
 	}
 	return p.pools[0].Action, p.pools[0].label()
 }
@@ -116,7 +117,7 @@ func (p pool) label() string {
 // cause says in short why a pool changes.
 func (p pool) cause(quote quoter) string {
 	switch {
-	case p.Change != render.Changed:
+	case p.Change != diff.Changed:
 		return "pool " + string(p.Change)
 	case len(p.Changes) == 0:
 		return "same contents, new name"
@@ -205,10 +206,10 @@ func Counted(n int, noun string) string {
 }
 
 // effect gives a change's action with the services that it touches.
-func effect(change render.Change) string {
+func effect(change diff.Change) string {
 	text := string(change.Action)
 	switch {
-	case change.Action == render.Drain && len(change.Steps) > 0:
+	case change.Action == diff.Drain && len(change.Steps) > 0:
 		text = "drain, " + strings.Join(change.Steps, ", ")
 	case !change.Action.Disrupts():
 		text = cmp.Or(strings.Join(change.Steps, ", "), "no disruption")

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 // section is the changes that reach one and the same set of pools.
@@ -16,7 +16,7 @@ type section struct {
 
 // sharedChange is a change that several pools may have, from one declaration or several.
 type sharedChange struct {
-	render.Change
+	diff.Change
 	sources []string
 	// pools are indexes into the plan's pools.
 	pools []int
@@ -62,7 +62,7 @@ func sections(pools []pool) []section {
 }
 
 // byCost sorts the dearer action first.
-func byCost(a, b render.Action) int {
+func byCost(a, b diff.Action) int {
 	return slices.Index(dearestFirst, a) - slices.Index(dearestFirst, b)
 }
 

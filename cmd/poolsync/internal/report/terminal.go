@@ -11,7 +11,9 @@ import (
 	"github.com/charmbracelet/lipgloss"
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 // Terminal prints for people.
@@ -71,22 +73,22 @@ func (t Terminal) table(indent string, heading []string, rows [][]string) {
 	}
 }
 
-func (t Terminal) actionStyle(action render.Action) lipgloss.Style {
+func (t Terminal) actionStyle(action diff.Action) lipgloss.Style {
 	switch {
-	case action.Exceeds(render.Drain):
+	case action.Exceeds(diff.Drain):
 		return t.Styles.Bad
-	case action.Exceeds(render.Reload):
+	case action.Exceeds(diff.Reload):
 		return t.Styles.Warn
 	}
 	return t.Styles.Good
 }
 
 // Findings prints each finding with its place, its message and its mend.
-func (t Terminal) Findings(findings render.Findings) {
-	styles := map[render.Severity]lipgloss.Style{render.Error: t.Styles.Bad, render.Warning: t.Styles.Warn, render.Note: t.Styles.Accent}
+func (t Terminal) Findings(findings decl.Findings) {
+	styles := map[decl.Severity]lipgloss.Style{decl.Error: t.Styles.Bad, decl.Warning: t.Styles.Warn, decl.Note: t.Styles.Accent}
 	for _, f := range findings {
 		head := styles[f.Severity].Render(string(f.Severity) + ":")
-		if at := (render.Origin{File: f.File, Line: f.Line}).String(); at != "" {
+		if at := (decl.Origin{File: f.File, Line: f.Line}).String(); at != "" {
 			head = t.Styles.Bold.Render(cli.SafeLine(at)+":") + " " + head
 		}
 		if f.Object != "" {
@@ -111,14 +113,14 @@ func (t Terminal) Aside(text string) {
 }
 
 // Explanation prints who set a thing, the winner first.
-func (t Terminal) Explanation(e *render.Explanation) {
+func (t Terminal) Explanation(e *diff.Explanation) {
 	t.line("%s on %s: %s", t.Styles.Bold.Render(cli.SafeLine(e.Name)), cli.SafeLine(e.Pool), cli.SafeLine(e.Value))
 	for _, claim := range e.Claims {
 		style := t.Styles.Good
-		if claim.Outcome == render.Loses {
+		if claim.Outcome == diff.Loses {
 			style = t.Styles.Warn
 		}
-		at := render.Origin{File: claim.File, Line: claim.Line}
+		at := decl.Origin{File: claim.File, Line: claim.Line}
 		t.line("\n  %s  %s  %s", style.Render(fmt.Sprintf("%-5s", claim.Outcome)), cli.SafeLine(claim.Object), t.Styles.Accent.Render(cli.SafeLine(at.String())))
 		for _, text := range []string{claim.Value, claim.Why} {
 			if text != "" {

@@ -6,10 +6,10 @@ import (
 	"github.com/charmbracelet/lipgloss"
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
-var signs = map[string]string{string(render.Added): "+", string(render.Changed): "~", string(render.Removed): "-"}
+var signs = map[string]string{string(diff.Added): "+", string(diff.Changed): "~", string(diff.Removed): "-"}
 
 // Plan prints a plan: what reboots, then why, then when.
 func (t Terminal) Plan(p *Plan) {

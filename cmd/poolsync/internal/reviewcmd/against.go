@@ -8,8 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
-	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/place"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // furthestBack bounds the search for a revision without errors.
@@ -18,12 +17,12 @@ const furthestBack = 20
 // oldSide is what a directory is compared with.
 type oldSide struct {
 	// load gives nil if the directory does not exist on that side.
-	load    func() *render.Declarations
-	earlier iter.Seq2[string, *render.Declarations]
+	load    func() *decl.Declarations
+	earlier iter.Seq2[string, *decl.Declarations]
 }
 
 // against finds the old side of a place. A path that exists beats a revision of the same name.
-func (in *inputs) against(value string, p place.Place) (oldSide, error) {
+func (in *inputs) against(value string, p location) (oldSide, error) {
 	if value == standardInput && (in.several || p.Given == standardInput) {
 		return oldSide{}, cli.Usagef("standard input can be only one side of one directory")
 	}
@@ -36,7 +35,7 @@ func (in *inputs) against(value string, p place.Place) (oldSide, error) {
 			return oldSide{}, err
 		}
 		old, err := in.locate(path)
-		return oldSide{load: func() *render.Declarations { return in.load(old) }}, err
+		return oldSide{load: func() *decl.Declarations { return in.load(old) }}, err
 	}
 	if p.Given == standardInput {
 		return oldSide{}, fmt.Errorf("--against %s: there is no such file or directory, and standard input has no earlier revision", value)
@@ -45,7 +44,7 @@ func (in *inputs) against(value string, p place.Place) (oldSide, error) {
 	if err != nil {
 		return oldSide{}, notRevision("--against", value, p, err)
 	}
-	earlier := func(yield func(string, *render.Declarations) bool) {
+	earlier := func(yield func(string, *decl.Declarations) bool) {
 		for back := 1; back <= furthestBack; back++ {
 			parent, err := in.snapshot(p, fmt.Sprintf("%s~%d", snapshot.Commit, back))
 			if err != nil || !yield("commit "+parent.Commit[:7], in.loadFrom(parent.FS, p)) {
@@ -53,12 +52,12 @@ func (in *inputs) against(value string, p place.Place) (oldSide, error) {
 			}
 		}
 	}
-	return oldSide{func() *render.Declarations { return in.loadFrom(snapshot.FS, p) }, earlier}, nil
+	return oldSide{func() *decl.Declarations { return in.loadFrom(snapshot.FS, p) }, earlier}, nil
 }
 
 // counterpart gives a place's path in an old copy. The copy mirrors the current
 // directory or the checkout; for one place it may also be that place itself.
-func (in *inputs) counterpart(old string, p place.Place) (counterpart string, mirrored bool, err error) {
+func (in *inputs) counterpart(old string, p location) (counterpart string, mirrored bool, err error) {
 	if old == standardInput || p.Given == standardInput {
 		return old, false, nil
 	}

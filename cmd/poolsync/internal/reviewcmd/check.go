@@ -11,8 +11,7 @@ import (
 	"github.com/poolsync/poolsync/agent/review"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
-	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/place"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 func checkCommand(in *inputs) *cobra.Command {
@@ -40,7 +39,7 @@ poolsync.io/ignore on an object silences them by their code.`,
 			if err := all.print(in.env, output.String()); err != nil {
 				return err
 			}
-			if all.findings.Err() != nil || strict && slices.ContainsFunc(all.findings, func(f render.Finding) bool { return f.Severity == render.Warning }) {
+			if all.findings.Err() != nil || strict && slices.ContainsFunc(all.findings, func(f decl.Finding) bool { return f.Severity == decl.Warning }) {
 				return cli.ErrReported
 			}
 			return nil
@@ -54,18 +53,18 @@ poolsync.io/ignore on an object silences them by their code.`,
 
 // checked is the outcome for one or more directories.
 type checked struct {
-	findings      render.Findings
+	findings      decl.Findings
 	dirs, objects int
 	skipped       map[string]int
 	origins       []string
 }
 
-func (in *inputs) check(ctx context.Context, places []place.Place) (checked, error) {
+func (in *inputs) check(ctx context.Context, places []location) (checked, error) {
 	all := checked{dirs: len(places), skipped: map[string]int{}}
 	if err := mustExist(places...); err != nil {
 		return all, err
 	}
-	outcomes, err := each(ctx, places, func(p place.Place) (checked, error) {
+	outcomes, err := each(ctx, places, func(p location) (checked, error) {
 		declared := in.load(p)
 		f, err := in.facts(ctx, p, declared)
 		if err != nil {
@@ -96,9 +95,9 @@ func (c checked) print(env *cli.Env, format string) error {
 	switch format {
 	case "json":
 		return env.PrintJSON(struct {
-			Findings render.Findings `json:"findings"`
-			Skipped  map[string]int  `json:"skipped"`
-		}{append(render.Findings{}, c.findings...), c.skipped})
+			Findings decl.Findings  `json:"findings"`
+			Skipped  map[string]int `json:"skipped"`
+		}{append(decl.Findings{}, c.findings...), c.skipped})
 	case "github":
 		report.Annotations(env.Stdout, c.findings)
 		return nil

@@ -10,12 +10,12 @@ import (
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // ClusterFacts reads the facts of the cluster that --kubeconfig names, for the
 // declarations d of dir, which is a slash path from the root of their repository.
-type ClusterFacts func(ctx context.Context, dir string, d *render.Declarations) (*render.Facts, error)
+type ClusterFacts func(ctx context.Context, dir string, d *decl.Declarations) (*decl.Facts, error)
 
 // Commands gives the commands. clusterFacts is called only when --kubeconfig is given.
 func Commands(env *cli.Env, clusterFacts ClusterFacts) []*cobra.Command {

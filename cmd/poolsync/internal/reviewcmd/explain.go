@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 func explainCommand(in *inputs) *cobra.Command {
@@ -31,7 +31,7 @@ PATH is a file's path, a unit's name, or a kubelet setting.`,
 			if err != nil {
 				return err
 			}
-			explanation, err := render.Explain(result, args[0], args[1])
+			explanation, err := diff.Explain(result, args[0], args[1])
 			if err != nil {
 				return err
 			}

@@ -7,20 +7,22 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/place"
 	"github.com/poolsync/poolsync/gitsource"
+	"github.com/poolsync/poolsync/gitsource/store"
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/record"
 )
 
 // facts are what is known about a directory's cluster.
 type facts struct {
-	*render.Facts
+	*decl.Facts
 	// origin says in a sentence where they came from, and how far to trust them.
 	origin string
 }
 
 // facts takes the first source there is: the input, the cluster, a rendered tree, the defaults.
-func (in *inputs) facts(ctx context.Context, p place.Place, d *render.Declarations) (facts, error) {
+func (in *inputs) facts(ctx context.Context, p location, d *decl.Declarations) (facts, error) {
 	f, err := in.bestFacts(ctx, p, d)
 	if err == nil && in.pullSecret != nil {
 		own := *f.Facts
@@ -29,7 +31,7 @@ func (in *inputs) facts(ctx context.Context, p place.Place, d *render.Declaratio
 	return f, err
 }
 
-func (in *inputs) bestFacts(ctx context.Context, p place.Place, d *render.Declarations) (facts, error) {
+func (in *inputs) bestFacts(ctx context.Context, p location, d *decl.Declarations) (facts, error) {
 	if own, found := render.FactsInInput(d); found {
 		if in.pullSecret == nil {
 			return facts{own, "Facts from the input. Without --pull-secret, rendered names are provisional."}, nil
@@ -40,7 +42,7 @@ func (in *inputs) bestFacts(ctx context.Context, p place.Place, d *render.Declar
 }
 
 // outerFacts are those that do not come from the declarations.
-func (in *inputs) outerFacts(ctx context.Context, p place.Place, d *render.Declarations) (facts, error) {
+func (in *inputs) outerFacts(ctx context.Context, p location, d *decl.Declarations) (facts, error) {
 	if in.env.Kubeconfig != "" {
 		if in.clusterFacts == nil {
 			return facts{}, errors.New("--kubeconfig: this program cannot read a cluster")
@@ -52,7 +54,7 @@ func (in *inputs) outerFacts(ctx context.Context, p place.Place, d *render.Decla
 	switch {
 	case err == nil:
 		return facts{recorded, "Facts and node counts as recorded in " + from + "; rendered names are provisional."}, nil
-	case !errors.Is(err, render.ErrNoFacts) || in.factsFrom != "" && !in.several:
+	case !errors.Is(err, record.ErrNoFacts) || in.factsFrom != "" && !in.several:
 		return facts{}, err
 	}
 	return facts{render.DefaultFacts(), "No facts about the cluster, so defaults are assumed: rendered names are provisional " +
@@ -60,7 +62,7 @@ func (in *inputs) outerFacts(ctx context.Context, p place.Place, d *render.Decla
 }
 
 // recordedFacts reads the tree that --facts names, or else the rendered branch.
-func (in *inputs) recordedFacts(p place.Place) (*render.Facts, string, error) {
+func (in *inputs) recordedFacts(p location) (*decl.Facts, string, error) {
 	tree, name, err := in.renderedTree(p)
 	if err != nil {
 		return nil, "", err
@@ -80,18 +82,18 @@ func (in *inputs) recordedFacts(p place.Place) (*render.Facts, string, error) {
 		if err != nil {
 			return nil, "", err
 		}
-		recorded, err := render.ReadFacts(sub)
+		recorded, err := record.ReadFacts(sub)
 		if err == nil {
 			return recorded, name, nil
 		}
-		if !errors.Is(err, render.ErrNoFacts) {
+		if !errors.Is(err, record.ErrNoFacts) {
 			return nil, "", fmt.Errorf("reading the facts in %s: %w", name, err)
 		}
 	}
-	return nil, "", fmt.Errorf("--facts %s holds no rendered tree for %s: %w", name, p.Given, render.ErrNoFacts)
+	return nil, "", fmt.Errorf("--facts %s holds no rendered tree for %s: %w", name, p.Given, record.ErrNoFacts)
 }
 
-func (in *inputs) renderedTree(p place.Place) (fs.FS, string, error) {
+func (in *inputs) renderedTree(p location) (fs.FS, string, error) {
 	if in.factsFrom != "" {
 		if info, err := os.Stat(in.factsFrom); err == nil && info.IsDir() {
 			return os.DirFS(in.factsFrom), in.factsFrom, nil
@@ -103,7 +105,7 @@ func (in *inputs) renderedTree(p place.Place) (fs.FS, string, error) {
 		return snapshot.FS, in.factsFrom, nil
 	}
 	if in.renderedBranch == "" {
-		return nil, "", render.ErrNoFacts
+		return nil, "", record.ErrNoFacts
 	}
 	// A local copy of the branch is seldom pulled, so it counts only if it is the newer.
 	var newest *gitsource.Snapshot
@@ -113,22 +115,22 @@ func (in *inputs) renderedTree(p place.Place) (fs.FS, string, error) {
 		switch {
 		case err == nil && (newest == nil || snapshot.Time.After(newest.Time)):
 			newest, name = snapshot, revision
-		case err != nil && !errors.Is(err, gitsource.ErrNotFound) && !errors.Is(err, gitsource.ErrNoRepository):
+		case err != nil && !errors.Is(err, gitsource.ErrNotFound) && !errors.Is(err, store.ErrNoRepository):
 			in.env.Log.Warn().Err(err).Msg("cannot look for the rendered branch")
-			return nil, "", render.ErrNoFacts
+			return nil, "", record.ErrNoFacts
 		}
 	}
 	if newest == nil {
-		return nil, "", render.ErrNoFacts
+		return nil, "", record.ErrNoFacts
 	}
 	return newest.FS, name, nil
 }
 
 // underHere gives a place's path from the current directory, if it lies there.
-func underHere(p place.Place) (string, bool) {
-	here, _, err := place.Resolve(".")
+func underHere(p location) (string, bool) {
+	here, _, err := resolvePath(".")
 	if err != nil {
 		return "", false
 	}
-	return place.Within(here, p.Path())
+	return pathWithin(here, p.Path())
 }

@@ -17,9 +17,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
-	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/place"
 	"github.com/poolsync/poolsync/gitsource"
+	"github.com/poolsync/poolsync/gitsource/store"
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/load"
 )
 
 // standardInput is the name that stands for standard input.
@@ -34,8 +36,8 @@ type inputs struct {
 
 	options    render.Options
 	pullSecret []byte
-	loader     *render.Loader
-	finder     place.Finder
+	loader     *load.Loader
+	finder     locationFinder
 	// several is set when the command has more than one directory.
 	several bool
 
@@ -53,8 +55,8 @@ func (in *inputs) addFlags(command *cobra.Command) {
 }
 
 // open reads what the flags name, and locates the directories. Call close afterwards.
-func (in *inputs) open(args []string) ([]place.Place, error) {
-	in.loader, in.options.Cache = render.NewLoader(), render.NewCache()
+func (in *inputs) open(args []string) ([]location, error) {
+	in.loader, in.options.Cache = new(load.Loader), render.NewCache()
 	var err error
 	if in.options.Templates, err = cli.OpenTemplates(in.templates); err != nil {
 		return nil, err
@@ -71,7 +73,7 @@ func (in *inputs) open(args []string) ([]place.Place, error) {
 	if len(args) == 0 {
 		args = []string{"."}
 	}
-	var places []place.Place
+	var places []location
 	for _, arg := range args {
 		p, err := in.locate(arg)
 		if err != nil {
@@ -86,7 +88,7 @@ func (in *inputs) open(args []string) ([]place.Place, error) {
 }
 
 // locate finds a directory. Standard input counts as standing in the current one.
-func (in *inputs) locate(arg string) (place.Place, error) {
+func (in *inputs) locate(arg string) (location, error) {
 	if arg != standardInput {
 		return in.finder.Find(arg)
 	}
@@ -101,7 +103,7 @@ func (in *inputs) close() {
 	}
 }
 
-func mustExist(places ...place.Place) error {
+func mustExist(places ...location) error {
 	for _, p := range places {
 		if !p.Exists {
 			return fmt.Errorf("%s: no such file or directory", p.Given)
@@ -111,13 +113,13 @@ func mustExist(places ...place.Place) error {
 }
 
 // load reads a place's declarations, or gives nil if it does not exist.
-func (in *inputs) load(p place.Place) *render.Declarations {
+func (in *inputs) load(p location) *decl.Declarations {
 	return in.loadFrom(os.DirFS(p.Root), p)
 }
 
-func (in *inputs) loadFrom(root fs.FS, p place.Place) *render.Declarations {
+func (in *inputs) loadFrom(root fs.FS, p location) *decl.Declarations {
 	if p.Given == standardInput {
-		return render.LoadStream("<stdin>", in.env.Stdin)
+		return load.Stream("<stdin>", in.env.Stdin)
 	}
 	if _, err := fs.Lstat(root, p.Dir); errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -126,9 +128,9 @@ func (in *inputs) loadFrom(root fs.FS, p place.Place) *render.Declarations {
 }
 
 // snapshot gives a revision of the checkout around a place.
-func (in *inputs) snapshot(p place.Place, revision string) (*gitsource.Snapshot, error) {
+func (in *inputs) snapshot(p location, revision string) (*gitsource.Snapshot, error) {
 	if !p.InGit {
-		return nil, gitsource.ErrNoRepository
+		return nil, store.ErrNoRepository
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -150,9 +152,9 @@ func (in *inputs) snapshot(p place.Place, revision string) (*gitsource.Snapshot,
 }
 
 // notRevision words the failure to find what a flag names.
-func notRevision(flag, value string, p place.Place, err error) error {
+func notRevision(flag, value string, p location, err error) error {
 	switch {
-	case errors.Is(err, gitsource.ErrNoRepository):
+	case errors.Is(err, store.ErrNoRepository):
 		return fmt.Errorf("%s %s: there is no such directory, and %s is not in a Git checkout", flag, value, p.Given)
 	case errors.Is(err, gitsource.ErrNotFound):
 		return fmt.Errorf("%s %s: there is no such directory; %w", flag, value, err)
@@ -162,12 +164,12 @@ func notRevision(flag, value string, p place.Place, err error) error {
 
 // fromHere makes the findings' files open from the current directory. In a
 // checkout they stay as Git and the forges name them.
-func fromHere(p place.Place, findings render.Findings) render.Findings {
+func fromHere(p location, findings decl.Findings) decl.Findings {
 	if p.InGit || p.Given == standardInput {
 		return findings
 	}
 	root := p.Root
-	if here, _, err := place.Resolve("."); err == nil && !filepath.IsAbs(p.Given) {
+	if here, _, err := resolvePath("."); err == nil && !filepath.IsAbs(p.Given) {
 		if relative, err := filepath.Rel(here, root); err == nil {
 			root = relative
 		}
@@ -182,7 +184,7 @@ func fromHere(p place.Place, findings render.Findings) render.Findings {
 }
 
 // each does the work for every place, a few at a time, and keeps the order.
-func each[T any](ctx context.Context, places []place.Place, work func(place.Place) (T, error)) ([]T, error) {
+func each[T any](ctx context.Context, places []location, work func(location) (T, error)) ([]T, error) {
 	results := make([]T, len(places))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))

@@ -18,9 +18,9 @@ import (
 	"github.com/poolsync/poolsync/agent/review"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
-	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/place"
 	"github.com/poolsync/poolsync/gitsource/forge"
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 // longestMarkdown leaves room for the marker that a comment is found by.
@@ -98,20 +98,20 @@ func (p *planner) plan(ctx context.Context, args []string, now time.Time) (*repo
 	if err != nil {
 		return nil, err
 	}
-	olds := map[place.Place]oldSide{}
+	olds := map[location]oldSide{}
 	for _, at := range places {
 		if olds[at], err = p.against(p.old, at); err != nil {
 			return nil, err
 		}
 	}
-	clusters, err := each(ctx, places, func(at place.Place) (report.Cluster, error) { return p.cluster(ctx, at, olds[at], now) })
+	clusters, err := each(ctx, places, func(at location) (report.Cluster, error) { return p.cluster(ctx, at, olds[at], now) })
 	if err != nil {
 		return nil, err
 	}
 	return report.NewPlan(clusters), nil
 }
 
-func (p *planner) cluster(ctx context.Context, at place.Place, old oldSide, now time.Time) (report.Cluster, error) {
+func (p *planner) cluster(ctx context.Context, at location, old oldSide, now time.Time) (report.Cluster, error) {
 	proposal := review.Proposal{Earlier: old.earlier, Options: p.options, Now: now}
 	var loading sync.WaitGroup
 	loading.Go(func() { proposal.Before = old.load() })
@@ -125,7 +125,7 @@ func (p *planner) cluster(ctx context.Context, at place.Place, old oldSide, now 
 	if err != nil {
 		return report.Cluster{}, err
 	}
-	if proposal.Facts = f.Facts; f.Source == render.FromInput {
+	if proposal.Facts = f.Facts; f.Source == decl.FromInput {
 		// An input describes all of a cluster but its nodes.
 		outer, err := p.outerFacts(ctx, at, declared)
 		if err != nil {
@@ -164,9 +164,9 @@ func (p *planner) post(ctx context.Context, plan *report.Plan) error {
 
 func (p *planner) verdict(plan *report.Plan) error {
 	dearest, pool := plan.Dearest()
-	limit := render.Action(p.maxAction.String())
+	limit := diff.Action(p.maxAction.String())
 	switch {
-	case dearest == render.Refused && dearest.Exceeds(limit):
+	case dearest == diff.Refused && dearest.Exceeds(limit):
 		return fmt.Errorf("the running nodes of pool %s would refuse this change", pool)
 	case plan.Err() != nil && p.output.String() == "text":
 		return errors.New("the new side has errors")

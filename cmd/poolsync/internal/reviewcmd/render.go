@@ -11,9 +11,9 @@ import (
 	"github.com/poolsync/poolsync/agent/review"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
-	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/outdir"
-	"github.com/poolsync/poolsync/cmd/poolsync/internal/reviewcmd/place"
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/record"
 )
 
 func renderCommand(in *inputs) *cobra.Command {
@@ -50,7 +50,7 @@ empty or an earlier output, and a failed render leaves it as it was.`,
 	return command
 }
 
-func (in *inputs) render(ctx context.Context, p place.Place, out string, manifests bool) error {
+func (in *inputs) render(ctx context.Context, p location, out string, manifests bool) error {
 	if err := mustExist(p); err != nil {
 		return err
 	}
@@ -68,9 +68,9 @@ func (in *inputs) render(ctx context.Context, p place.Place, out string, manifes
 	}
 	if manifests {
 		// They hold the pull secret.
-		err = outdir.Replace(out, 0o600, func(write outdir.WriteFunc) error { return render.Manifests(result, write) })
+		err = replaceOutput(out, 0o600, func(write writeFunc) error { return record.Manifests(result, write) })
 	} else {
-		err = outdir.Replace(out, 0o644, func(write outdir.WriteFunc) error { return writeTree(result, write) })
+		err = replaceOutput(out, 0o644, func(write writeFunc) error { return writeTree(result, write) })
 	}
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (in *inputs) render(ctx context.Context, p place.Place, out string, manifes
 }
 
 // renderOrReport renders, and prints the findings to standard error.
-func (in *inputs) renderOrReport(ctx context.Context, p place.Place, declared *render.Declarations) (*render.Result, facts, error) {
+func (in *inputs) renderOrReport(ctx context.Context, p location, declared *decl.Declarations) (*render.Result, facts, error) {
 	f, err := in.facts(ctx, p, declared)
 	if err != nil {
 		return nil, f, err
@@ -96,20 +96,20 @@ func (in *inputs) renderOrReport(ctx context.Context, p place.Place, declared *r
 }
 
 // checkOutput refuses a folder that could not be written, before any work is done.
-func checkOutput(p place.Place, out string) error {
-	path, _, err := place.Resolve(out)
+func checkOutput(p location, out string) error {
+	path, _, err := resolvePath(out)
 	if err != nil {
 		return fmt.Errorf("--out: %w", err)
 	}
-	if _, inside := place.Within(path, p.Path()); inside && p.Given != standardInput {
+	if _, inside := pathWithin(path, p.Path()); inside && p.Given != standardInput {
 		return fmt.Errorf("--out %s holds the declarations themselves; give another folder", out)
 	}
-	_, err = outdir.Earlier(out)
+	_, err = earlierOutput(out)
 	return err
 }
 
-func writeTree(result *render.Result, write outdir.WriteFunc) error {
-	files, err := render.Tree(result, render.TreeOptions{})
+func writeTree(result *render.Result, write writeFunc) error {
+	files, err := record.Write(result, record.Options{})
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/load"
 	"github.com/poolsync/poolsync/test/sandbox/gitserver"
 )
 
@@ -20,7 +21,7 @@ type Source struct {
 	// Path is where the directory is in the commit: the agent's --path.
 	Path string
 
-	objects []*render.Object
+	objects []*decl.Object
 }
 
 // Read loads a directory. The commit's root is as far up as its bases lie.
@@ -37,7 +38,7 @@ func Read(dir string) (*Source, error) {
 	}
 	start := path.Join(".", filepath.ToSlash(absolute))
 	disk := &recorder{ReadLinkFS: os.DirFS("/").(fs.ReadLinkFS), files: map[string]string{}, links: map[string]string{}}
-	declarations := render.Load(disk, start)
+	declarations := load.Load(disk, start)
 	for i := range declarations.Findings {
 		declarations.Findings[i].File = path.Join("/", declarations.Findings[i].File)
 	}

@@ -14,7 +14,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/test/sandbox"
 )
 
@@ -55,7 +55,7 @@ func Start(ctx context.Context, p Plan, source *Source) (*sandbox.Sandbox, error
 		Pods:  true, RebootTime: p.RebootTime, StockDelay: p.StockDelay,
 		Stock: p.Mode == Alongside,
 		// A source with a ControllerConfig describes the whole cluster itself.
-		Installed: !slices.ContainsFunc(source.objects, func(o *render.Object) bool { return o.Kind == render.KindControllerConfig }),
+		Installed: !slices.ContainsFunc(source.objects, func(o *decl.Object) bool { return o.Kind == decl.KindControllerConfig }),
 	}
 	if o.Stock && p.Adoptable {
 		var documents []string
@@ -75,9 +75,9 @@ func Start(ctx context.Context, p Plan, source *Source) (*sandbox.Sandbox, error
 	return s, nil
 }
 
-func addCustomNodes(ctx context.Context, s *sandbox.Sandbox, objects []*render.Object, count int) error {
+func addCustomNodes(ctx context.Context, s *sandbox.Sandbox, objects []*decl.Object, count int) error {
 	for _, object := range objects {
-		if object.Kind != render.KindPool || object.Name == "master" || object.Name == "worker" {
+		if object.Kind != decl.KindPool || object.Name == "master" || object.Name == "worker" {
 			continue
 		}
 		var pool mcfgv1.MachineConfigPool

@@ -1,0 +1,99 @@
+package kube
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolsync/poolsync/internal/decl"
+)
+
+const (
+	eventQueueSize  = 256
+	maxEventMessage = 1000
+	eventFlushTime  = 3 * time.Second
+)
+
+// Events writes Kubernetes events without ever holding up the caller. Unlike
+// client-go's recorder it can be flushed, which a single sync needs.
+type Events struct {
+	client *Client
+	queue  chan *corev1.Event
+	done   chan struct{}
+	cancel context.CancelFunc
+}
+
+// StartEvents starts the writer. Close ends it.
+func (c *Client) StartEvents() *Events {
+	ctx, cancel := context.WithCancel(context.Background())
+	events := &Events{client: c, queue: make(chan *corev1.Event, eventQueueSize), done: make(chan struct{}), cancel: cancel}
+	go func() {
+		defer close(events.done)
+		for event := range events.queue {
+			if _, err := c.core.Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{}); err != nil {
+				c.log.Debug().Err(err).Str("reason", event.Reason).Msg("an event was not stored")
+			}
+		}
+	}()
+	return events
+}
+
+// Close writes what is queued, for a few seconds at most.
+func (e *Events) Close() {
+	close(e.queue)
+	defer e.cancel()
+	defer time.AfterFunc(eventFlushTime, e.cancel).Stop()
+	<-e.done
+}
+
+// Event is something that happened to an object.
+type Event struct {
+	Reason, Message string
+	Warning         bool
+}
+
+// OnObject reports on an object of a kind that a render reads.
+func (e *Events) OnObject(ref decl.Ref, uid types.UID, event Event) {
+	e.add(corev1.ObjectReference{APIVersion: mustKind(ref.Kind).APIVersion(), Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, UID: uid}, event)
+}
+
+// OnNode reports on a node. Its name stands in for its UID, as with the kubelet's events.
+func (e *Events) OnNode(name string, event Event) {
+	e.add(corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: name, UID: types.UID(name)}, event)
+}
+
+// OnSync reports on a sync as a whole, at the ConfigMap that holds the state.
+func (e *Events) OnSync(event Event) {
+	e.add(corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: e.client.namespace, Name: stateName}, event)
+}
+
+func (e *Events) add(object corev1.ObjectReference, event Event) {
+	now := metav1.Now()
+	stored := &corev1.Event{
+		// The API server wants events on cluster-wide objects in "default".
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: Manager + "-", Namespace: metav1.NamespaceDefault},
+		InvolvedObject: object,
+		Type:           corev1.EventTypeNormal,
+		Reason:         event.Reason,
+		Message:        strings.ToValidUTF8(event.Message[:min(len(event.Message), maxEventMessage)], ""),
+		Source:         corev1.EventSource{Component: Manager},
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
+	if object.Namespace == e.client.namespace {
+		stored.Namespace = object.Namespace
+	} else {
+		// Our role reaches no other namespace.
+		stored.InvolvedObject.Namespace = ""
+	}
+	if event.Warning {
+		stored.Type = corev1.EventTypeWarning
+	}
+	select {
+	case e.queue <- stored:
+	default:
+	}
+}

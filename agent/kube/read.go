@@ -1,0 +1,83 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/poolsync/poolsync/internal/decl"
+)
+
+// at points a request at a kind, and at one object if ref has a name.
+func at(request *rest.Request, ref decl.Ref) *rest.Request {
+	resource := mustKind(ref.Kind).Resource
+	request = request.AbsPath("apis", resource.Group, resource.Version).NamespaceIfScoped(ref.Namespace, ref.Namespace != "").Resource(resource.Resource)
+	if ref.Name != "" {
+		request = request.Name(ref.Name)
+	}
+	return request
+}
+
+// send gives the body of the answer, or the server's own error.
+func send(ctx context.Context, request *rest.Request) ([]byte, error) {
+	result := request.Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	return result.Raw()
+}
+
+func (c *Client) list(ctx context.Context, kind decl.Kind) ([]*Live, error) {
+	var objects []*Live
+	for next := ""; ; {
+		data, err := send(ctx, at(c.raw.Get(), decl.Ref{Kind: kind.Name}).Param("limit", "100").Param("continue", next))
+		if err != nil {
+			return nil, err
+		}
+		var page struct {
+			Metadata metav1.ListMeta   `json:"metadata"`
+			Items    []json.RawMessage `json:"items"`
+		}
+		if err := json.Unmarshal(data, &page); err != nil {
+			return nil, err
+		}
+		for _, item := range page.Items {
+			live, err := parseLive(kind.Name, item)
+			if err != nil {
+				return nil, err
+			}
+			if live.Rendered() {
+				live.JSON = nil
+			}
+			objects = append(objects, live)
+		}
+		if next = page.Metadata.Continue; next == "" {
+			return objects, nil
+		}
+	}
+}
+
+// Get reads one object whole. It gives nil if there is none.
+func (c *Client) Get(ctx context.Context, ref decl.Ref) (*Live, error) {
+	data, err := send(ctx, at(c.raw.Get(), ref))
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", ref, err)
+	}
+	return parseLive(ref.Kind, data)
+}
+
+// Config reads one MachineConfig. It gives nil if there is none.
+func (c *Client) Config(ctx context.Context, name string) (*mcfgv1.MachineConfig, error) {
+	live, err := c.Get(ctx, decl.ConfigRef(name))
+	if live == nil {
+		return nil, err
+	}
+	return Decode[mcfgv1.MachineConfig](live)
+}

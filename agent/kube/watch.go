@@ -1,0 +1,167 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/pace"
+	"github.com/poolsync/poolsync/rollout"
+)
+
+// Watch is a live view of a cluster, which both loops read.
+type Watch struct {
+	*Client
+	// RolloutChanged is raised when something that a rollout observes changes.
+	RolloutChanged pace.Signal
+	// InputChanged is raised when something that a sync reads or enforces changes.
+	InputChanged pace.Signal
+
+	nodes  *mirror[*rollout.Node]
+	pools  *mirror[*WatchedPool]
+	stored *mirror[*storedState]
+	surroundings
+
+	followed []follower
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+	// storing keeps this process's own updates of the state from colliding.
+	storing sync.Mutex
+}
+
+type follower interface {
+	name() string
+	load(context.Context) error
+	follow(context.Context, zerolog.Logger)
+	current() bool
+}
+
+// Watch reads the cluster, and follows it until Close. With inputs, it also
+// follows all that a render reads.
+func (c *Client) Watch(ctx context.Context, inputs bool) (*Watch, error) {
+	w := &Watch{Client: c, RolloutChanged: pace.NewSignal(), InputChanged: pace.NewSignal()}
+	w.nodes = add(w, sourceOf("nodes", "", c.core.Nodes()), trimNode, (*rollout.Node).Same, w.RolloutChanged)
+	w.pools = add(w, w.custom(poolResource, ""), trimPool, (*WatchedPool).same, w.RolloutChanged)
+	w.stored = add(w, sourceOf("configmaps", stateName, c.core.ConfigMaps(c.namespace)), trimState, (*storedState).same, w.RolloutChanged, w.InputChanged)
+	w.watchSurroundings()
+	if inputs {
+		w.watchInputs()
+	}
+
+	loading, loadCtx := errgroup.WithContext(ctx)
+	for _, followed := range w.followed {
+		loading.Go(func() error {
+			if err := followed.load(loadCtx); err != nil {
+				return fmt.Errorf("listing %s: %w", followed.name(), err)
+			}
+			return nil
+		})
+	}
+	if err := loading.Wait(); err != nil {
+		return nil, err
+	}
+	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
+	for _, followed := range w.followed {
+		w.running.Go(func() { followed.follow(ctx, c.log) })
+	}
+	return w, nil
+}
+
+// Close ends the watches and waits for them.
+func (w *Watch) Close() {
+	w.stop()
+	w.running.Wait()
+}
+
+func add[T any](w *Watch, from source, trim func(runtime.Object) T, same func(a, b T) bool, signals ...pace.Signal) *mirror[T] {
+	m := &mirror[T]{source: from, trim: trim, same: same, changed: func() {
+		for _, signal := range signals {
+			signal.Raise()
+		}
+	}}
+	w.followed = append(w.followed, m)
+	return m
+}
+
+func (w *Watch) custom(resource schema.GroupVersionResource, name string) source {
+	return sourceOf(resource.Resource, name, w.dynamic.Resource(resource))
+}
+
+// typed converts a custom resource. The server has checked it against the same
+// schema, so a field that still does not fit is left empty.
+func typed[T any](object runtime.Object) *T {
+	value := new(T)
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.(*unstructured.Unstructured).Object, value)
+	return value
+}
+
+func equal[T any](a, b T) bool { return reflect.DeepEqual(a, b) }
+
+func trimNode(object runtime.Object) *rollout.Node { return rollout.ObserveNode(object.(*corev1.Node)) }
+
+func (w *Watch) watchInputs() {
+	for _, kind := range decl.Kinds {
+		add(w, sourceOf(kind.Resource.Resource, "", w.metadata.Resource(kind.Resource)), func(object runtime.Object) string {
+			return stamp(kind.Name, &object.(*metav1.PartialObjectMetadata).ObjectMeta)
+		}, equal, w.InputChanged)
+	}
+	secrets := w.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(pullSecretNamespace)
+	add(w, sourceOf("the pull secret", pullSecretName, secrets), func(object runtime.Object) string {
+		return object.(metav1.Object).GetResourceVersion()
+	}, equal, w.InputChanged)
+}
+
+// CutOff says that a watch is broken, so the view may be out of date.
+func (w *Watch) CutOff() bool {
+	return slices.ContainsFunc(w.followed, func(followed follower) bool { return !followed.current() })
+}
+
+// Nodes gives all nodes, by name.
+func (w *Watch) Nodes() []*rollout.Node { return w.nodes.all() }
+
+// Node gives one node, or nil.
+func (w *Watch) Node(name string) *rollout.Node {
+	node, _ := w.nodes.get(name)
+	return node
+}
+
+// Pools gives all pools, by name.
+func (w *Watch) Pools() []*WatchedPool { return w.pools.all() }
+
+// Pool gives one pool, or nil.
+func (w *Watch) Pool(name string) *WatchedPool {
+	pool, _ := w.pools.get(name)
+	return pool
+}
+
+// PoolObjects gives the pools as their API type.
+func (w *Watch) PoolObjects() []*mcfgv1.MachineConfigPool {
+	var objects []*mcfgv1.MachineConfigPool
+	for _, pool := range w.Pools() {
+		objects = append(objects, pool.MachineConfigPool)
+	}
+	return objects
+}
+
+// Refresh reads the pools and the disruption policy afresh, so that a rollout
+// cannot meet a new target with the rules from before it.
+func (w *Watch) Refresh(ctx context.Context) error {
+	for _, followed := range []follower{w.pools, w.disruptionPolicy} {
+		if err := followed.load(ctx); err != nil {
+			return fmt.Errorf("listing %s: %w", followed.name(), err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,243 @@
+// Package state defines what poolsync stores in a cluster: all that the
+// cluster's own objects cannot show. It does no input or output.
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/rollout"
+)
+
+// Format is the version of all that is stored. A release reads its own format
+// and every earlier one.
+const Format = 1
+
+// Mode says who renders and who drains.
+type Mode string
+
+// The modes. Auto is only ever asked for, never stored.
+const (
+	Auto      Mode = "auto"
+	Direct    Mode = "direct"
+	Alongside Mode = "alongside"
+)
+
+// State is the memory of the two loops.
+type State struct {
+	Format int  `json:"format"`
+	Mode   Mode `json:"mode,omitempty"`
+	// Source identifies the repository and path that the revisions came from.
+	Source string `json:"source,omitempty"`
+	// OwnTemplates is set once the base came from --templates, so that a
+	// forgotten flag cannot swap it for the embedded one.
+	OwnTemplates bool `json:"ownTemplates,omitempty"`
+
+	// Applied is the last good revision, which stays enforced.
+	Applied *Revision `json:"applied,omitempty"`
+	// Applying stands from before the first write of a sync until after its last.
+	Applying *Applying `json:"applying,omitempty"`
+	// Finished is the revision of the last rollout that ended. Giving up a hold puts it back.
+	Finished *Revision `json:"finished,omitempty"`
+	// Problem says why the newest commit is not the applied one.
+	Problem *Problem `json:"problem,omitempty"`
+	// Rejected is what the cluster refused halfway. It is not tried again by itself.
+	Rejected *Rejection `json:"rejected,omitempty"`
+	// PruneConfirmed is a commit, or its first digits, that may remove most of what we manage.
+	PruneConfirmed string `json:"pruneConfirmed,omitempty"`
+	// Retiring names the pools that left Git and wait for their nodes to leave.
+	Retiring []string `json:"retiring,omitempty"`
+
+	// Mismatches holds the pools whose stock render differs from ours.
+	Mismatches map[string]Mismatch `json:"mismatches,omitempty"`
+	// Trusted holds a digest of each stock generated MachineConfig as last
+	// verified. Only those may be taken for the stock controller's lag.
+	Trusted map[string]string `json:"trusted,omitempty"`
+	// Handback is set from a release until we take the pools again.
+	Handback *Handback `json:"handback,omitempty"`
+
+	Rollout rollout.State `json:"rollout"`
+	// Seen is what only a running agent can find out, kept for status.
+	Seen Seen `json:"seen,omitzero"`
+}
+
+// Revision is a set of declarations and the commit that it came from.
+type Revision struct {
+	// Commit is empty for the cluster as we found it.
+	Commit string `json:"commit,omitempty"`
+	// Digest names the stored declarations.
+	Digest string    `json:"digest"`
+	Time   time.Time `json:"time,omitzero"`
+}
+
+// Applying marks a sync that has begun to write.
+type Applying struct {
+	Revision Revision `json:"revision"`
+	// Undo restores what stood before, objects that we are adopting included.
+	Undo Revision `json:"undo"`
+	// Undoing is set once the cluster has rejected the commit, and Revision is what puts things back.
+	Undoing bool      `json:"undoing,omitempty"`
+	Since   time.Time `json:"since"`
+	// Changing are the objects whose spec this sync changes.
+	Changing []decl.Ref `json:"changing,omitempty"`
+	// Holds are the pools that it pauses.
+	Holds []string `json:"holds,omitempty"`
+}
+
+// Reason is the stable code of a Problem.
+type Reason string
+
+// The reasons for which a commit is not applied.
+const (
+	SourceUnavailable Reason = "source-unavailable"
+	Unverified        Reason = "unverified-commit"
+	Invalid           Reason = "invalid-commit"
+	Conflict          Reason = "ownership-conflict"
+	NeedsAdopt        Reason = "needs-adopt"
+	NeedsConfirmation Reason = "prune-needs-confirmation"
+	Rejected          Reason = "rejected"
+	SyncFailed        Reason = "sync-failed"
+	HandbackFailed    Reason = "handback-failed"
+	ControlPlaneWaits Reason = "control-plane-waits"
+	UpgradeRunning    Reason = "upgrade-running"
+)
+
+// Problem is a commit that is not applied, and why.
+type Problem struct {
+	Commit  string    `json:"commit,omitempty"`
+	Reason  Reason    `json:"reason"`
+	Message string    `json:"message"`
+	Since   time.Time `json:"since"`
+	Until   time.Time `json:"until,omitzero"`
+	// Awaited holds the rendered name that each waiting control-plane pool would get.
+	Awaited map[string]string `json:"awaited,omitempty"`
+}
+
+// Waiting says that nothing is wrong: the commit only waits its turn.
+func (p *Problem) Waiting() bool {
+	return p.Reason == ControlPlaneWaits || p.Reason == UpgradeRunning
+}
+
+func (p *Problem) Error() string { return p.Message }
+
+// Rejection is a set of declarations that was applied and had to be put back.
+type Rejection struct {
+	Digest  string `json:"digest"`
+	Message string `json:"message"`
+}
+
+// Mismatch is a stock render that differs from ours.
+type Mismatch struct {
+	Ours  string `json:"ours"`
+	Stock string `json:"stock"`
+	Cause string `json:"cause"`
+	// Diff is decoded, with secrets withheld.
+	Diff string `json:"diff,omitempty"`
+	// Held is set if our pause keeps the stock render from the pool's nodes.
+	Held     bool `json:"held,omitempty"`
+	Approved bool `json:"approved,omitempty"`
+}
+
+// Handback is a person's release of the pools.
+type Handback struct {
+	// Commit was the newest when the pools were released. It is not applied again.
+	Commit string `json:"commit,omitempty"`
+	// Ready is set once the declarations are put back, so that the holds may lift.
+	Ready bool `json:"ready,omitempty"`
+}
+
+// Seen is what the rollout loop learned from outside the objects that it watches.
+type Seen struct {
+	// StuckDrains says, by node, what blocks its drain.
+	StuckDrains map[string]string `json:"stuckDrains,omitempty"`
+	// Gates holds each pool's last answer, without its time.
+	Gates map[string]rollout.Gate `json:"gates,omitempty"`
+	// EtcdLeader is the last one learned. LeaderUnknown says why none could be.
+	EtcdLeader    string `json:"etcdLeader,omitempty"`
+	LeaderUnknown string `json:"leaderUnknown,omitempty"`
+}
+
+// Blocked names the first held pool whose stock render awaits approval. While
+// there is one, no pool of that commit moves.
+func (s *State) Blocked() (pool string, blocked bool) {
+	for name, mismatch := range s.Mismatches {
+		if mismatch.Held && !mismatch.Approved && (pool == "" || name < pool) {
+			pool = name
+		}
+	}
+	return pool, pool != ""
+}
+
+// Digests names every set of declarations that must stay stored.
+func (s *State) Digests() []string {
+	var digests []string
+	revisions := []*Revision{s.Applied, s.Finished}
+	if s.Applying != nil {
+		revisions = append(revisions, &s.Applying.Revision, &s.Applying.Undo)
+	}
+	for _, revision := range revisions {
+		if revision != nil {
+			digests = append(digests, revision.Digest)
+		}
+	}
+	return digests
+}
+
+// Decode reads a stored state. No data is a cluster that we have never synced.
+func Decode(data []byte) (*State, error) {
+	stored := &State{Format: Format}
+	if len(data) == 0 {
+		return stored, nil
+	}
+	return stored, decode(data, stored)
+}
+
+// Encode gives the same bytes for the same state.
+func (s *State) Encode() ([]byte, error) { return json.MarshalIndent(s, "", " ") }
+
+// NewerFormatError is something that a later release stored.
+type NewerFormatError struct{ Format int }
+
+func (e *NewerFormatError) Error() string {
+	return fmt.Sprintf("it has format %d, but this release reads up to format %d: use a newer poolsync", e.Format, Format)
+}
+
+// decode looks at the format first, because a newer one may not fit our types.
+func decode(data []byte, into any) error {
+	var header struct {
+		Format int `json:"format"`
+	}
+	if err := json.Unmarshal(data, &header); err != nil {
+		return err
+	}
+	if header.Format > Format {
+		return &NewerFormatError{header.Format}
+	}
+	return json.Unmarshal(data, into)
+}
+
+// ShortCommit abbreviates a commit for a message.
+func ShortCommit(commit string) string { return commit[:min(len(commit), 8)] }
+
+// Awaited gives the rendered name that a waiting commit would give a control-plane pool, or "".
+func (s *State) Awaited(pool string) string {
+	if s.Problem == nil {
+		return ""
+	}
+	return s.Problem.Awaited[pool]
+}
+
+// NewestCommit is the latest that a sync has seen, applied or not.
+func (s *State) NewestCommit() string {
+	switch {
+	case s.Problem != nil && s.Problem.Commit != "":
+		return s.Problem.Commit
+	case s.Applying != nil:
+		return s.Applying.Revision.Commit
+	case s.Applied != nil:
+		return s.Applied.Commit
+	}
+	return ""
+}

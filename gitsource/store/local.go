@@ -1,0 +1,119 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"github.com/poolsync/poolsync/gitsource/remote"
+)
+
+// It builds on go-git's file formats and not on its storage, which cannot be
+// read in parallel, trips over others' lock files and half-written packs, and
+// updates refs without taking Git's locks.
+
+// ErrNoRepository means that a folder is not in a Git repository.
+var ErrNoRepository = remote.Permanentf("not a Git repository")
+
+// Local is an objects.Reader with refs.
+type Local struct {
+	*store
+	// Root is the work tree, or the repository's folder if it is bare.
+	Root string
+
+	gitDir    string // holds HEAD; a linked work tree has its own
+	commonDir string // holds objects and branches
+	bare      bool
+}
+
+// OpenLocal opens the repository whose work tree or Git folder is dir.
+func OpenLocal(dir string) (*Local, error) {
+	root, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(root); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: the folder does not exist", ErrNoRepository)
+	}
+	r := &Local{Root: root, gitDir: root}
+	if inside := filepath.Join(root, ".git"); exists(inside) {
+		r.gitDir = follow(inside, "gitdir:", inside)
+	}
+	r.commonDir = follow(filepath.Join(r.gitDir, "commondir"), "", r.gitDir)
+	if !exists(filepath.Join(r.gitDir, "HEAD")) || !exists(filepath.Join(r.commonDir, "objects")) {
+		return nil, ErrNoRepository
+	}
+	if err := r.readConfig(); err != nil {
+		return nil, err
+	}
+	r.store = newStore(filepath.Join(r.commonDir, "objects"))
+	return r, nil
+}
+
+// DiscoverLocal opens the repository around dir.
+func DiscoverLocal(dir string) (*Local, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		r, err := OpenLocal(dir)
+		if !errors.Is(err, ErrNoRepository) {
+			return r, err
+		}
+		parent := filepath.Dir(dir)
+		if parent == dir {
+			return nil, ErrNoRepository
+		}
+		dir = parent
+	}
+}
+
+// Shallow reports whether the repository lacks part of its history.
+func (r *Local) Shallow() bool { return exists(filepath.Join(r.commonDir, "shallow")) }
+
+func (r *Local) readConfig() error {
+	settings := config.New()
+	// What Git reads and go-git cannot is unlikely to be one of the three settings below.
+	if file, err := os.Open(filepath.Join(r.commonDir, "config")); err == nil {
+		_ = config.NewDecoder(file).Decode(settings)
+		file.Close()
+	}
+	extensions := settings.Section("extensions")
+	if format := extensions.Option("objectformat"); format != "" && format != "sha1" {
+		return remote.Permanentf("the repository uses %s object names, which are not supported", format)
+	}
+	if extensions.Option("refstorage") == "reftable" {
+		return remote.Permanentf("the repository keeps its refs in a reftable, which is not supported: run `git refs migrate --ref-format=files`")
+	}
+	bare := settings.Section("core").Option("bare")
+	r.bare = bare == "true" || (bare == "" && filepath.Base(r.commonDir) != ".git")
+	return nil
+}
+
+// follow returns the path that a file holds after prefix, or else fallback.
+func follow(file, prefix, fallback string) string {
+	content, err := os.ReadFile(file)
+	path, ok := strings.CutPrefix(string(content), prefix)
+	if err != nil || !ok {
+		return fallback
+	}
+	return relativeTo(filepath.Dir(file), strings.TrimSpace(path))
+}
+
+func relativeTo(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

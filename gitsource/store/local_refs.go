@@ -1,0 +1,125 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/poolsync/poolsync/gitsource/remote"
+)
+
+// maxSymbolicChain is Git's limit on refs that point at refs.
+const maxSymbolicChain = 5
+
+// Refs returns everything under refs/, and HEAD, by full name.
+func (r *Local) Refs() (map[string]Hash, error) {
+	// Loose refs come first, because Git packs a ref before it deletes the file.
+	values, err := r.looseRefs()
+	if err != nil {
+		return nil, fmt.Errorf("read the refs: %w", err)
+	}
+	packed, err := os.ReadFile(filepath.Join(r.commonDir, "packed-refs"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("read the refs: %w", err)
+	}
+	for line := range strings.Lines(string(packed)) {
+		hash, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if _, loose := values[name]; !loose && plumbing.IsHash(hash) {
+			values[name] = hash
+		}
+	}
+	refs := make(map[string]Hash, len(values))
+	for name, value := range values {
+		for range maxSymbolicChain {
+			if target, ok := strings.CutPrefix(value, "ref: "); ok {
+				value = values[target]
+			}
+		}
+		if plumbing.IsHash(value) {
+			refs[name] = plumbing.NewHash(value)
+		}
+	}
+	return refs, nil
+}
+
+func (r *Local) looseRefs() (map[string]string, error) {
+	values := map[string]string{"HEAD": readLine(filepath.Join(r.gitDir, "HEAD"))}
+	root := os.DirFS(r.commonDir)
+	err := fs.WalkDir(root, "refs", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !strings.HasSuffix(name, ".lock") {
+			var content []byte
+			if content, err = fs.ReadFile(root, name); err == nil {
+				values[name] = strings.TrimSpace(string(content))
+			}
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+	return values, err
+}
+
+// UpdateRef moves a branch from one commit (zero to create it) to another. It
+// takes the lock that Git takes, so it is safe beside `git push`.
+func (r *Local) UpdateRef(ref string, from, to Hash) error {
+	path := filepath.Join(r.commonDir, filepath.FromSlash(ref))
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	lock, err := os.OpenFile(path+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("the branch is locked: if no Git command is running, remove %s.lock", path)
+	}
+	if err != nil {
+		return err
+	}
+	if err = r.expect(ref, from); err == nil {
+		_, err = fmt.Fprintln(lock, to)
+	}
+	if err = cmp.Or(err, lock.Close()); err == nil {
+		err = os.Rename(lock.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(lock.Name())
+	}
+	return err
+}
+
+func (r *Local) expect(ref string, want Hash) error {
+	refs, err := r.Refs()
+	if err == nil && refs[ref] != want {
+		return errors.New("the branch has moved")
+	}
+	return err
+}
+
+// CheckWritable refuses a branch that a work tree has checked out, as Git
+// does: its files would look as if a person had undone our commit.
+func (r *Local) CheckWritable(ref string) error {
+	var heads []string
+	if !r.bare {
+		heads = append(heads, filepath.Join(r.commonDir, "HEAD"))
+	}
+	linked, _ := os.ReadDir(filepath.Join(r.commonDir, "worktrees"))
+	for _, entry := range linked {
+		heads = append(heads, filepath.Join(r.commonDir, "worktrees", entry.Name(), "HEAD"))
+	}
+	for _, head := range heads {
+		if readLine(head) == "ref: "+ref {
+			return remote.Permanentf("the branch is checked out in a work tree: switch that to another branch")
+		}
+	}
+	return nil
+}
+
+func readLine(path string) string {
+	content, _ := os.ReadFile(path)
+	return strings.TrimSpace(string(content))
+}

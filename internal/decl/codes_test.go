@@ -1,0 +1,82 @@
+package decl
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var update = flag.Bool("update", false, "rewrite the tables of docs/findings.md")
+
+const moduleRoot = "../.."
+
+// literalCode matches a finding that is given its code as text, and not from the table.
+var literalCode = regexp.MustCompile(`(?:\bdecl\.(?:Error|Warning|Note),\s+|\bseverity, |\b[Cc]ode\w*(?:, \w+)?(?::|\s+:?=) +|\bt\.fail\()"([a-z][a-z0-9-]*)"[,\n}]`)
+
+var definedAs = regexp.MustCompile(`(?m)^\t(Code\w+) += define\(\w+, "([^"]*)"`)
+
+func TestEveryCodeComesFromTheTableAndIsUsed(t *testing.T) {
+	var source strings.Builder
+	for _, dir := range []string{"internal", "render", "agent", "cmd", "rollout/policy"} {
+		err := filepath.WalkDir(filepath.Join(moduleRoot, dir), func(name string, _ fs.DirEntry, err error) error {
+			if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+				return err
+			}
+			data, err := os.ReadFile(name)
+			for _, match := range literalCode.FindAllSubmatch(data, -1) {
+				t.Errorf("%s spells out the code %s: take it from the table", name, match[1])
+			}
+			source.Write(data)
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	rows := definedAs.FindAllStringSubmatch(source.String(), -1)
+	if len(rows) != len(Definitions()) {
+		t.Errorf("found %d of the %d codes in the source", len(rows), len(Definitions()))
+	}
+	for _, row := range rows {
+		name, code := row[1], row[2]
+		if !regexp.MustCompile(`^[a-z]+(-[a-z]+)*$`).MatchString(code) {
+			t.Errorf("%q is not kebab-case", code)
+		}
+		if !regexp.MustCompile(`decl\.` + name + `\b`).MatchString(source.String()) {
+			t.Errorf("nothing gives the code %s", code)
+		}
+	}
+}
+
+func TestDocsListEveryCode(t *testing.T) {
+	const firstTable = "## Errors\n"
+	var tables strings.Builder
+	for i, severity := range []Severity{Error, Warning, Note} {
+		fmt.Fprintf(&tables, "\n## %s\n\n| Code | Meaning |\n|---|---|\n", []string{"Errors", "Warnings", "Notes"}[i])
+		for _, code := range Definitions() {
+			if code.Severity == severity {
+				fmt.Fprintf(&tables, "| `%s` | %s |\n", code.Code, code.Summary)
+			}
+		}
+	}
+	name := filepath.Join(moduleRoot, "docs/findings.md")
+	page, err := os.ReadFile(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	prose, _, _ := strings.Cut(string(page), "\n"+firstTable)
+	want := prose + tables.String()
+	if *update {
+		err = os.WriteFile(name, []byte(want), 0o644)
+	} else if string(page) != want {
+		t.Error("docs/findings.md does not list the catalogue; run this test with -update")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,59 @@
+package decl
+
+import mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+// FactSource says where facts came from, and so how far names can be trusted.
+type FactSource string
+
+// The sources of facts, best first.
+const (
+	FromInput    FactSource = "input"
+	FromCluster  FactSource = "cluster"
+	FromBranch   FactSource = "branch"
+	FromDefaults FactSource = "defaults"
+)
+
+// Facts are what a render needs to know about a cluster beside the declarations.
+type Facts struct {
+	Source FactSource
+
+	// Objects are the cluster's objects less what poolsync put there. A
+	// declared pool or singleton lies over its namesake, and any other
+	// declaration replaces it. Of the MachineConfigs that a controller made,
+	// only the stock base is here.
+	Objects []*Object
+
+	// PullSecret is the docker config JSON.
+	PullSecret []byte
+
+	// Suffixes holds the name suffix that each KubeletConfig and
+	// ContainerRuntimeConfig has on the cluster, where it has one.
+	Suffixes map[Ref]string
+
+	// Current is the rendered MachineConfig that each pool's nodes are on. A
+	// pool that was never rendered has none.
+	Current map[string]*mcfgv1.MachineConfig
+
+	// Nodes counts each pool's nodes. A missing pool's count is unknown.
+	Nodes map[string]int
+
+	// Stock is set when the stock controller renders. A render then predicts
+	// what that controller will settle on, lag included.
+	Stock *Stock
+}
+
+// Stock is the history of the stock controller, which rewrites a generated
+// MachineConfig only on certain changes.
+type Stock struct {
+	// Generated are its 97-, 98- and 99- MachineConfigs as they stand.
+	Generated []*Object
+	// Fresh names those of them that it has rewritten since they were last
+	// checked. They hold no history, so they are predicted from scratch.
+	Fresh []string
+	// Seen are the KubeletConfigs, ContainerRuntimeConfigs and the config Node
+	// as they stand, whole, and whoever owns them.
+	Seen []*Object
+	// Changing are objects whose spec is being changed, so that Seen may
+	// already hold a spec on which the controller has yet to act.
+	Changing []Ref
+}

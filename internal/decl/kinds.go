@@ -1,0 +1,105 @@
+package decl
+
+import "k8s.io/apimachinery/pkg/runtime/schema"
+
+// The kinds that poolsync reads.
+const (
+	KindPool                     = "MachineConfigPool"
+	KindMachineConfig            = "MachineConfig"
+	KindKubeletConfig            = "KubeletConfig"
+	KindContainerRuntimeConfig   = "ContainerRuntimeConfig"
+	KindControllerConfig         = "ControllerConfig"
+	KindImage                    = "Image"
+	KindImageDigestMirrorSet     = "ImageDigestMirrorSet"
+	KindImageTagMirrorSet        = "ImageTagMirrorSet"
+	KindImageContentSourcePolicy = "ImageContentSourcePolicy"
+	KindClusterImagePolicy       = "ClusterImagePolicy"
+	KindImagePolicy              = "ImagePolicy"
+	KindNode                     = "Node"
+	KindMachineConfiguration     = "MachineConfiguration"
+	KindFeatureGate              = "FeatureGate"
+	KindAPIServer                = "APIServer"
+)
+
+// Kind describes one kind of object that a render reads.
+type Kind struct {
+	Name       string
+	Resource   schema.GroupVersionResource
+	Namespaced bool
+	// Singleton kinds have one object, named "cluster".
+	Singleton bool
+	// ReadOnly kinds count in a render, but are never written to a cluster.
+	ReadOnly bool
+	// Partial says that a declaration sets only the fields that it names. Of any
+	// other kind it replaces the whole spec.
+	Partial bool
+	// Reach says how an object finds the pools whose render it takes part in.
+	Reach Reach
+	// Lags says that the stock controller acts on an object only when its spec changes.
+	Lags bool
+	// Reports says that the stock controller puts its verdict on an object into the object's status.
+	Reports bool
+}
+
+// Reach is a way for an object to find its pools.
+type Reach int
+
+// The ways.
+const (
+	// EveryPool is for the settings of the whole cluster.
+	EveryPool Reach = iota
+	// ByOwnLabels reaches the pools whose machineConfigSelector matches the object.
+	ByOwnLabels
+	// ByPoolSelector reaches the pools that its machineConfigPoolSelector matches, and those built on them.
+	ByPoolSelector
+	// ByName is a pool's: it reaches itself, and the pools built on it.
+	ByName
+	// NoRender is for what sets the cost of changes, but is in no render.
+	NoRender
+)
+
+// APIVersion gives the value of an object's apiVersion field.
+func (k Kind) APIVersion() string { return k.Resource.GroupVersion().String() }
+
+var (
+	machineConfigV1  = schema.GroupVersion{Group: "machineconfiguration.openshift.io", Version: "v1"}
+	configV1         = schema.GroupVersion{Group: "config.openshift.io", Version: "v1"}
+	operatorV1       = schema.GroupVersion{Group: "operator.openshift.io", Version: "v1"}
+	operatorV1alpha1 = schema.GroupVersion{Group: "operator.openshift.io", Version: "v1alpha1"}
+)
+
+// Kinds lists every kind in the order of applying: pools come before the
+// objects that select them, which the stock controller would otherwise fail.
+var Kinds = []Kind{
+	{Name: KindControllerConfig, Resource: machineConfigV1.WithResource("controllerconfigs")},
+	{Name: KindPool, Resource: machineConfigV1.WithResource("machineconfigpools"), Partial: true, Reach: ByName},
+	{Name: KindMachineConfiguration, Resource: operatorV1.WithResource("machineconfigurations"), Singleton: true, Partial: true, Reach: NoRender},
+	{Name: KindNode, Resource: configV1.WithResource("nodes"), Singleton: true, Partial: true, Lags: true},
+	{Name: KindMachineConfig, Resource: machineConfigV1.WithResource("machineconfigs"), Reach: ByOwnLabels},
+	{Name: KindKubeletConfig, Resource: machineConfigV1.WithResource("kubeletconfigs"), Reach: ByPoolSelector, Lags: true, Reports: true},
+	{Name: KindContainerRuntimeConfig, Resource: machineConfigV1.WithResource("containerruntimeconfigs"), Reach: ByPoolSelector, Lags: true, Reports: true},
+	{Name: KindImageDigestMirrorSet, Resource: configV1.WithResource("imagedigestmirrorsets")},
+	{Name: KindImageTagMirrorSet, Resource: configV1.WithResource("imagetagmirrorsets")},
+	{Name: KindImageContentSourcePolicy, Resource: operatorV1alpha1.WithResource("imagecontentsourcepolicies")},
+	{Name: KindImage, Resource: configV1.WithResource("images"), Singleton: true, Partial: true},
+	{Name: KindClusterImagePolicy, Resource: configV1.WithResource("clusterimagepolicies")},
+	{Name: KindImagePolicy, Resource: configV1.WithResource("imagepolicies"), Namespaced: true},
+	{Name: KindFeatureGate, Resource: configV1.WithResource("featuregates"), Singleton: true, Partial: true, ReadOnly: true},
+	{Name: KindAPIServer, Resource: configV1.WithResource("apiservers"), Singleton: true, Partial: true, ReadOnly: true},
+}
+
+// KindNamed finds a kind by its name.
+func KindNamed(name string) (Kind, bool) {
+	for _, kind := range Kinds {
+		if kind.Name == name {
+			return kind, true
+		}
+	}
+	return Kind{}, false
+}
+
+// KindOf describes the kind of an object that has been read, and so is of a known kind.
+func KindOf(ref Ref) Kind {
+	kind, _ := KindNamed(ref.Kind)
+	return kind
+}

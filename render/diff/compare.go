@@ -1,0 +1,112 @@
+package diff
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/ignition"
+	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/merge"
+	"github.com/poolsync/poolsync/render/withhold"
+)
+
+// version is one of the two rendered MachineConfigs of a comparison.
+type version struct {
+	Config   *mcfgv1.MachineConfig
+	Ignition *igntypes.Config
+	// Veil is nil if no contents are to be shown.
+	Veil func() *withhold.Filter
+}
+
+type comparison struct {
+	before, after version
+	policy        *Policy
+	objects       []*decl.Object
+	changes       []Change
+}
+
+func (c *comparison) shows() bool { return c.after.Veil != nil }
+
+func (c *comparison) run() []Change {
+	c.files()
+	c.units()
+	c.system()
+	c.users()
+	c.sections()
+	c.refusals()
+	return c.changes
+}
+
+// Configs compares two rendered MachineConfigs. With a veil, the changes also
+// hold the contents that it lets through.
+func Configs(before, after *mcfgv1.MachineConfig, objects []*decl.Object, cover *withhold.Filter) (*Difference, error) {
+	policy, err := newPolicy(objects)
+	if err != nil {
+		return nil, err
+	}
+	c := comparison{before: version{Config: before}, after: version{Config: after}, policy: policy, objects: objects}
+	for _, v := range []*version{&c.before, &c.after} {
+		if v.Ignition, err = Parse(v.Config); err != nil {
+			return nil, err
+		}
+		if cover != nil {
+			v.Veil = func() *withhold.Filter { return cover }
+		}
+	}
+	difference := newDifference(c.run())
+	return &difference, nil
+}
+
+// Parse gives a MachineConfig's Ignition config, which is empty if it has none.
+func Parse(config *mcfgv1.MachineConfig) (*igntypes.Config, error) {
+	if len(config.Spec.Config.Raw) == 0 || string(config.Spec.Config.Raw) == "null" {
+		return &igntypes.Config{}, nil
+	}
+	// Valid configs can merge into an invalid one, which is to be refused, not left unread.
+	var merged igntypes.Config
+	if json.Unmarshal(config.Spec.Config.Raw, &merged) == nil && merged.Ignition.Version == ignition.Version {
+		return &merged, nil
+	}
+	parsed, err := ignition.Parse(config.Spec.Config.Raw)
+	if err != nil {
+		return nil, fmt.Errorf("reading MachineConfig/%s: %w", config.Name, err)
+	}
+	return parsed, nil
+}
+
+// Standing gives the current renders of next's pools as a result.
+func Standing(facts *decl.Facts, next *render.Result) (*render.Result, error) {
+	if len(facts.Current) == 0 {
+		return nil, errors.New("the facts hold no current render")
+	}
+	standing := &render.Result{Facts: next.Facts}
+	for _, pool := range next.Pools {
+		current := facts.Current[pool.Object.Name]
+		if current == nil {
+			continue
+		}
+		config, err := Parse(current)
+		if err != nil {
+			return nil, err
+		}
+		if facts.Source == decl.FromBranch {
+			// Next's names are provisional, so only contents can tell that nothing differs.
+			if difference, err := Configs(current, pool.Rendered, next.Objects, nil); err == nil && len(difference.Changes) == 0 {
+				standing.Pools = append(standing.Pools, pool)
+				continue
+			}
+		}
+		// Of a live render, only what next also holds may be shown. A recorded one is public.
+		inputs := pool.Inputs
+		if facts.Source == decl.FromBranch {
+			inputs = []*merge.Input{{Class: merge.GeneratedInput, Config: current, Ignition: config}}
+		}
+		standing.Pools = append(standing.Pools, &render.PoolRender{Object: pool.Object, Rendered: current, Ignition: config, Inputs: inputs})
+	}
+	return standing, nil
+}

@@ -1,0 +1,56 @@
+package export
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/document"
+	"github.com/poolsync/poolsync/internal/mco"
+)
+
+var renderedName = regexp.MustCompile(`^rendered-.+-[0-9a-f]{32}$`)
+
+// isFact says whether an object describes the cluster or comes out of a render.
+func isFact(kind decl.Kind, object *decl.Object) bool {
+	switch {
+	case kind.ReadOnly || kind.Name == decl.KindControllerConfig:
+		return true
+	case kind.Singleton:
+		return object.Name != "cluster"
+	case kind.Name == decl.KindMachineConfig:
+		return object.Annotations[mco.ControllerVersionAnnotation] != "" || renderedName.MatchString(object.Name)
+	}
+	return false
+}
+
+func isBuiltInPool(object *decl.Object) bool {
+	return object.Kind == decl.KindPool && mco.IsBuiltIn(object.Name)
+}
+
+// operatorMarks are the starts of labels and annotations that operators put on
+// objects for which they set no owner reference.
+var operatorMarks = []struct{ prefix, operator string }{
+	{"tuned.openshift.io/", "the Node Tuning Operator"},
+	{"performance.openshift.io/", "the Node Tuning Operator"},
+	{"performanceprofile.openshift.io/", "the Node Tuning Operator"},
+	{"compliance.openshift.io/", "the Compliance Operator"},
+	{"include.release.openshift.io/", "the OpenShift release"},
+	{"olm.owner", "an operator that OLM installed"},
+}
+
+// operatorOf names what made an object, or gives "" if a person did.
+func operatorOf(object *decl.Object, content fields) string {
+	if kind := document.Get[string](content, "metadata", "ownerReferences", "0", "kind"); kind != "" {
+		return kind + " " + document.Get[string](content, "metadata", "ownerReferences", "0", "name")
+	}
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(object.Labels)), maps.Keys(object.Annotations))
+	for _, mark := range operatorMarks {
+		if slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, mark.prefix) }) {
+			return mark.operator
+		}
+	}
+	return ""
+}

@@ -1,0 +1,170 @@
+package generate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	configv1 "github.com/openshift/api/config/v1"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/ignition"
+	"github.com/poolsync/poolsync/internal/mco"
+	"github.com/poolsync/poolsync/render/merge"
+	"github.com/poolsync/poolsync/templates"
+)
+
+// The files that the generators rewrite.
+const (
+	KubeletConf    = "/etc/kubernetes/kubelet.conf"
+	StorageConf    = "/etc/containers/storage.conf"
+	RegistriesConf = "/etc/containers/registries.conf"
+	PolicyJSON     = "/etc/containers/policy.json"
+)
+
+// Base is the start of every pool. A nil Base is one that failed: it has no
+// files, and why is reported already.
+type Base struct {
+	Inputs []*merge.Input
+	// Version is the generated-by-controller-version for all that is generated.
+	Version string
+	// NewTLS is set when the base stands for a TLS profile other than the declared one.
+	NewTLS *TLSSettings
+
+	scene *Run
+	// configsFor gives the configs in which to look for a file of a role.
+	configsFor func(role, path string) ([]*igntypes.Config, bool)
+}
+
+// BuildBase makes the base from the given tree, else from base MachineConfigs that
+// exist, else from the embedded tree. exported are those among the declarations.
+func BuildBase(s *Run, tree *templates.Tree, exported []*decl.Object) *Base {
+	apiServer, ok := DecodeSingleton[configv1.APIServer](s, decl.KindAPIServer)
+	if s.Controller == nil || !ok {
+		return nil
+	}
+	tls := ResolveTLS(apiServer.Value.Spec.TLSSecurityProfile)
+	existing := existingBase(s.Facts, exported)
+	b := &Base{scene: s, Version: mco.OwnVersion}
+	if len(existing) > 0 {
+		b.Version = ControllerVersion(existing[0])
+	}
+	if tree == nil && len(existing) > 0 {
+		ok = b.adopt(existing, tls)
+	} else {
+		ok = b.render(cmp.Or(tree, templates.Embedded()), tls)
+	}
+	if !ok {
+		return nil
+	}
+	return b
+}
+
+// existingBase picks the base MachineConfigs to trust. On a cluster that is only
+// a stock base. The rendered branch records the base that the agent used, whoever made it.
+func existingBase(facts *decl.Facts, exported []*decl.Object) []*decl.Object {
+	isUsable := IsBase
+	if facts.Source == decl.FromCluster {
+		isUsable = IsStockBase
+	}
+	known := slices.DeleteFunc(slices.Clone(facts.Objects), func(o *decl.Object) bool { return !isUsable(o) })
+	switch {
+	case facts.Source == decl.FromInput && len(exported) > 0,
+		facts.Source == decl.FromDefaults && isWhole(exported):
+		return exported
+	}
+	return slices.SortedFunc(slices.Values(known), func(a, b *decl.Object) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// isWhole tells an export of a cluster's base from a stray part of one.
+func isWhole(exported []*decl.Object) bool {
+	for _, role := range []string{mco.MasterPool, mco.WorkerPool} {
+		for _, name := range []string{"00-" + role, "01-" + role + "-container-runtime", "01-" + role + "-kubelet"} {
+			if !slices.ContainsFunc(exported, func(o *decl.Object) bool { return o.Name == name }) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// adopt takes MachineConfigs as they are.
+func (b *Base) adopt(existing []*decl.Object, tls TLSSettings) bool {
+	byRole := map[string][]*igntypes.Config{}
+	b.Inputs = InParallel(existing, func(o *decl.Object) *merge.Input { return ReadInput(b.scene, o, merge.BaseInput) })
+	if slices.Contains(b.Inputs, nil) {
+		return false
+	}
+	for _, input := range b.Inputs {
+		config := *input.Config
+		config.OwnerReferences = ControlledBy(b.scene.Controller.Ref)
+		input.Config, input.Causes = &config, []*decl.Object{b.scene.Controller.Object}
+		if role := input.Config.Labels[mco.RoleLabel]; input.Ignition != nil {
+			byRole[role] = append(byRole[role], input.Ignition)
+		}
+	}
+	b.configsFor = func(role, _ string) ([]*igntypes.Config, bool) { return byRole[role], true }
+	if old := liveTLS(b.scene.Facts); old.MinVersion != tls.MinVersion || !slices.Equal(old.Ciphers, tls.Ciphers) {
+		b.NewTLS = &tls
+	}
+	return true
+}
+
+func liveTLS(facts *decl.Facts) TLSSettings {
+	for _, object := range facts.Objects {
+		if object.Ref == (decl.Ref{Kind: decl.KindAPIServer, Name: mco.SingletonName}) {
+			if live, err := Unmarshal[configv1.APIServer](object.JSON); err == nil {
+				return ResolveTLS(live.Spec.TLSSecurityProfile)
+			}
+		}
+	}
+	return ResolveTLS(nil)
+}
+
+// File gives a file of a pool's base. It is false, and has reported why, if
+// there is none. Custom pools have the worker's.
+func (b *Base) File(pool, path string) ([]byte, bool) {
+	if b == nil {
+		return nil, false
+	}
+	candidates, ok := b.configsFor(templates.RoleDirectory(pool), path)
+	if !ok {
+		return nil, false
+	}
+	for _, config := range candidates {
+		if at := slices.IndexFunc(config.Storage.Files, func(f igntypes.File) bool { return f.Path == path }); at >= 0 {
+			contents, err := ignition.Contents(config.Storage.Files[at].Contents)
+			if err != nil {
+				b.Fault(pool, path, "cannot be read: "+err.Error())
+			}
+			return contents, err == nil
+		}
+	}
+	b.Fault(pool, path, "is missing")
+	return nil, false
+}
+
+// ContainerFiles are the files that the runtime and image generators start
+// from. Both need all three.
+type ContainerFiles struct {
+	Storage, Registries, Policy []byte
+}
+
+// ContainerFiles is File for the three.
+func (b *Base) ContainerFiles(pool string) (ContainerFiles, bool) {
+	storage, hasStorage := b.File(pool, StorageConf)
+	registries, hasRegistries := b.File(pool, RegistriesConf)
+	policy, hasPolicy := b.File(pool, PolicyJSON)
+	return ContainerFiles{storage, registries, policy}, hasStorage && hasRegistries && hasPolicy
+}
+
+// Fault reports what is wrong with a file of a pool's base. Pools that share
+// a base share the finding.
+func (b *Base) Fault(pool, path, what string) {
+	b.scene.Report(decl.Finding{
+		Severity: decl.Error, Code: decl.CodeBaseFile,
+		Message: fmt.Sprintf("%s in the base of role %s %s", path, templates.RoleDirectory(pool), what),
+		Fix:     "give a release's whole template tree with --templates, or all of the cluster's 00- and 01- MachineConfigs",
+	})
+}

@@ -1,0 +1,53 @@
+package generate
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
+)
+
+var (
+	renderedName = regexp.MustCompile(`^rendered-.+-[0-9a-f]{32}$`)
+	baseName     = regexp.MustCompile(`^(00-(master|worker|arbiter)|01-(master|worker|arbiter)-(kubelet|container-runtime))$`)
+)
+
+// ControllerVersion gives the build of the controller that made a MachineConfig, or "".
+func ControllerVersion(object *decl.Object) string {
+	if object.Kind != decl.KindMachineConfig {
+		return ""
+	}
+	return object.Annotations[mco.ControllerVersionAnnotation]
+}
+
+// IsRendered is true of a pool's merged MachineConfig.
+func IsRendered(object *decl.Object) bool {
+	return object.Kind == decl.KindMachineConfig && strings.HasPrefix(object.Name, "rendered-") &&
+		(ControllerVersion(object) != "" || renderedName.MatchString(object.Name) && object.Labels[mco.RoleLabel] == "")
+}
+
+// IsBase is true of a MachineConfig that a controller made from templates.
+func IsBase(object *decl.Object) bool {
+	return ControllerVersion(object) != "" && (baseName.MatchString(object.Name) || Owner(object).Kind == decl.KindControllerConfig)
+}
+
+// IsStockBase is true of a base that the stock controller made, or that took
+// the place of one and so carries its version.
+func IsStockBase(object *decl.Object) bool {
+	return IsBase(object) && ControllerVersion(object) != mco.OwnVersion
+}
+
+// Owner names the first owner of an object. It is zero if there is none.
+func Owner(object *decl.Object) decl.Ref {
+	var owned struct {
+		Metadata struct {
+			Owners []decl.Ref `json:"ownerReferences"`
+		} `json:"metadata"`
+	}
+	if json.Unmarshal(object.JSON, &owned) != nil || len(owned.Metadata.Owners) == 0 {
+		return decl.Ref{}
+	}
+	return owned.Metadata.Owners[0]
+}

@@ -1,0 +1,146 @@
+package generate
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	configv1 "github.com/openshift/api/config/v1"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
+	"github.com/poolsync/poolsync/internal/memo"
+)
+
+// Run is safe for concurrent use. A stage that lacks what it needs checks
+// what it can and makes nothing, without reporting the lack again.
+type Run struct {
+	Facts *decl.Facts
+	// Memo is never nil. SharedMemo is the same table if it outlives this
+	// render, and else nil: it is for what no render computes twice.
+	Memo, SharedMemo *memo.Table
+
+	// Controller and Gates are nil if they are missing or broken.
+	Controller *Typed[mcfgv1.ControllerConfig]
+	Gates      mco.Gates
+	// Inexact is set when the cluster does what a render does not model.
+	Inexact bool
+
+	byKind   map[string][]*decl.Object
+	mutex    sync.Mutex
+	findings decl.Findings
+}
+
+// NewRun sets the scene for objects that are sorted by kind and name.
+func NewRun(objects []*decl.Object, facts *decl.Facts, shared *memo.Table) *Run {
+	s := &Run{Facts: facts, Memo: shared, SharedMemo: shared, byKind: map[string][]*decl.Object{}}
+	if shared == nil {
+		s.Memo = &memo.Table{}
+	}
+	for _, object := range objects {
+		s.byKind[object.Kind] = append(s.byKind[object.Kind], object)
+	}
+	if object := s.require(decl.KindControllerConfig, mco.ControllerConfigName); object != nil {
+		s.Controller = Decode[mcfgv1.ControllerConfig](s, object)
+		s.warnInexact(checkRelease(object))
+	}
+	if object := s.require(decl.KindFeatureGate, mco.SingletonName); object != nil {
+		s.readGates(object)
+	}
+	return s
+}
+
+func (s *Run) require(kind, name string) *decl.Object {
+	if object := s.Named(kind, name); object != nil {
+		return object
+	}
+	subject := &decl.Object{Ref: decl.Ref{Kind: kind, Name: name}}
+	if misnamed := s.byKind[kind]; len(misnamed) > 0 {
+		subject = misnamed[0]
+	}
+	s.Report(subject.Finding(decl.Error, decl.CodeMissingClusterObject,
+		fmt.Sprintf("there is no %s named %s, and a render needs one", kind, name),
+		fmt.Sprintf("add the cluster's own, from: oc get %s %s -o yaml", kind, name), "metadata", "name"))
+	return nil
+}
+
+func (s *Run) readGates(object *decl.Object) {
+	featureGate := Decode[configv1.FeatureGate](s, object)
+	if featureGate == nil || s.Controller == nil {
+		return
+	}
+	version := s.Controller.Annotations[mco.ReleaseVersionAnnotation]
+	if entries := featureGate.Value.Status.FeatureGates; s.Facts.Source == decl.FromDefaults && len(entries) > 0 {
+		// The default version is a guess, which an export of real gates would not fit.
+		version = entries[0].Version
+	}
+	if s.Gates = mco.GatesOf(featureGate.Value, version); s.Gates == nil {
+		s.Report(object.Finding(decl.Error, decl.CodeNoGatesForRelease,
+			fmt.Sprintf("status.featureGates has no entry for version %q, which is the ControllerConfig's release-image-version", version),
+			"take the FeatureGate, with its status, and the ControllerConfig from the same cluster", "status", "featureGates"))
+	}
+	s.warnInexact(checkGates(s.Gates, object))
+}
+
+func (s *Run) warnInexact(findings decl.Findings) {
+	s.Inexact = s.Inexact || len(findings) > 0
+	s.Report(findings...)
+}
+
+// Objects gives the objects of a kind, sorted.
+func (s *Run) Objects(kind string) []*decl.Object { return s.byKind[kind] }
+
+// Named finds an object. It gives nil if there is none.
+func (s *Run) Named(kind, name string) *decl.Object {
+	if at := slices.IndexFunc(s.byKind[kind], func(o *decl.Object) bool { return o.Name == name }); at >= 0 {
+		return s.byKind[kind][at]
+	}
+	return nil
+}
+
+// Singletons gives the "cluster" object of each of the kinds that has one.
+func (s *Run) Singletons(kinds ...string) []*decl.Object {
+	var found []*decl.Object
+	for _, kind := range kinds {
+		if object := s.Named(kind, mco.SingletonName); object != nil {
+			found = append(found, object)
+		}
+	}
+	return found
+}
+
+// Report adds findings, and is true if none of them is an error.
+func (s *Run) Report(findings ...decl.Finding) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.findings = append(s.findings, findings...)
+	return decl.Findings(findings).Err() == nil
+}
+
+// Findings gives all that was reported, sorted.
+func (s *Run) Findings() decl.Findings {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.findings.Sorted()
+}
+
+// InParallel applies a function to each item on all processors, and keeps the order.
+func InParallel[T, R any](items []T, apply func(T) R) []R {
+	results := make([]R, len(items))
+	var next atomic.Int64
+	work := func() {
+		for i := next.Add(1) - 1; i < int64(len(items)); i = next.Add(1) - 1 {
+			results[i] = apply(items[i])
+		}
+	}
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(items)) - 1 {
+		workers.Go(work)
+	}
+	work()
+	workers.Wait()
+	return results
+}

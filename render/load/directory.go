@@ -1,0 +1,146 @@
+package load
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/document"
+	"github.com/poolsync/poolsync/render/load/kustomize"
+	"github.com/poolsync/poolsync/render/load/source"
+)
+
+func isKustomization(name string) bool { return slices.Contains(kustomize.FileNames, path.Base(name)) }
+
+func hasExtension(name string, extensions ...string) bool {
+	return slices.Contains(extensions, strings.ToLower(path.Ext(name)))
+}
+
+func isButane(name string) bool { return hasExtension(name, ".bu") }
+
+func isSource(name string) bool { return hasExtension(name, ".yaml", ".yml", ".json", ".bu") }
+
+func (l *Loader) loadDirectory(tree *source.Tree, dir string, found *collection) {
+	entries, err := tree.List(dir)
+	switch {
+	case err != nil:
+		found.report(unreadable(dir, err))
+	case slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return isKustomization(entry.Name()) }):
+		l.loadKustomization(tree, dir, found)
+	case slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == chartFile }):
+		found.report(helmChart(dir))
+	case tree.IsRendered(dir, entries):
+		found.report(decl.Finding{
+			Severity: decl.Error, Code: decl.CodeRenderedInput, File: path.Join(dir, "poolsync.yaml"),
+			Message: "this directory is the output of a render, not its source", Fix: "use the branch or directory that holds the declarations",
+		})
+	default:
+		files, err := tree.Walk(dir)
+		if err != nil {
+			found.report(unreadable(dir, err))
+			return
+		}
+		loadFiles(tree, dir, sourcesAmong(tree, withoutManifests(tree, dir, files), found), found)
+	}
+}
+
+// sourcesAmong picks the files to read, each once however many links lead to it.
+func sourcesAmong(tree *source.Tree, files []source.File, found *collection) []source.File {
+	var sources []source.File
+	seen := map[string]bool{}
+	for _, file := range withoutCharts(tree, files, found) {
+		switch {
+		case file.Err != nil:
+			if isSource(file.Name) || mayBeSourceDirectory(file) {
+				found.report(unreadable(file.Name, file.Err))
+			}
+		case isKustomization(file.Name):
+			found.report(nestedKustomization(tree, file))
+		case isSource(file.Name) && !seen[file.Path]:
+			seen[file.Path] = true
+			sources = append(sources, file)
+		case hasExtension(file.Name, ".j2", ".jinja", ".jinja2", ".tmpl", ".gotmpl", ".tpl", ".template") && mentionsOurs(tree, file):
+			found.report(decl.Finding{
+				Severity: decl.Note, Code: decl.CodeTemplateSkipped, File: file.Name, Line: 1,
+				Message: "this template is not read; only its committed output counts",
+			})
+		}
+	}
+	return sources
+}
+
+// mayBeSourceDirectory judges what could not be followed. Tools keep links to
+// their own files in hidden folders such as .venv.
+func mayBeSourceDirectory(file source.File) bool {
+	hidden := strings.Contains("/"+file.Name, "/.")
+	return file.Mode.IsDir() || !hidden && slices.Contains([]string{"", ".d"}, path.Ext(file.Name))
+}
+
+func nestedKustomization(tree *source.Tree, file source.File) decl.Finding {
+	finding := decl.Finding{
+		Severity: decl.Note, Code: decl.CodeKustomizationNotBuilt, File: file.Name, Line: 1,
+		Message: "this kustomization is not built, because the directory that was given has none: the files beside it are read as they are",
+		Fix:     "give the directory of one kustomization, or add one at the top that lists it",
+	}
+	if data, err := tree.Read(file.Entry); err != nil || kustomize.Transforms(document.Text(data)) {
+		finding.Severity = decl.Warning
+	}
+	return finding
+}
+
+// loadFiles reads in parallel, and collects in the order given.
+func loadFiles(tree *source.Tree, root string, files []source.File, found *collection) {
+	if !tree.HasRoomFor(files) {
+		found.report(unreadable(root, source.ErrTreeTooLarge))
+		return
+	}
+	results := make([]*collection, len(files))
+	var objects atomic.Int64
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	for i, file := range files {
+		if tree.Exhausted() || objects.Load() > maxObjects {
+			break
+		}
+		group.Go(func() error {
+			data, err := tree.Read(file.Entry)
+			if errors.Is(err, source.ErrTreeTooLarge) {
+				return err
+			} else if err != nil {
+				results[i] = &collection{findings: decl.Findings{unreadable(file.Name, err)}}
+				return nil
+			}
+			results[i] = readFile(tree, file.Path, data)
+			objects.Add(int64(results[i].count()))
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		found.report(unreadable(root, err))
+		return
+	}
+
+	// A manifest that a Butane file puts on the node is content, not a declaration.
+	embedded := map[string]bool{}
+	for _, result := range results {
+		if result != nil {
+			for _, butane := range result.butane {
+				for _, name := range butane.Embedded {
+					embedded[name] = true
+				}
+			}
+		}
+	}
+	for i, result := range results {
+		if result != nil && (!embedded[files[i].Path] || len(result.objects)+len(result.butane) > 0) {
+			found.add(result)
+		}
+	}
+}

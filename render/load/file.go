@@ -1,0 +1,200 @@
+package load
+
+import (
+	"bytes"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/document"
+	"github.com/poolsync/poolsync/render/load/butane"
+	"github.com/poolsync/poolsync/render/load/source"
+)
+
+// readFile reads one file of a plain directory. The tree is nil for a stream.
+func readFile(tree *source.Tree, name string, data []byte) *collection {
+	found := &collection{}
+	text := document.Text(data)
+	if finding, ok := opaque(name, text); ok {
+		found.report(finding)
+		return found
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		found.report(findingAt(decl.Origin{File: name, Line: 1}, decl.Note, decl.CodeFileSkipped, "the file is empty", ""))
+	}
+	var broken decl.Findings
+	for doc, err := range document.Parse(text, document.Kubectl) {
+		switch {
+		case err != nil:
+			broken = append(broken, err.Finding(name))
+		case tree != nil && !tree.Charge(doc.Expansion):
+			return &collection{findings: decl.Findings{unreadable(name, source.ErrTreeTooLarge)}}
+		case isButane(name) || isButaneDocument(doc.Value):
+			found.butane = append(found.butane, butane.Translate(tree, name, doc))
+		default:
+			for item := range items(doc) {
+				found.read(item.Value, locator(name, item.Place))
+				if len(found.objects) > maxObjects || len(found.findings) > maxObjects {
+					break
+				}
+			}
+		}
+		if len(found.objects)+len(found.butane)+len(found.findings) > maxObjects {
+			return &collection{findings: decl.Findings{tooManyObjects(name)}}
+		}
+		if len(broken) > maxBroken {
+			break
+		}
+	}
+	if len(broken) > 0 && !isButane(name) && broken[len(broken)-1].Code != decl.CodeInputLimit && !mightHoldOurs(text) {
+		first := broken[0]
+		broken = decl.Findings{{
+			Severity: decl.Note, Code: decl.CodeFileSkipped, File: name, Line: first.Line,
+			Message: "skipped, since it names no kind that poolsync manages: " + first.Message,
+		}}
+	}
+	found.report(broken...)
+	return found
+}
+
+// opaque refuses a file whose real content cannot be seen.
+func opaque(name string, text []byte) (decl.Finding, bool) {
+	finding := decl.Finding{Severity: decl.Error, Code: decl.CodeUnreadable, File: name, Line: 1}
+	switch {
+	case bytes.HasPrefix(text, []byte("version https://git-lfs")):
+		finding.Message, finding.Fix = "this is a Git LFS pointer, not the file itself", "keep declarations out of LFS"
+	case bytes.HasPrefix(text, []byte("$ANSIBLE_VAULT;")), bytes.HasPrefix(text, []byte("\x00GITCRYPT")):
+		finding.Message, finding.Fix = "the file is encrypted", "decrypt it, or keep it in another directory"
+	case bytes.IndexByte(text, 0) >= 0:
+		finding.Message, finding.Fix = "the file is not text: it holds zero bytes", "save it as UTF-8, or keep it in another directory"
+	default:
+		return finding, false
+	}
+	return finding, true
+}
+
+// items yields the objects of a list, or else the document itself.
+func items(doc document.Document) iter.Seq[document.Document] {
+	return func(yield func(document.Document) bool) { yieldItems(doc, yield) }
+}
+
+func yieldItems(doc document.Document, yield func(document.Document) bool) bool {
+	kind := document.Get[string](doc.Value, "kind")
+	list, isList := doc.Value.([]any)
+	place := doc.Place
+	if fields, _ := doc.Value.(map[string]any); kind == "" || strings.HasSuffix(kind, "List") {
+		if given, has := fields["items"]; has {
+			list, isList = given.([]any)
+			isList = isList || given == nil
+			place = place.At("items")
+		}
+	}
+	if !isList {
+		return yield(doc)
+	}
+	for i, item := range list {
+		// The items of a list such as MachineConfigList may leave out what it implies.
+		if fields, ok := item.(map[string]any); ok && len(kind) > len("List") && fields["kind"] == nil && fields["apiVersion"] == nil {
+			fields["kind"], fields["apiVersion"] = strings.TrimSuffix(kind, "List"), document.Get[any](doc.Value, "apiVersion")
+		}
+		if !yieldItems(document.Document{Place: place.At(strconv.Itoa(i)), Value: item}, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// locate finds a field of an object in the source.
+type locate = func(field ...string) decl.Origin
+
+func locator(file string, place document.Place) locate {
+	return func(field ...string) decl.Origin { return decl.Origin{File: file, Line: place.Line(field...)} }
+}
+
+func findingAt(at decl.Origin, severity decl.Severity, code, message, fix string) decl.Finding {
+	return decl.Finding{Severity: severity, Code: code, Message: message, Fix: fix, File: at.File, Line: at.Line}
+}
+
+// read collects one value, if it is an object of ours.
+func (c *collection) read(value any, at locate) {
+	fields, _ := value.(map[string]any)
+	kind, _ := fields["kind"].(string)
+	if known, ok := decl.KindNamed(kind); !ok || fields["apiVersion"] != known.APIVersion() {
+		c.readOther(value, at)
+		return
+	}
+	// Owners name the objects of one cluster. Only the one that marks a base, which is never applied, stays.
+	if document.Get[string](fields, "metadata", "ownerReferences", "0", "kind") != decl.KindControllerConfig {
+		delete(document.Get[map[string]any](fields, "metadata"), "ownerReferences")
+	}
+	o, err := decl.ObjectFromFields(fields)
+	if err != nil {
+		c.report(unnamed(kind, fields, at))
+		return
+	}
+	o.Origin, o.Locator = at(), at
+
+	switch {
+	case fields["sops"] != nil:
+		c.report(o.Finding(decl.Error, decl.CodeUnreadable, "the object is encrypted with SOPS", "decrypt it first", "sops"))
+	case bytes.Contains(o.JSON, []byte(document.Undecodable)):
+		c.report(o.Finding(decl.Error, decl.CodeUnreadable, "a value is not UTF-8, and guessing its encoding could put the wrong bytes on a node",
+			"save the file as UTF-8", undecodableField(fields)...))
+	default:
+		c.objects = append(c.objects, o)
+		c.report(valuelessLabels(o, fields)...)
+	}
+}
+
+func unnamed(kind string, fields map[string]any, at locate) decl.Finding {
+	message, fix := kind+" has no metadata.name", "add it, indented under metadata"
+	if name := document.Get[any](fields, "metadata", "name"); name != nil && name != "" {
+		message, fix = "the metadata.name of a "+kind+" is not a string", "quote it"
+	}
+	for key := range fields {
+		if strings.HasPrefix(key, "\u00a0") {
+			fix = "the file is indented with no-break spaces; indent with plain spaces"
+		}
+	}
+	return findingAt(at("metadata", "name"), decl.Error, decl.CodeMissingName, message, fix)
+}
+
+func undecodableField(value any) []string {
+	switch value := value.(type) {
+	case string:
+		if strings.Contains(value, document.Undecodable) {
+			return []string{}
+		}
+	case []any:
+		for i, item := range value {
+			if field := undecodableField(item); field != nil {
+				return append([]string{strconv.Itoa(i)}, field...)
+			}
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if field := undecodableField(value[key]); field != nil {
+				return append([]string{key}, field...)
+			}
+		}
+	}
+	return nil
+}
+
+// valuelessLabels must be found here, because an Object has lost its nulls.
+func valuelessLabels(o *decl.Object, fields map[string]any) decl.Findings {
+	var findings decl.Findings
+	for _, selector := range []string{"machineConfigPoolSelector", "machineConfigSelector", "nodeSelector"} {
+		for key, value := range document.Get[map[string]any](fields, "spec", selector, "matchLabels") {
+			if value == nil && len(findings) < maxBroken {
+				findings = append(findings, o.Finding(decl.Warning, decl.CodeSelectorNullValue,
+					"spec."+selector+".matchLabels: "+key+" has no value, so the API server drops it from the selector",
+					`write "" for an empty value`, "spec", selector, "matchLabels", key))
+			}
+		}
+	}
+	return findings
+}

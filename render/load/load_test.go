@@ -1,0 +1,208 @@
+package load
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/rogpeppe/go-internal/txtar"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+
+	"github.com/poolsync/poolsync/internal/decl"
+)
+
+// repository reads a txtar archive. A file of one line "-> target" is a link.
+func repository(archive string) fstest.MapFS {
+	fsys := fstest.MapFS{}
+	for _, file := range txtar.Parse([]byte(archive)).Files {
+		fsys[file.Name] = &fstest.MapFile{Data: file.Data}
+		if target, ok := strings.CutPrefix(string(file.Data), "-> "); ok {
+			fsys[file.Name] = &fstest.MapFile{Data: []byte(strings.TrimSpace(target)), Mode: fs.ModeSymlink}
+		}
+	}
+	return fsys
+}
+
+func machineConfig(name string) string {
+	return "apiVersion: machineconfiguration.openshift.io/v1\nkind: MachineConfig\nmetadata:\n  name: " + name + "\nspec: {}\n"
+}
+
+func load(fsys fs.FS, dir string) *decl.Declarations { return new(Loader).Load(fsys, dir) }
+
+// summary lists the names of the objects, then the codes of the findings.
+func summary(d *decl.Declarations) string {
+	var words []string
+	for _, o := range d.Objects {
+		words = append(words, o.Name)
+	}
+	for _, finding := range d.Findings {
+		words = append(words, "!"+finding.Code)
+	}
+	return strings.Join(words, " ")
+}
+
+func objectsJSON(t *testing.T, d *decl.Declarations) string {
+	t.Helper()
+	if len(d.Findings) > 0 {
+		t.Errorf("findings: %s", d.Findings)
+	}
+	var lines []string
+	for _, o := range d.Objects {
+		lines = append(lines, string(o.JSON))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
+	encoded := func(e encoding.Encoding) func(string) string {
+		return func(text string) string {
+			text, _ = e.NewEncoder().String(text)
+			return text
+		}
+	}
+	lineEnds := func(end string) func(string) string {
+		return func(text string) string { return strings.ReplaceAll(text, "\n", end) }
+	}
+	ways := map[string]func(string) string{
+		"CRLF":            lineEnds("\r\n"),
+		"CR":              lineEnds("\r"),
+		"UTF-8 with BOM":  encoded(unicode.UTF8BOM),
+		"UTF-16LE":        encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
+		"UTF-16BE":        encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
+		"UTF-16, no BOM":  encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
+		"UTF-32":          encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
+		"Latin-1 comment": func(text string) string { return encoded(charmap.Windows1252)("# café\n") + text },
+		"markers":         func(text string) string { return "%YAML 1.1\n--- # start\n" + text + "...\n---\n" },
+		"no final newline": func(text string) string {
+			return strings.TrimSuffix(text, "\n")
+		},
+	}
+	clean := repository(`-- plain/a.yaml --
+apiVersion: machineconfiguration.openshift.io/v1
+kind: MachineConfig
+metadata:
+  annotations:
+    text: |
+      größe
+      two
+  name: a
+-- plain/b.json --
+{"apiVersion": "config.openshift.io/v1",
+	"kind": "Image", "metadata": {"name": "cluster", "annotations": {"a": "\/ \ud83d\ude00"}}}
+-- plain/c.bu --
+variant: openshift
+version: 4.22.0
+storage:
+  files:
+  - contents:
+      inline: |
+        one
+    path: /etc/c
+metadata: {name: c, labels: {machineconfiguration.openshift.io/role: worker}}
+-- overlay/kustomization.yaml --
+resources: [a.yaml]
+patches: [{path: patch.yaml}]
+-- overlay/a.yaml --
+` + machineConfig("a") + `-- overlay/patch.yaml --
+` + strings.Replace(machineConfig("a"), "{}", "{fips: true}", 1))
+	for name, save := range ways {
+		saved := fstest.MapFS{}
+		for path, file := range clean {
+			saved[path] = &fstest.MapFile{Data: []byte(save(string(file.Data)))}
+		}
+		for _, dir := range []string{"plain", "overlay"} {
+			if got, want := objectsJSON(t, load(saved, dir)), objectsJSON(t, load(clean, dir)); got != want || want == "" {
+				t.Errorf("%s, %s:\n got %s\nwant %s", name, dir, got, want)
+			}
+		}
+	}
+}
+
+func TestWhatIsRead(t *testing.T) {
+	a, b := machineConfig("a"), machineConfig("b")
+	const jsonA = `{"apiVersion": "machineconfiguration.openshift.io/v1", "kind": "MachineConfig", "metadata": {"name": "a"}}`
+	jsonB := strings.Replace(jsonA, `"a"`, `"b"`, 1)
+	for name, test := range map[string]struct{ archive, dir, want string }{
+		"extensions in any case":       {"-- a.YML --\n" + a + "-- b.txt --\n" + b, ".", "a"},
+		"one file":                     {"-- d/a --\n" + a + "-- d/b.yaml --\n" + b, "d/a", "a"},
+		"a kustomization by its file":  {"-- kustomization.yml --\nresources: [a.yaml]\n-- a.yaml --\n" + a + "-- b.yaml --\n" + b, "kustomization.yml", "a"},
+		"JSON values in a row":         {"-- a.json --\n" + jsonA + "\n" + jsonB, ".", "a b"},
+		"a JSON array":                 {"-- a.json --\n[" + jsonA + "," + jsonB + "]", ".", "a b"},
+		"a typed list":                 {"-- a.yaml --\n{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfigList, items: [metadata: {name: a}]}", ".", "a"},
+		"joined files with their BOMs": {"-- a.yaml --\n\ufeff" + a + "---\n\ufeff" + b, ".", "a b"},
+		"a good document after a bad":  {"-- a.yaml --\n" + a + " x: [\n---\n" + b, ".", "b !syntax"},
+		"a first line indented":        {"-- a.yaml --\n " + a, ".", "!syntax"},
+		"a code fence":                 {"-- a.yaml --\n```yaml\n" + a + "```\n", ".", "!syntax"},
+		"a value in Latin-1":           {"-- a.yaml --\n" + a + "x: caf\xe9\n", ".", "!unreadable"},
+		"a binary file":                {"-- a.yaml --\n\x01\x02\x03\x00\x00", ".", "!unreadable"},
+		"an empty file":                {"-- a.yaml --\n-- b.yaml --\n" + b, ".", "b !file-skipped"},
+		"a missing directory":          {"-- a.yaml --\n" + a, "missing", "!unreadable"},
+		"no object":                    {"-- README.md --\n", ".", "!nothing-declared"},
+		"an empty kustomization":       {"-- kustomization.yaml --\nresources: []\n", ".", "!nothing-declared"},
+		"a chart":                      {"-- Chart.yaml --\nname: a\n-- templates/a.yaml --\n" + a, ".", "!helm-chart"},
+		"a template beside":            {"-- a.yaml --\n" + a + "-- b.yaml.j2 --\n" + b, ".", "a !template-skipped"},
+		".git and macOS metadata":      {"-- a.yaml --\n" + a + "-- .git/b.yaml --\n" + b + "-- ._a.yaml --\n\x00\x05", ".", "a"},
+		"a rendered tree below":        {"-- a.yaml --\n" + a + "-- out/poolsync.yaml --\nformat: 1\n-- out/b.yaml --\n" + b, ".", "a"},
+		"a rendered tree as input":     {"-- poolsync.yaml --\nformat: 1\n", ".", "!rendered-input"},
+		"another poolsync.yaml":        {"-- d/poolsync.yaml --\n" + a, ".", "a"},
+		"manifests below":              {"-- a.yaml --\n" + a + "-- out/rendered/b.yaml --\n" + decl.ManifestHeader + b + "-- out/pools/b.yaml --\n" + decl.ManifestHeader + b, ".", "a"},
+		"a copy of a manifest":         {"-- d/generated/b.yaml --\n" + decl.ManifestHeader + b, ".", "b"},
+		"links inside":                 {"-- d/a.yaml --\n-> ../shared/a.yaml\n-- d/more --\n-> ../more\n-- shared/a.yaml --\n" + a + "-- more/b.yaml --\n" + b, "d", "a b"},
+		"two ways to one file":         {"-- a.yaml --\n" + a + "-- link.yaml --\n-> a.yaml\n-- d/up --\n-> ..\n", ".", "a"},
+		"a link out":                   {"-- a.yaml --\n-> ../a.yaml\n-- b.yaml --\n-> /etc/b.yaml\n-- c --\n-> ../c\n", ".", "!unreadable !unreadable !unreadable"},
+		"a link into .git":             {"-- a.yaml --\n-> .git/config\n-- .git/config --\n" + a, ".", "!unreadable"},
+		"a loop of links":              {"-- a.yaml --\n-> b.yaml\n-- b.yaml --\n-> a.yaml\n", ".", "!unreadable !unreadable"},
+		"links that hold nothing":      {"-- a.yaml --\n" + a + "-- README.md --\n-> ../README.md\n-- .venv/bin/python --\n-> /usr/bin/python\n", ".", "a"},
+		"a link in a kustomization":    {"-- d/kustomization.yaml --\nresources: [a@b +é.yaml]\n-- d/a@b +é.yaml --\n-> ../a.yaml\n-- a.yaml --\n" + a, "d", "a"},
+		"a base listed twice":          {"-- kustomization.yaml --\nresources: [d, d]\n-- d/kustomization.yaml --\nresources: [a.yaml]\n-- d/a.yaml --\n" + a, ".", "a !duplicate-object"},
+		"Butane in a kustomization": {
+			"-- kustomization.yaml --\nresources: [a.bu]\nnamePrefix: x-\n-- a.bu --\n{variant: openshift, version: 4.22.0, metadata: {name: a, labels: {machineconfiguration.openshift.io/role: a}}}", ".", "x-a",
+		},
+	} {
+		if d := load(repository(test.archive), test.dir); summary(d) != test.want {
+			t.Errorf("%s: got %q, want %q\n%s", name, summary(d), test.want, d.Findings)
+		}
+	}
+}
+
+func TestALinkOnDiskCannotLeaveTheRepository(t *testing.T) {
+	outside, root := t.TempDir(), t.TempDir()
+	if err := os.WriteFile(filepath.Join(outside, "a.yaml"), []byte(machineConfig("a")), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Symlink(filepath.Join("..", filepath.Base(outside)), filepath.Join(root, "link")); err != nil {
+		t.Fatal(err)
+	}
+	for _, dir := range []string{".", "link", "link/a.yaml"} {
+		if got := summary(load(os.DirFS(root), dir)); got != "!unreadable" {
+			t.Errorf("%s: got %q", dir, got)
+		}
+	}
+}
+
+func TestStream(t *testing.T) {
+	d := Stream("<stdin>", strings.NewReader("# Source: chart\n"+machineConfig("a")+"---\n{apiVersion: v1, kind: Secret}\n"))
+	if summary(d) != "a" || d.Objects[0].Locate("metadata", "name").String() != "<stdin>:5" || d.Skipped["Secret"] != 1 {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestOverlaysShareTheObjectsThatTheyLeaveAlone(t *testing.T) {
+	fsys := repository("-- base/kustomization.yaml --\nresources: [a.yaml]\n-- base/a.yaml --\n" + machineConfig("a") +
+		"-- one/kustomization.yaml --\nresources: [../base]\n-- two/kustomization.yaml --\nresources: [../base]\n")
+	var loader Loader
+	if one, two := loader.Load(fsys, "one"), loader.Load(fsys, "two"); len(one.Objects) != 1 || !slices.Equal(one.Objects, two.Objects) {
+		t.Errorf("got %v and %v", one.Objects, two.Objects)
+	}
+	fsys["base/a.yaml"].Data = []byte(machineConfig("changed"))
+	if got := summary(loader.Load(fsys, "one")); got != "changed" {
+		t.Errorf("another revision of the file gave %q", got)
+	}
+}

@@ -1,0 +1,95 @@
+package render
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/memo"
+	"github.com/poolsync/poolsync/render/generate"
+	"github.com/poolsync/poolsync/render/generate/crio"
+	"github.com/poolsync/poolsync/render/generate/images"
+	"github.com/poolsync/poolsync/render/generate/kubelet"
+	"github.com/poolsync/poolsync/render/merge"
+	"github.com/poolsync/poolsync/templates"
+)
+
+// run is one render under way.
+type run struct {
+	scene *generate.Run
+	base  *generate.Base
+	// declared and objects shed the MachineConfigs that turn out to be generated.
+	declared, objects []*decl.Object
+	// fresh is what a controller makes from scratch, and generated what it will
+	// have. They differ only beside the stock controller. Both hold the base.
+	fresh, generated []*merge.Input
+	suffixes         map[decl.Ref]string
+	history          *decl.Stock
+}
+
+// runStages renders. Every stage runs even after errors, so that all are found at
+// once. tree and shared may be nil.
+func runStages(declared []*decl.Object, facts *decl.Facts, tree *templates.Tree, shared *memo.Table) (*Result, error) {
+	r := &run{declared: without(declared, isWholeExport)}
+	r.objects = overlay(r.declared, without(facts.Objects, isWholeExport))
+	r.scene = generate.NewRun(r.objects, facts, shared)
+	r.base = generate.BuildBase(r.scene, tree, sortObjects(only(declared, generate.IsBase)))
+	r.generate()
+	r.dropSuperseded(declared)
+	pools := r.renderPools()
+
+	findings := r.scene.Findings()
+	if err := findings.Err(); err != nil {
+		return nil, err
+	}
+	return &Result{
+		Pools: pools, Generated: r.generated, Objects: r.objects, Facts: r.factsAfter(tree != nil), Findings: findings,
+		Provisional: facts.Source == decl.FromBranch || facts.Source == decl.FromDefaults || r.scene.Inexact,
+	}, nil
+}
+
+func (r *run) generate() {
+	if r.base != nil {
+		r.generated = slices.Clone(r.base.Inputs)
+	}
+	kubeletInputs, kubeletSuffixes := kubelet.Generate(r.scene, r.base)
+	runtimeInputs, runtimeSuffixes := crio.Generate(r.scene, r.base)
+	made := slices.Concat(kubeletInputs, runtimeInputs, images.Generate(r.scene, r.base))
+	r.suffixes = kubeletSuffixes
+	maps.Copy(r.suffixes, runtimeSuffixes)
+
+	r.fresh = slices.Concat(r.generated, made)
+	if r.scene.Facts.Stock != nil {
+		prediction := predictStock(r.scene, made)
+		made, r.history = prediction.Generated, prediction.After
+	}
+	r.generated = append(r.generated, made...)
+	slices.SortFunc(r.generated, func(a, b *merge.Input) int { return cmp.Compare(a.Config.Name, b.Config.Name) })
+}
+
+// factsAfter gives the facts as they will stand once the result is applied.
+func (r *run) factsAfter(fromGivenTree bool) *decl.Facts {
+	after := *r.scene.Facts
+	after.Suffixes, after.Stock = r.suffixes, r.history
+	if after.Source != decl.FromCluster {
+		return &after
+	}
+	after.Objects = remainingFacts(r.declared, after.Objects)
+	if fromGivenTree && after.Stock == nil && slices.ContainsFunc(after.Objects, generate.IsStockBase) {
+		after.Objects = without(after.Objects, generate.IsBase)
+		for _, input := range r.base.Inputs {
+			after.Objects = append(after.Objects, generate.AsObject(input.Config))
+		}
+	}
+	sortObjects(after.Objects)
+	return &after
+}
+
+func without(objects []*decl.Object, drop func(*decl.Object) bool) []*decl.Object {
+	return slices.DeleteFunc(slices.Clone(objects), drop)
+}
+
+func only(objects []*decl.Object, keep func(*decl.Object) bool) []*decl.Object {
+	return without(objects, func(o *decl.Object) bool { return !keep(o) })
+}

@@ -1,0 +1,100 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolsync/poolsync/internal/mco"
+	"github.com/poolsync/poolsync/internal/memo"
+	"github.com/poolsync/poolsync/render/generate"
+	"github.com/poolsync/poolsync/render/merge"
+)
+
+// poolRenderer renders the pools of one scene, several at a time.
+type poolRenderer struct {
+	scene   *generate.Run
+	version string
+	// prefixes holds merged worker MachineConfigs, with which every custom pool starts.
+	prefixes memo.Table
+}
+
+// newPoolRenderer needs a scene with a ControllerConfig. version is the
+// generated-by-controller-version.
+func newPoolRenderer(s *generate.Run, version string) *poolRenderer {
+	return &poolRenderer{scene: s, version: version}
+}
+
+type merged struct {
+	spec     mcfgv1.MachineConfigSpec
+	ignition *igntypes.Config
+	hash     string
+}
+
+// Render merges a pool's inputs, which it sorts. It gives nil, and reports why,
+// if the result has no name.
+func (r *poolRenderer) Render(pool *selectingPool, inputs []*merge.Input) *PoolRender {
+	slices.SortFunc(inputs, merge.Order)
+	key, size := r.keyOf(inputs)
+	m, err := memo.Get(r.scene.SharedMemo, key, size, func() (m merged, err error) {
+		m.spec, m.ignition = r.merge(inputs).Finish(&r.scene.Controller.Value.Spec)
+		m.hash, err = merge.Hash(m.spec)
+		return m, err
+	})
+	if err != nil {
+		r.scene.Report(unhashable(pool, inputs)...)
+		return nil
+	}
+
+	controller := r.scene.Controller
+	rendered := generate.NewMachineConfig("rendered-"+pool.Name+"-"+m.hash, r.version)
+	rendered.Spec, rendered.OwnerReferences = m.spec, generate.ControlledBy(pool.Ref)
+	rendered.Annotations[mco.ReleaseVersionAnnotation] = controller.Annotations[mco.ReleaseVersionAnnotation]
+	if m.spec.OSImageURL != controller.Value.Spec.BaseOSContainerImage {
+		rendered.Annotations[mco.OSImageOverriddenAnnotation] = "true"
+	}
+	object := *pool.Value
+	object.Spec.Configuration = mcfgv1.MachineConfigPoolStatusConfiguration{ObjectReference: corev1.ObjectReference{Name: rendered.Name}}
+	for _, input := range inputs {
+		object.Spec.Configuration.Source = append(object.Spec.Configuration.Source,
+			corev1.ObjectReference{APIVersion: rendered.APIVersion, Kind: rendered.Kind, Name: input.Config.Name})
+	}
+	return &PoolRender{Object: &object, Rendered: rendered, Ignition: m.ignition, Inputs: inputs}
+}
+
+// keyOf identifies a merge to other renders, if there may be any.
+func (r *poolRenderer) keyOf(inputs []*merge.Input) (key memo.Key, size int) {
+	if r.scene.SharedMemo == nil {
+		return key, 0
+	}
+	cluster := &r.scene.Controller.Value.Spec
+	parts := [][]byte{[]byte(cluster.BaseOSContainerImage), []byte(cluster.BaseOSExtensionsContainerImage)}
+	for _, input := range inputs {
+		spec := &input.Config.Spec
+		size += 2 * len(spec.Config.Raw)
+		parts = append(parts, spec.Config.Raw, fmt.Appendf(nil, "%q%q%q%q%q%t%t", spec.KernelArguments, spec.Extensions,
+			spec.KernelType, spec.OSImageURL, spec.BaseOSExtensionsContainerImage, spec.FIPS, merge.CountsForImages(input)))
+	}
+	return memo.KeyOf("pool", parts...), size
+}
+
+func (r *poolRenderer) merge(inputs []*merge.Input) *merge.Merger {
+	var identity strings.Builder
+	count := 0
+	for ; count < len(inputs) && merge.IsWorkers(inputs[count]); count++ {
+		// Not the name: beside the stock controller, one name has two contents.
+		fmt.Fprintf(&identity, "%p", inputs[count])
+	}
+	prefix, _ := memo.Get(&r.prefixes, memo.KeyOf(identity.String()), 0, func() (*merge.Merger, error) {
+		prefix := &merge.Merger{}
+		prefix.Add(inputs[:count]...)
+		return prefix, nil
+	})
+	merger := prefix.Clone()
+	merger.Add(inputs[count:]...)
+	return merger
+}

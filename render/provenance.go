@@ -1,0 +1,63 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/merge"
+)
+
+// LocateFile gives an input's entry for a path, or nil.
+func LocateFile(input *merge.Input, path string) *igntypes.File {
+	if input.Ignition != nil {
+		for i := range input.Ignition.Storage.Files {
+			if file := &input.Ignition.Storage.Files[i]; file.Path == path {
+				return file
+			}
+		}
+	}
+	return nil
+}
+
+// LocateUnit gives an input's entry for a unit, or nil.
+func LocateUnit(input *merge.Input, name string) *igntypes.Unit {
+	if input.Ignition != nil {
+		for i := range input.Ignition.Systemd.Units {
+			if unit := &input.Ignition.Systemd.Units[i]; unit.Name == name {
+				return unit
+			}
+		}
+	}
+	return nil
+}
+
+// Causes gives the objects behind an input that can affect the file at path.
+// The image generator reads many kinds, and each of its files only some.
+func Causes(input *merge.Input, path string) []*decl.Object {
+	if input.Class != merge.GeneratedInput {
+		return input.Causes
+	}
+	mirrors := []string{decl.KindImageDigestMirrorSet, decl.KindImageTagMirrorSet, decl.KindImageContentSourcePolicy}
+	policies := []string{decl.KindClusterImagePolicy, decl.KindImagePolicy}
+	var unread []string
+	switch {
+	case path == "/etc/containers/registries.conf":
+		unread = policies
+	case path == "/etc/containers/policy.json", strings.HasPrefix(path, "/etc/crio/policies/"):
+		unread = mirrors
+	case strings.HasPrefix(path, "/etc/containers/registries.conf.d/"):
+		unread = append(mirrors, policies...)
+	}
+	return slices.DeleteFunc(slices.Clone(input.Causes), func(o *decl.Object) bool { return slices.Contains(unread, o.Kind) })
+}
+
+// Cite names an object and its place: "MachineConfig/50-chrony (chrony.yaml:12)".
+func Cite(object decl.Ref, at decl.Origin) string {
+	if at.File == "" {
+		return object.String()
+	}
+	return object.String() + " (" + at.String() + ")"
+}

@@ -1,0 +1,48 @@
+package render
+
+import (
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/merge"
+)
+
+// Result is a finished render.
+type Result struct {
+	// Pools are sorted by name.
+	Pools []*PoolRender
+	// Generated are the MachineConfigs that a controller would make, the base
+	// included, sorted by name.
+	Generated []*merge.Input
+	// Objects are the declarations laid over the facts: all that was rendered.
+	Objects []*decl.Object
+	// Facts are the facts as they will stand once this result is applied, new
+	// suffixes included. The same declarations over them give the same result.
+	Facts *decl.Facts
+	// Findings are the warnings and notes of the render itself.
+	Findings decl.Findings
+	// Provisional is set when the rendered names may differ from a cluster's.
+	Provisional bool
+}
+
+// PoolRender is one pool's render.
+type PoolRender struct {
+	// Object is the whole pool, with spec.configuration filled in.
+	Object   *mcfgv1.MachineConfigPool
+	Rendered *mcfgv1.MachineConfig
+	// Ignition is Rendered's config, parsed. Pools may share parts of it.
+	Ignition *igntypes.Config
+	// Inputs are in merge order, so of those that set a thing the last wins.
+	Inputs []*merge.Input
+}
+
+// Pool finds a pool by name. It gives nil if there is none.
+func (r *Result) Pool(name string) *PoolRender {
+	for _, pool := range r.Pools {
+		if pool.Object.Name == name {
+			return pool
+		}
+	}
+	return nil
+}

@@ -1,0 +1,197 @@
+// Package withhold makes a render safe to show. It goes by an allow-list: text passes only if it
+// stands in the source or a controller made it, and then only if it holds no secret, however encoded.
+package withhold
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/poolsync/poolsync/internal/ignition"
+	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/merge"
+)
+
+// PullSecretPath is where a node keeps the pull secret.
+const PullSecretPath = "/var/lib/kubelet/config.json"
+
+// secretPaths are the files into which templates write credentials.
+var secretPaths = map[string]bool{
+	PullSecretPath:                       true,
+	"/etc/mco/proxy.env":                 true,
+	"/usr/local/bin/resolv-prepender.sh": true,
+	"/etc/kubernetes/cloud.conf":         true,
+}
+
+var placeholder = regexp.MustCompile(`^` + Withheld + `(:[0-9a-f]{32})?\n?$`)
+
+// IsPlaceholder says whether text stands for something that was withheld.
+func IsPlaceholder(text string) bool {
+	return strings.HasPrefix(text, Withheld) && placeholder.MatchString(text)
+}
+
+// Filter withholds what must not be shown of one render. It is safe to share.
+type Filter struct {
+	Secrets *SecretSet
+	key     []byte
+	// open holds the texts that are not others', and whether each is declared.
+	open map[string]bool
+	// controlled holds the file paths at which any content counts as a controller's.
+	controlled map[string]bool
+	// judged maps a judgement to its Contents, since pools share most of their files.
+	judged sync.Map
+}
+
+// judgement is all that a file's Contents depend on.
+type judgement struct{ path, source, compression string }
+
+// NewFilter makes the veil of a render. With a key, placeholders carry a digest.
+func NewFilter(r *render.Result, key []byte) *Filter {
+	v := &Filter{Secrets: Secrets(r), key: key, open: map[string]bool{}}
+	for input := range inputs(r) {
+		if input.Class == merge.ForeignInput {
+			continue
+		}
+		for _, text := range texts(input) {
+			v.open[text] = v.open[text] || input.Class == merge.DeclaredInput
+		}
+	}
+	return v
+}
+
+// NewFilterForVariants makes a veil for configs that a controller rendered from about
+// the same inputs. Their versions of the files that only controllers set pass too.
+func NewFilterForVariants(r *render.Result, key []byte) *Filter {
+	v := NewFilter(r, key)
+	v.controlled = map[string]bool{}
+	for input := range inputs(r) {
+		if input.Ignition == nil || input.Class == merge.DeclaredInput {
+			continue
+		}
+		for _, file := range input.Ignition.Storage.Files {
+			sofar, seen := v.controlled[file.Path]
+			v.controlled[file.Path] = input.Class != merge.ForeignInput && (sofar || !seen)
+		}
+	}
+	return v
+}
+
+func texts(input *merge.Input) []string {
+	all := slices.Clone(input.Config.Spec.KernelArguments)
+	if input.Ignition == nil {
+		return all
+	}
+	for _, argument := range slices.Concat(input.Ignition.KernelArguments.ShouldExist, input.Ignition.KernelArguments.ShouldNotExist) {
+		all = append(all, string(argument))
+	}
+	add := func(text *string) {
+		if text != nil {
+			all = append(all, *text)
+		}
+	}
+	for _, file := range input.Ignition.Storage.Files {
+		add(file.Contents.Source)
+	}
+	for _, unit := range input.Ignition.Systemd.Units {
+		add(unit.Contents)
+		for _, dropin := range unit.Dropins {
+			add(dropin.Contents)
+		}
+	}
+	for _, user := range input.Ignition.Passwd.Users {
+		for _, key := range user.SSHAuthorizedKeys {
+			all = append(all, string(key))
+		}
+	}
+	return all
+}
+
+// Placeholder gives what stands for a text at a place. The place goes into the
+// digest, so that one secret in two places does not show as such.
+func (v *Filter) Placeholder(place, text string) string {
+	if IsPlaceholder(text) {
+		return strings.TrimSuffix(text, "\n")
+	}
+	if len(v.key) == 0 {
+		return Withheld
+	}
+	digest := hmac.New(sha256.New, v.key)
+	digest.Write([]byte(place + "\x00" + text))
+	return Withheld + ":" + hex.EncodeToString(digest.Sum(nil)[:16])
+}
+
+// clean says whether a text holds no secret. A login in a URL that is declared
+// already stands in the source.
+func (v *Filter) clean(text []byte, declared bool) bool {
+	_, found := v.Secrets.Find(text)
+	return !found && (declared || !HasLogin(text))
+}
+
+// Text gives the text of a unit, a drop-in or a key, or its placeholder.
+func (v *Filter) Text(place, text string) string {
+	if declared, open := v.open[text]; text == "" || open && v.clean([]byte(text), declared) {
+		return text
+	}
+	return v.Placeholder(place, text)
+}
+
+// Argument gives a kernel argument. One that is withheld keeps its name.
+func (v *Filter) Argument(argument string) string {
+	if v.Text("", argument) == argument {
+		return argument
+	}
+	name, value, hasValue := strings.Cut(argument, "=")
+	switch {
+	case !v.clean([]byte(name), false):
+		return v.Placeholder("kernel argument", argument)
+	case !hasValue:
+		return argument
+	}
+	return name + "=" + v.Placeholder(name, value)
+}
+
+// Contents is a file as it may be shown.
+type Contents struct {
+	// Bytes are the decoded contents, or a placeholder and a newline.
+	Bytes    []byte
+	Withheld bool
+	// Unreadable is set if the source is remote or does not decode.
+	Unreadable bool
+}
+
+// Contents decodes a file, or withholds it.
+func (v *Filter) Contents(file igntypes.File) Contents {
+	if file.Contents.Source == nil {
+		return Contents{}
+	}
+	key := judgement{file.Path, *file.Contents.Source, ptr.Deref(file.Contents.Compression, "")}
+	contents, found := v.judged.Load(key)
+	if !found {
+		contents, _ = v.judged.LoadOrStore(key, v.judge(file))
+	}
+	return contents.(Contents)
+}
+
+func (v *Filter) judge(file igntypes.File) Contents {
+	source := *file.Contents.Source
+	declared, open := v.open[source]
+	plain, err := ignition.Contents(file.Contents)
+	if err != nil {
+		plain = []byte(source)
+	}
+	allowed := declared || (open || v.controlled[file.Path]) && !secretPaths[file.Path]
+	switch {
+	case IsPlaceholder(string(plain)), len(plain) > 0 && (!allowed || !v.clean(plain, declared)):
+		return Contents{Bytes: []byte(v.Placeholder(file.Path, string(plain)) + "\n"), Withheld: true}
+	case err != nil:
+		return Contents{Unreadable: true}
+	}
+	return Contents{Bytes: plain}
+}

@@ -1,0 +1,63 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+)
+
+// maxIdleSteps ends a forecast in which decisions keep asking for a later time and start no node.
+const maxIdleSteps = 1000
+
+// Simulate forecasts a rollout.
+func Simulate(s Simulation) Schedule {
+	now := s.Start.UTC().Truncate(time.Millisecond) // as exact as a node's note of its move
+	o := Observation{State: State{Pools: map[string]PoolState{}}}
+	pools := make([]*forecastPool, len(s.Pools))
+	byName := make(map[string]*forecastPool, len(s.Pools))
+	for i, given := range s.Pools {
+		pools[i] = newForecastPool(given, s.Pools, now)
+		byName[given.Object.Name] = pools[i]
+		o.Pools = append(o.Pools, pools[i].observed)
+		o.State.Pools[given.Object.Name] = pools[i].state
+	}
+	o.Disrupts = func(from, _ string) bool { return from == heavyConfig }
+	for idle := 0; idle < maxIdleSteps; idle++ {
+		o.Now, o.Nodes = now, o.Nodes[:0]
+		for _, p := range pools {
+			o.Nodes = append(o.Nodes, p.nodesAt(now, o.State.Pools[p.schedule.Name].Soaked)...)
+		}
+		d := nextInForecast(&o)
+		o.State, o.Memory = d.State, d.Memory
+		for _, u := range d.Updates {
+			byName[u.Pool].start(now, d.State.Pools[u.Pool])
+			idle = 0
+		}
+		for i := range d.Pools {
+			byName[d.Pools[i].Name].note(&d.Pools[i], now)
+		}
+		if now = nextMoment(pools, d.WakeAt); now.IsZero() {
+			break
+		}
+	}
+	schedule := Schedule{Start: s.Start, End: s.Start}
+	for _, p := range pools {
+		schedule.Pools = append(schedule.Pools, p.schedule)
+		if p.schedule.End.After(schedule.End) {
+			schedule.End = p.schedule.End
+		}
+	}
+	return schedule
+}
+
+// nextMoment gives the next time at which something happens, or zero.
+func nextMoment(pools []*forecastPool, wake time.Time) time.Time {
+	if !slices.ContainsFunc(pools, func(p *forecastPool) bool { return p.schedule.End.IsZero() }) {
+		return time.Time{}
+	}
+	for _, p := range pools {
+		if at := p.nextArrival(); !at.IsZero() && (wake.IsZero() || at.Before(wake)) {
+			wake = at
+		}
+	}
+	return wake
+}

@@ -1,0 +1,111 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// maxNoted bounds the standing troubles of a pool that get an event, and so the size of State.
+const maxNoted = 16
+
+// noticeTroubles gives each standing trouble one event, for as long as it stands.
+func (p *pool) noticeTroubles() {
+	var noted []string
+	notice := func(key string, emit func()) {
+		if len(noted) == maxNoted {
+			return
+		}
+		if noted = append(noted, key); !slices.Contains(p.stored.Noted, key) {
+			emit()
+		}
+	}
+	if p.hold == HoldAbandon {
+		notice("override", func() {
+			p.event(EventOverridden, true, "", "a person unpaused the pool while we held it; the stock controller moves its nodes, and no policy applies")
+		})
+	}
+	for _, n := range p.down {
+		if cause, stuck := p.c.StuckDrains[n.Name]; stuck && n.WantsDrain() || p.stuckBefore(n) {
+			notice("drain/"+n.Name, func() {
+				p.event(EventDrainStuck, true, n.Name, "the drain of %s is stuck: %s", n.Name, oneLine(cause))
+			})
+		}
+	}
+	for _, n := range p.drifted {
+		notice("drift/"+n.Name, func() { p.event(EventDrift, true, n.Name, "%s", driftNote(n)) })
+	}
+	if !slices.Equal(noted, p.stored.Noted) {
+		p.state.Noted = noted
+	}
+	if p.wait != nil && p.wait.Reason == ReasonApproval && p.Blocked == nil && !p.state.Asked {
+		p.state.Asked = true
+		p.event(EventAwaitingApproval, false, "", "%s", p.wait.Message)
+	}
+}
+
+// stuckBefore reports whether a node still waits for a drain that was reported stuck. After a restart
+// the agent needs a while to find that out again.
+func (p *pool) stuckBefore(n *Node) bool {
+	return n.WantsDrain() && slices.Contains(p.stored.Noted, "drain/"+n.Name)
+}
+
+func driftNote(n *Node) string {
+	return fmt.Sprintf("node %s has drifted from its config (%s): restore the file, or create /run/machine-config-daemon-force there to have it rewritten and rebooted",
+		n.Name, n.Complaint())
+}
+
+func conflictNote(conflict Conflict) string {
+	return fmt.Sprintf("node %s matches the custom pools %s, so it is in none and gets no update: remove a label",
+		conflict.Node, strings.Join(conflict.Pools, " and "))
+}
+
+func (c *cluster) noticeConflicts() {
+	var noted []string
+	for _, conflict := range c.out.Conflicts[:min(len(c.out.Conflicts), maxNoted)] {
+		if noted = append(noted, conflict.Node); !slices.Contains(c.State.Conflicts, conflict.Node) {
+			c.out.Events = append(c.out.Events, Event{
+				Node: conflict.Node, Reason: EventPoolConflict, Warning: true, Message: conflictNote(conflict),
+			})
+		}
+	}
+	if !slices.Equal(noted, c.State.Conflicts) {
+		c.out.State.Conflicts, c.out.StateChanged = noted, true
+	}
+}
+
+// notes gives the lines for people on what does not stop the pool.
+func (p *pool) notes() []string {
+	var notes []string
+	if p.leaderUnknown() && len(p.candidates) > 0 && p.starts+len(p.moving) > 0 {
+		notes = append(notes, leaderUnknownNote)
+	}
+	if p.complete && p.PausedByPerson {
+		notes = append(notes, "paused by a person, with nothing to roll")
+	}
+	if p.complete && p.Layered {
+		notes = append(notes, layeredWait().Message)
+	}
+	if p.state.Override != "" && p.state.Override == p.state.Target {
+		notes = append(notes, "a person has set windows and freezes aside for this target")
+	}
+	if selector := p.policy.Canary.Selector; selector != nil && p.onTrial() && !p.complete &&
+		!slices.ContainsFunc(p.nodes, func(n *Node) bool { return selector.Matches(n.Labels) }) {
+		notes = append(notes, "no node matches the canary selector, so the first node stands in")
+	}
+	if i := slices.IndexFunc(p.moving, stillDown); i >= 0 {
+		n := p.moving[i]
+		notes = append(notes, fmt.Sprintf("node %s is sent to %s and has yet to recover; if it does not, %s", n.Name, n.DesiredConfig, p.remedy(n)))
+	}
+	for _, n := range p.drifted[:min(len(p.drifted), maxNamed)] {
+		notes = append(notes, driftNote(n))
+	}
+	named := 0
+	for _, conflict := range p.c.out.Conflicts {
+		if named < maxNamed && slices.Contains(conflict.Pools, p.name) {
+			named++
+			notes = append(notes, conflictNote(conflict))
+		}
+	}
+	return notes
+}

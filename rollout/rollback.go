@@ -1,0 +1,115 @@
+package rollout
+
+import "slices"
+
+func (p *pool) rollsBack() bool { return p.policy.Rollback && p.driven() }
+
+// stayHalted keeps a barred target from more nodes and, if the policy says so, takes it from those
+// that have it. A rollback waits for no window, approval or gate, and keeps to the budget.
+func (p *pool) stayHalted() {
+	if !p.rollsBack() {
+		p.wait = p.haltWait(ReasonHalted, p.haltAdvice())
+		return
+	}
+	var inService []*Node
+	left := 0
+	for _, n := range p.nodes {
+		if p.wayBack(n) == "" {
+			continue
+		}
+		if left++; n.Available() {
+			inService = append(inService, n)
+		}
+	}
+	var obstacle *Wait
+	if left > 0 {
+		if obstacle = p.standstill(); obstacle == nil {
+			p.sendBack(inService)
+		}
+	}
+	switch {
+	case left+len(p.moving)+len(p.failing) == 0:
+		p.finishRollback()
+		return
+	case obstacle != nil || p.starts+len(p.moving) > 0:
+	case len(p.failing) > 0:
+		obstacle = p.stuckWait()
+	case len(inService) > 0:
+		obstacle = p.budgetWait()
+	default:
+		obstacle = p.unfitWait(filter(p.down, func(n *Node) bool { return p.wayBack(n) != "" }))
+	}
+	p.wait = p.rollbackWait(left, obstacle)
+}
+
+func (p *pool) sendBack(inService []*Node) {
+	for _, n := range p.down {
+		if to := p.wayBack(n); to != "" && p.mayRedirect(n) && (to == n.CurrentConfig || p.quorumSpares(n)) {
+			p.send(n, to, true)
+		}
+	}
+	for _, n := range p.choose(inService, len(inService), p.starts) {
+		p.send(n, p.wayBack(n), true)
+	}
+}
+
+// wayBack gives the config that a rollback sends a node to, or "" if the node stays. Nodes that
+// joined on the barred target go back too. Without a last good config, as in a new pool, each node
+// returns to what it ran.
+func (p *pool) wayBack(n *Node) string {
+	s := &p.state
+	switch {
+	case n.DesiredConfig != s.Target || !n.Joined() || n.Layered:
+		return ""
+	case s.Good != "" && s.Good != s.Target:
+		return s.Good
+	case sentByUs(n) && n.Move.Round == s.Round && n.Move.From != s.Target &&
+		slices.Contains(s.Origins, n.Move.From) && !slices.Contains(s.Failed, n.Move.From):
+		return n.Move.From
+	}
+	return ""
+}
+
+func (p *pool) finishRollback() {
+	if halt := *p.state.Halt; !halt.RolledBack {
+		halt.RolledBack = true
+		p.state.Halt = &halt
+		p.event(EventRolledBack, true, "", "the rollback of %s has ended; it stays barred", p.state.Target)
+	}
+	p.wait = p.haltWait(ReasonRolledBack, "")
+}
+
+func (p *pool) rollbackWait(left int, obstacle *Wait) *Wait {
+	halt := p.state.Halt
+	if obstacle == nil {
+		obstacle = p.drainWait()
+	}
+	progress := count(left+countFunc(p.moving, func(n *Node) bool { return n.DesiredConfig != p.state.Target }), "node") + " to go"
+	if obstacle != nil {
+		progress = obstacle.Message
+	}
+	w := waitFor(ReasonRollingBack, "node %s %s; rolling back: %s", halt.Node, halt.Cause, progress)
+	w.Since = halt.At
+	return w
+}
+
+// haltAdvice says what a revert in Git would not mend.
+func (p *pool) haltAdvice() string {
+	for _, n := range p.down {
+		if n.Name == p.state.Halt.Node && (!n.Ready || n.WantsDrain()) {
+			return "; " + p.remedy(n)
+		}
+	}
+	return ""
+}
+
+func (p *pool) haltWait(reason, advice string) *Wait {
+	halt, barred := p.state.Halt, "is barred"
+	if reason == ReasonRolledBack {
+		barred = "was rolled back and is barred"
+	}
+	w := waitFor(reason, "%s %s: node %s %s%s; push a fix or a revert, or run: poolsync retry %s",
+		p.state.Target, barred, halt.Node, halt.Cause, advice, p.name)
+	w.Since = halt.At
+	return w
+}
