@@ -1,0 +1,89 @@
+package decl
+
+import "strings"
+
+// Other is an object of a kind that no render reads, but that can change nodes all the same.
+// What it does to them is not known, so a change of one has no price.
+type Other struct {
+	// Ref.Kind is not unique here: a v1 Node is not the config Node.
+	Ref
+	APIVersion string
+	// Route says how it reaches the nodes, as the end of a sentence about it.
+	Route string
+	// JSON is the whole object with sorted keys, so that equal objects have equal bytes.
+	JSON   []byte
+	Origin Origin
+}
+
+// Group gives the API group, which is empty for the core kinds.
+func (o *Other) Group() string { return groupOf(o.APIVersion) }
+
+func groupOf(apiVersion string) string {
+	group, _, found := strings.Cut(apiVersion, "/")
+	if !found {
+		return ""
+	}
+	return group
+}
+
+const (
+	intoBase        = "the operator writes it into the base MachineConfigs"
+	throughACM      = "it becomes policies that ACM applies"
+	throughSRIOV    = "the SR-IOV Network Operator applies it, and may drain and reboot"
+	remediates      = "the Compliance Operator may apply remediations for it, which are MachineConfigs"
+	makesConfigs    = "its operator may make a MachineConfig from it"
+	configNamespace = "openshift-config"
+)
+
+// routes is keyed by group and kind.
+var routes = map[string]string{
+	"/Node": "its labels decide which pool the node is in",
+
+	"machineconfiguration.openshift.io/MachineOSConfig":      "it has the cluster build an OS image for a pool",
+	"machineconfiguration.openshift.io/MachineOSBuild":       "it has the cluster build an OS image for a pool",
+	"machineconfiguration.openshift.io/PinnedImageSet":       "the node daemon pulls and pins its images",
+	"machineconfiguration.openshift.io/OSImageStream":        "it sets the OS images of the pools",
+	"machineconfiguration.openshift.io/InternalReleaseImage": "the operator makes MachineConfigs from it",
+
+	"config.openshift.io/Proxy":                        intoBase,
+	"config.openshift.io/Infrastructure":               intoBase,
+	"config.openshift.io/DNS":                          intoBase,
+	"config.openshift.io/Network":                      intoBase,
+	"config.openshift.io/ClusterVersion":               "it can start an upgrade",
+	"config.openshift.io/CRIOCredentialProviderConfig": "the operator makes MachineConfigs from it",
+	"operator.openshift.io/Network":                    "the Cluster Network Operator makes MachineConfigs for IPsec and for a new MTU",
+
+	"performance.openshift.io/PerformanceProfile": "the Node Tuning Operator makes a MachineConfig and a KubeletConfig from it",
+	"tuned.openshift.io/Tuned":                    "the Node Tuning Operator applies it, and may make a MachineConfig from it",
+	"nmstate.io/NodeNetworkConfigurationPolicy":   "the NMState Operator applies it",
+
+	"sriovnetwork.openshift.io/SriovNetworkNodePolicy": throughSRIOV,
+	"sriovnetwork.openshift.io/SriovNetworkPoolConfig": throughSRIOV,
+	"sriovnetwork.openshift.io/SriovOperatorConfig":    throughSRIOV,
+
+	"kataconfiguration.openshift.io/KataConfig":                         makesConfigs,
+	"nodetopology.openshift.io/NUMAResourcesOperator":                   makesConfigs,
+	"nodeobservability.olm.openshift.io/NodeObservabilityMachineConfig": makesConfigs,
+	"kmm.sigs.x-k8s.io/BootModuleConfig":                                makesConfigs,
+
+	"compliance.openshift.io/ComplianceRemediation": remediates,
+	"compliance.openshift.io/ComplianceSuite":       remediates,
+	"compliance.openshift.io/ScanSetting":           remediates,
+	"compliance.openshift.io/ScanSettingBinding":    remediates,
+
+	"ran.openshift.io/PolicyGenTemplate":                throughACM,
+	"policy.open-cluster-management.io/PolicyGenerator": throughACM,
+}
+
+// RouteOf says how an object that no render reads changes nodes, or gives "" if it is not known to.
+func RouteOf(apiVersion string, ref Ref) string {
+	group := groupOf(apiVersion)
+	if group != "" || ref.Namespace != configNamespace {
+		return routes[group+"/"+ref.Kind]
+	}
+	switch ref.Kind + "/" + ref.Name {
+	case "Secret/pull-secret", "ConfigMap/user-ca-bundle", "ConfigMap/cloud-provider-config":
+		return intoBase
+	}
+	return ""
+}
