@@ -27,7 +27,7 @@ func NewObject(data []byte) (*Object, error) {
 	return ObjectFromFields(fields)
 }
 
-// ObjectFromFields is New for decoded JSON, which it leaves unchanged.
+// ObjectFromFields is NewObject for decoded JSON, which it leaves unchanged.
 func ObjectFromFields(fields map[string]any) (*Object, error) {
 	kindName, _ := fields["kind"].(string)
 	kind, ok := KindNamed(kindName)
@@ -72,7 +72,8 @@ func ObjectFromFields(fields map[string]any) (*Object, error) {
 }
 
 func isOwnershipLabel(key string, value any) bool {
-	return key == "poolsync.io/source" || key == "app.kubernetes.io/managed-by" && value == "poolsync"
+	managedByUs := key == "app.kubernetes.io/managed-by" && value == "poolsync"
+	return key == "poolsync.io/source" || managedByUs
 }
 
 func isToolAnnotation(key string, _ any) bool {

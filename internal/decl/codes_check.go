@@ -1,6 +1,6 @@
 package decl
 
-// The codes of what is found in the checks of objects, pools and node files.
+// The codes of the checks of objects, pools and node files.
 var (
 	CodeAnnotationInvalid         = define(Error, "annotation-invalid", "A `poolsync.io/` key is unknown on this kind, is a label instead of an annotation, or has a bad value.")
 	CodeContentsHash              = define(Error, "contents-hash", "A file's `verification.hash` is not that of its contents.")

@@ -1,6 +1,6 @@
 package decl
 
-// The codes of what is found in reading files into declarations.
+// The codes of reading files into declarations.
 var (
 	CodeButaneInvalid         = define(Error, "butane-invalid", "A Butane file has an unknown key, or lacks or repeats something.")
 	CodeButaneLocal           = define(Error, "butane-local", "A local file or tree of a Butane file cannot be read.")

@@ -25,7 +25,8 @@ func ClosestWord(word string, candidates []string) string {
 		if swapsNeighbours(word, folded) {
 			distance = 1
 		}
-		if distance < bestDistance || distance == bestDistance && candidate < best {
+		winsTie := distance == bestDistance && candidate < best
+		if distance < bestDistance || winsTie {
 			best, bestDistance = candidate, distance
 		}
 	}

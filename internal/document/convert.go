@@ -55,7 +55,8 @@ func (c *converter) convert(node *yaml.Node, depth int) (any, *Error) {
 		return nil, &Error{Code: decl.CodeInputLimit, Line: node.Line, Message: "values are nested deeper than the limit of 100 levels", Fix: "flatten the document, and look for an alias inside its own anchor"}
 	}
 	if c.inAlias > 0 {
-		if c.expansion += nodeCost + len(node.Value); c.expansion > maxExpansion {
+		c.expansion += nodeCost + len(node.Value)
+		if c.expansion > maxExpansion {
 			return nil, &Error{Code: decl.CodeInputLimit, Line: node.Line, Message: "YAML aliases expand to more than the limit of 16 MiB", Fix: "use fewer aliases of aliases"}
 		}
 	}
@@ -71,10 +72,11 @@ func (c *converter) convert(node *yaml.Node, depth int) (any, *Error) {
 	case yaml.SequenceNode:
 		items := make([]any, len(node.Content))
 		for i, item := range node.Content {
-			var err *Error
-			if items[i], err = c.convert(item, depth+1); err != nil {
+			value, err := c.convert(item, depth+1)
+			if err != nil {
 				return nil, err
 			}
+			items[i] = value
 		}
 		return items, nil
 	}
@@ -97,7 +99,8 @@ func (c *converter) mapping(node *yaml.Node, depth int) (any, *Error) {
 		if _, repeated := fields[key]; repeated {
 			return nil, repeatedKey(key, keyNode.Line)
 		}
-		if fields[key], err = c.convert(valueNode, depth+1); err != nil {
+		fields[key], err = c.convert(valueNode, depth+1)
+		if err != nil {
 			return nil, err
 		}
 	}

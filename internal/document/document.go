@@ -101,7 +101,8 @@ func cutMarker(line []byte) (rest []byte, found bool) {
 	if !bytes.HasPrefix(line, []byte("---")) && !bytes.HasPrefix(line, []byte("...")) {
 		return line, false
 	}
-	if rest = line[3:]; len(rest) == 0 || rest[0] == ' ' || rest[0] == '\t' || rest[0] == '\n' {
+	rest = line[3:]
+	if len(rest) == 0 || rest[0] == ' ' || rest[0] == '\t' || rest[0] == '\n' {
 		return rest, true
 	}
 	return line, false
@@ -126,7 +127,9 @@ func parsePart(p part, reader *converter) ([]Document, *Error) {
 // that YAML does not: "\/", surrogate pairs and values in a row. It leaves
 // every fault to that parser, which can name the line.
 func parseJSON(p part) ([]Document, bool) {
-	if first := bytes.TrimLeft(p.text, " \t"); len(first) == 0 || first[0] != '{' && first[0] != '[' {
+	start := bytes.TrimLeft(p.text, " \t")
+	opensValue := bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("["))
+	if !opensValue {
 		return nil, false
 	}
 	if doc, ok := parseJSONValue(p); ok {

@@ -101,7 +101,9 @@ func TestLimits(t *testing.T) {
 		"millions of values in YAML":   {"a: [" + strings.Repeat("a,", 8_000_000) + "]", true},
 		"millions of mappings in JSON": {"[" + strings.Repeat(`{"":0},`, 2_000_000) + "1]", true},
 	} {
-		if _, err := All([]byte(test.text), Kubectl); (err != nil) != test.refused || err != nil && err.Code != decl.CodeInputLimit {
+		_, err := All([]byte(test.text), Kubectl)
+		otherFault := err != nil && err.Code != decl.CodeInputLimit
+		if (err != nil) != test.refused || otherFault {
 			t.Errorf("%s: got %+v", name, err)
 		}
 	}

@@ -49,6 +49,10 @@ var causes = []struct {
 	pattern *regexp.Regexp
 	Error
 }{
+	{regexp.MustCompile(`\x00`), NotText},
+	{regexp.MustCompile(`\n\x{feff}`), Error{
+		Code: decl.CodeSyntax, Message: "a byte order mark follows this line, as when two files are joined", Fix: "remove it, or put a line with --- before it",
+	}},
 	{regexp.MustCompile(`(?m)^(<{7}|>{7})( |$)`), Error{
 		Code: decl.CodeSyntax, Message: "the file holds the markers of a merge conflict", Fix: "resolve the conflict",
 	}},
@@ -62,7 +66,7 @@ var causes = []struct {
 	{regexp.MustCompile(`(?m)^[ -]*([\w./-]+:)?\x{a0}`), Error{
 		Code: decl.CodeSyntax, Message: "the line has a no-break space where YAML needs a plain one, as text copied from a web page often does", Fix: "replace it",
 	}},
-	{regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]`), Error{
+	{regexp.MustCompile(`[\x01-\x08\x0b\x0c\x0e-\x1f\x7f]`), Error{
 		Code: decl.CodeSyntax, Message: "the line holds a control character, which YAML does not allow", Fix: "remove it",
 	}},
 }

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"reflect"
@@ -49,7 +50,8 @@ func of(t reflect.Type) *Shape {
 				tag = field.Tag.Get("yaml")
 			}
 			name, _, _ := strings.Cut(tag, ",")
-			if inner := of(field.Type); name != "" && name != "-" {
+			inner := of(field.Type)
+			if name != "" && name != "-" {
 				shape.Fields[name] = inner
 			} else if field.Anonymous && inner != nil {
 				maps.Copy(shape.Fields, inner.Fields)
@@ -152,7 +154,9 @@ func (s *Shape) Home(u UnknownField) []string {
 		search(s.Elements, append(slices.Clip(field), "0"))
 		for key, inner := range s.Fields {
 			here := append(slices.Clip(field), key)
-			if cost := steps(u.Field, here); key == u.Key() && (best == nil || cost < bestCost || cost == bestCost && slices.Compare(here, best) < 0) {
+			cost := steps(u.Field, here)
+			nearer := best == nil || cmp.Or(cmp.Compare(cost, bestCost), slices.Compare(here, best)) < 0
+			if key == u.Key() && nearer {
 				best, bestCost = here, cost
 			}
 			search(inner, here)

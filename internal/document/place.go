@@ -32,7 +32,8 @@ func (p Place) Line(field ...string) int {
 		node := p.source.tree()
 		for _, step := range slices.Concat(p.path, field) {
 			var key *yaml.Node
-			if key, node = child(node, step); node == nil {
+			key, node = child(node, step)
+			if node == nil {
 				break
 			}
 			line = key.Line

@@ -20,7 +20,9 @@ func checkBudget(c *cluster, pool *render.PoolRender) {
 	if o == nil || budget == nil {
 		return
 	}
-	if text := budget.String(); text == "0" && budget.Type == intstr.Int || text == "0%" {
+	text := budget.String()
+	zeroNodes := text == "0" && budget.Type == intstr.Int
+	if zeroNodes || text == "0%" {
 		c.report(decl.CodeMaxUnavailableOdd, o, at, "maxUnavailable "+text+" counts as 1, and does not stop updates", "use paused: true for that")
 	}
 	if o.Name != mco.MasterPool {

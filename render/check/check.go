@@ -2,8 +2,8 @@
 // although the Machine Config Operator lets it through, and what is legal but
 // probably not meant.
 //
-// A check is one file. It defines its codes with define, and registers itself
-// with onObject, onPool or onCluster. A check blames only declared objects.
+// A check is one file, which registers itself with onObject, onPool or onCluster.
+// Its codes are rows of the table in package decl. It blames only declared objects.
 package check
 
 import (

@@ -36,7 +36,8 @@ func checkIgnitionKeys(s *subject) {
 	shape := shapeOf()
 	for _, unknown := range shape.Unknown(get[any](s, configField)) {
 		// Ignition reads keys in any case, and configs raised from spec 2 often keep its leftovers.
-		if unknown.Miscased || isEmpty(unknown.Value) || unknown.Key() == "filesystem" && unknown.Value == "root" {
+		leftover := unknown.Key() == "filesystem" && unknown.Value == "root"
+		if unknown.Miscased || isEmpty(unknown.Value) || leftover {
 			continue
 		}
 		at := slices.Concat(configField, unknown.Field)

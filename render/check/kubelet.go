@@ -76,8 +76,8 @@ func checkGeneratedKubelet(c *cluster) {
 
 func unenforceable(generated any) []problem {
 	enforced := document.Get[[]any](generated, "enforceNodeAllocatable")
-	if document.Get[string](generated, "systemReservedCgroup") != "" ||
-		!slices.Contains(enforced, "system-reserved") && !slices.Contains(enforced, "system-reserved-compressible") {
+	enforcesSystem := slices.Contains(enforced, "system-reserved") || slices.Contains(enforced, "system-reserved-compressible")
+	if !enforcesSystem || document.Get[string](generated, "systemReservedCgroup") != "" {
 		return nil
 	}
 	return []problem{{decl.CodeKubeletValue, kubeletField.with("enforceNodeAllocatable"),
@@ -111,7 +111,8 @@ func lostZeros(given, generated any, at field) []problem {
 func isZero(value any) bool {
 	if text, ok := value.(string); ok {
 		duration, err := time.ParseDuration(text)
-		return text == "" || err == nil && duration == 0
+		noTime := err == nil && duration == 0
+		return text == "" || noTime
 	}
 	return isEmpty(value) || value == false || value == float64(0)
 }

@@ -59,8 +59,8 @@ func (k *kubeletSubject) checkEviction() {
 				continue
 			}
 			quantity, ok := parseQuantity(value)
-			k.require(isPercentage(value) || ok && (quantity.Sign() > 0 || name == "evictionMinimumReclaim"),
-				"is neither a positive quantity nor a percentage", quantityFix+", or 0% to 100%", name, signal)
+			usableQuantity := ok && (quantity.Sign() > 0 || name == "evictionMinimumReclaim")
+			k.require(isPercentage(value) || usableQuantity, "is neither a positive quantity nor a percentage", quantityFix+", or 0% to 100%", name, signal)
 			if strings.HasSuffix(signal, ".available") && signal != "pid.available" {
 				k.checkBytes(value, name, signal)
 			} else {
@@ -102,7 +102,8 @@ func (k *kubeletSubject) checkReservations() {
 		for key, value := range reserved {
 			k.require(slices.Contains(reservable, key), "cannot be reserved", decl.SuggestFix(key, reservable, "use one of "+strings.Join(reservable, ", ")), name, key)
 			_, ok := parseQuantity(value)
-			k.require(ok || value == "" && name == "systemReserved", fmt.Sprintf("(%.40q) is not a quantity", value), quantityFix, name, key)
+			leftToNodeSizing := value == "" && name == "systemReserved"
+			k.require(ok || leftToNodeSizing, fmt.Sprintf("(%.40q) is not a quantity", value), quantityFix, name, key)
 			switch cores, _ := strconv.Atoi(value); {
 			case key == "pid":
 				k.checkUnit(value, name, key)
@@ -161,7 +162,8 @@ func (k *kubeletSubject) checkManagers() {
 			here := slot{reservation.NumaNode, string(kind)}
 			k.require(kind == "memory" || strings.HasPrefix(here.kind, "hugepages-"), "is not a kind of memory", "use memory or hugepages-<size>", "reservedMemory", i, "limits", here.kind)
 			k.require(!amount.IsZero() && !seen[here], "is zero, or is given twice for its NUMA node", "give each once, above zero", "reservedMemory", i, "limits", here.kind)
-			if seen[here] = true; kind == "memory" {
+			seen[here] = true
+			if kind == "memory" {
 				total.Add(amount)
 			}
 		}

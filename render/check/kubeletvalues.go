@@ -46,7 +46,8 @@ const kubeletRefuses = ": the kubelet refuses to start, and the node stays NotRe
 
 // require reports a setting, or a key of it, unless ok.
 func (k *kubeletSubject) require(ok bool, fault, fix string, setting ...any) {
-	if at := kubeletField.with(setting...); !ok {
+	if !ok {
+		at := kubeletField.with(setting...)
 		k.report(decl.CodeKubeletValue, at, document.FieldName(at)+" "+fault+kubeletRefuses, fix)
 	}
 }
@@ -88,7 +89,7 @@ func (k *kubeletSubject) checkRanges() {
 		k.require(r.low <= r.value && r.value <= r.high, "is out of range", fix, r.name)
 	}
 	within := func(d *metav1.Duration, low, high time.Duration) bool {
-		return d == nil || low <= d.Duration && d.Duration <= high
+		return d == nil || (low <= d.Duration && d.Duration <= high)
 	}
 	k.require(within(k.CPUCFSQuotaPeriod, time.Millisecond, time.Second), "is out of range", "use 1ms to 1s", "cpuCFSQuotaPeriod")
 	k.require(within(k.ContainerLogMonitorInterval, 3*time.Second, 1<<62), "is too short", "use 3s or more", "containerLogMonitorInterval")
@@ -142,7 +143,8 @@ func (k *kubeletSubject) checkShutdown() {
 	k.require(all == 0 || all >= time.Second, "is below one second", "use 0 or at least 1s", "shutdownGracePeriod")
 	k.require(critical == 0 || critical >= time.Second, "is below one second", "use 0 or at least 1s", "shutdownGracePeriodCriticalPods")
 	k.require(critical <= max(all, 0), "is longer than shutdownGracePeriod, of which it is a part", "raise shutdownGracePeriod", "shutdownGracePeriodCriticalPods")
-	k.require(len(k.ShutdownGracePeriodByPodPriority) == 0 || all == 0 && critical == 0, "is given together with shutdownGracePeriod", "keep one of the two", "shutdownGracePeriodByPodPriority")
+	noPlainPeriod := all == 0 && critical == 0
+	k.require(len(k.ShutdownGracePeriodByPodPriority) == 0 || noPlainPeriod, "is given together with shutdownGracePeriod", "keep one of the two", "shutdownGracePeriodByPodPriority")
 }
 
 // namespacedSysctl matches the names and patterns that a pod can be allowed to set.
@@ -166,7 +168,8 @@ func (k *kubeletSubject) checkSecurity() {
 func (k *kubeletSubject) checkOthers() {
 	k.require(!k.RunOnce, "is no longer supported", "remove it", "runOnce")
 	k.require(k.Address == "" || net.ParseIP(k.Address) != nil, "is not an IP address", "remove it", "address")
-	k.require(k.PodLogsDir == "" || path.IsAbs(k.PodLogsDir) && path.Clean(k.PodLogsDir) == k.PodLogsDir, "is not a clean absolute path", "write it as /var/log/pods is", "podLogsDir")
+	cleanLogsDir := path.IsAbs(k.PodLogsDir) && path.Clean(k.PodLogsDir) == k.PodLogsDir
+	k.require(k.PodLogsDir == "" || cleanLogsDir, "is not a clean absolute path", "write it as /var/log/pods is", "podLogsDir")
 	k.require(!isTrue(k.EnableSystemLogQuery) || ptr.Deref(k.EnableSystemLogHandler, true), "needs enableSystemLogHandler", "turn that on too", "enableSystemLogQuery")
 	if k.UserNamespaces != nil && k.UserNamespaces.IDsPerPod != nil {
 		ids := *k.UserNamespaces.IDsPerPod

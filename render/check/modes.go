@@ -24,8 +24,9 @@ func checkModes(s *subject) {
 			mode = *file.Mode
 		}
 		meant, err := strconv.ParseInt(strconv.Itoa(mode), 8, 0)
+		refusedByRender := mode < 0 || mode > 0o7777 || (mode > 0o777 && !masked)
 		switch {
-		case mode > 0o777 && !masked || mode < 0 || mode > 0o7777:
+		case refusedByRender:
 		case err == nil && meant <= 0o777 && mode > 0o777, slices.Contains(lookOctal, mode):
 			s.report(decl.CodeDecimalMode, at, fmt.Sprintf("mode %d of %s is decimal, so the file gets mode %#o", mode, file.Path, mode&0o777),
 				fmt.Sprintf("write 0%d in YAML, or %d", mode, meant))

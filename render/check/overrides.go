@@ -14,9 +14,7 @@ import (
 	"github.com/poolsync/poolsync/render/merge"
 )
 
-var (
-	settingLists = []func(*merge.Input, func(claim)){fileClaims, unitClaims, systemClaims}
-)
+var settingLists = []func(*merge.Input, func(claim)){fileClaims, unitClaims, systemClaims}
 
 func init() { onPool(checkOverrides) }
 

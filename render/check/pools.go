@@ -60,7 +60,8 @@ func checkNodeSelectors(c *cluster) {
 			first[key] = pool
 			continue
 		}
-		if o == nil || isBuiltIn(pool) && c.declaredPool(other) != nil {
+		otherIsTheCopy := isBuiltIn(pool) && c.declaredPool(other) != nil
+		if o == nil || otherIsTheCopy {
 			o, other = c.declaredPool(other), pool
 		}
 		if o != nil {

@@ -18,7 +18,7 @@ func BenchmarkTenThousandObjects(b *testing.B) {
 }
 
 func BenchmarkOverlay(b *testing.B) {
-	fsys := os.DirFS("../../../examples/fleet")
+	fsys := os.DirFS("../../examples/fleet")
 	b.ReportAllocs()
 	for b.Loop() {
 		if err := load(fsys, "clusters/production").Findings.Err(); err != nil {

@@ -48,7 +48,8 @@ func staleness(result butane.Result, outputs []*decl.Object) decl.Findings {
 	}
 	difference := ""
 	for _, output := range outputs {
-		if difference = butane.Difference(result.Object, output); difference == "" {
+		difference = butane.Difference(result.Object, output)
+		if difference == "" {
 			return nil
 		}
 	}

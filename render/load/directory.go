@@ -80,7 +80,8 @@ func sourcesAmong(tree *source.Tree, files []source.File, found *collection) []s
 // their own files in hidden folders such as .venv.
 func mayBeSourceDirectory(file source.File) bool {
 	hidden := strings.Contains("/"+file.Name, "/.")
-	return file.Mode.IsDir() || !hidden && slices.Contains([]string{"", ".d"}, path.Ext(file.Name))
+	namedLikeDirectory := !hidden && slices.Contains([]string{"", ".d"}, path.Ext(file.Name))
+	return file.Mode.IsDir() || namedLikeDirectory
 }
 
 func nestedKustomization(tree *source.Tree, file source.File) decl.Finding {

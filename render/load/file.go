@@ -69,7 +69,7 @@ func opaque(name string, text []byte) (decl.Finding, bool) {
 	case bytes.HasPrefix(text, []byte("$ANSIBLE_VAULT;")), bytes.HasPrefix(text, []byte("\x00GITCRYPT")):
 		finding.Message, finding.Fix = "the file is encrypted", "decrypt it, or keep it in another directory"
 	case bytes.IndexByte(text, 0) >= 0:
-		finding.Message, finding.Fix = "the file is not text: it holds zero bytes", "save it as UTF-8, or keep it in another directory"
+		finding = document.NotText.Finding(name)
 	default:
 		return finding, false
 	}
@@ -85,8 +85,8 @@ func yieldItems(doc document.Document, yield func(document.Document) bool) bool 
 	kind := document.Get[string](doc.Value, "kind")
 	list, isList := doc.Value.([]any)
 	place := doc.Place
-	if fields, _ := doc.Value.(map[string]any); kind == "" || strings.HasSuffix(kind, "List") {
-		if given, has := fields["items"]; has {
+	if kind == "" || strings.HasSuffix(kind, "List") {
+		if given, has := document.Get[map[string]any](doc.Value)["items"]; has {
 			list, isList = given.([]any)
 			isList = isList || given == nil
 			place = place.At("items")

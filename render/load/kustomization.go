@@ -89,7 +89,8 @@ func parseResources(tree *source.Tree, name string, data []byte) *resourceFile {
 			file.addButane(butane.Translate(tree, name, doc))
 		default:
 			for item := range items(doc) {
-				if file.add(item.Value, locator(name, item.Place)); len(file.resources)+len(file.findings) > maxObjects {
+				file.add(item.Value, locator(name, item.Place))
+				if len(file.resources)+len(file.findings) > maxObjects {
 					return &resourceFile{findings: decl.Findings{tooManyObjects(name)}}
 				}
 			}

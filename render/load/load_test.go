@@ -76,8 +76,6 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 		"UTF-8 with BOM":  encoded(unicode.UTF8BOM),
 		"UTF-16LE":        encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
 		"UTF-16BE":        encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
-		"UTF-16, no BOM":  encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
-		"UTF-32":          encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
 		"Latin-1 comment": func(text string) string { return encoded(charmap.Windows1252)("# café\n") + text },
 		"markers":         func(text string) string { return "%YAML 1.1\n--- # start\n" + text + "...\n---\n" },
 		"no final newline": func(text string) string {
@@ -125,6 +123,21 @@ patches: [{path: patch.yaml}]
 	}
 }
 
+func TestOtherEncodingsAreRefusedByName(t *testing.T) {
+	for name, other := range map[string]encoding.Encoding{
+		"UTF-16 without a byte order mark": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-32":                           utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
+	} {
+		for _, saved := range []string{"a.yaml", "kustomization.yaml"} {
+			fsys := kustomization("", machineConfig("a"))
+			fsys[saved].Data, _ = other.NewEncoder().Bytes(fsys[saved].Data)
+			if d := load(fsys, "."); summary(d) != "!unreadable" || d.Findings[0].File != saved || !strings.Contains(d.Findings[0].Message, name) {
+				t.Errorf("%s in %s: got %s", saved, name, d.Findings)
+			}
+		}
+	}
+}
+
 func TestWhatIsRead(t *testing.T) {
 	a, b := machineConfig("a"), machineConfig("b")
 	const jsonA = `{"apiVersion": "machineconfiguration.openshift.io/v1", "kind": "MachineConfig", "metadata": {"name": "a"}}`
@@ -137,6 +150,7 @@ func TestWhatIsRead(t *testing.T) {
 		"a JSON array":                 {"-- a.json --\n[" + jsonA + "," + jsonB + "]", ".", "a b"},
 		"a typed list":                 {"-- a.yaml --\n{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfigList, items: [metadata: {name: a}]}", ".", "a"},
 		"joined files with their BOMs": {"-- a.yaml --\n\ufeff" + a + "---\n\ufeff" + b, ".", "a b"},
+		"a BOM before a marker":        {"-- a.yaml --\n" + a + "\ufeff---\n" + b, ".", "!syntax"},
 		"a good document after a bad":  {"-- a.yaml --\n" + a + " x: [\n---\n" + b, ".", "b !syntax"},
 		"a first line indented":        {"-- a.yaml --\n " + a, ".", "!syntax"},
 		"a code fence":                 {"-- a.yaml --\n```yaml\n" + a + "```\n", ".", "!syntax"},

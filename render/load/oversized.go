@@ -21,7 +21,8 @@ func (c *collection) dropOversized() {
 				return true // already reported
 			}
 			size := ignition.UnpackedSize(file.Contents)
-			if total += size; size <= ignition.MaxContents && total <= ignition.MaxUnpacked {
+			total += size
+			if size <= ignition.MaxContents && total <= ignition.MaxUnpacked {
 				continue
 			}
 			fault := " takes the decompressed node files past their limit of 256 MiB together"

@@ -157,7 +157,8 @@ func (t *translation) locate(field ...string) decl.Origin {
 		}
 	}
 	if len(field) > 1 && field[0] == "spec" {
-		if field[0] = "openshift"; field[1] == "config" {
+		field[0] = "openshift"
+		if field[1] == "config" {
 			field = field[2:]
 		}
 	}

@@ -48,10 +48,11 @@ func meaning(o *decl.Object) map[string]any {
 	}
 	config := &igntypes.Config{}
 	if len(mc.Spec.Config.Raw) > 0 {
-		var err error
-		if config, err = ignition.Parse(mc.Spec.Config.Raw); err != nil {
+		parsed, err := ignition.Parse(mc.Spec.Config.Raw)
+		if err != nil {
 			return nil
 		}
+		config = parsed
 	}
 	parts := map[string]any{
 		"the role":         mc.Labels[mco.RoleLabel],
@@ -64,7 +65,8 @@ func meaning(o *decl.Object) map[string]any {
 	total := 0
 	for _, file := range config.Storage.Files {
 		data, err := ignition.Contents(file.Contents) // what does not decode differs from what does
-		if total += len(data); total > ignition.MaxUnpacked || errors.Is(err, ignition.ErrTooLarge) {
+		total += len(data)
+		if total > ignition.MaxUnpacked || errors.Is(err, ignition.ErrTooLarge) {
 			return nil
 		}
 		parts[file.Path] = []any{sha256.Sum256(data), file.Mode, file.User, file.Group}

@@ -106,7 +106,8 @@ func (t *translation) read(entry source.Entry, field []string) []byte {
 		t.failLocal(entry.Path, err, field)
 		return nil
 	}
-	if t.embeddedSize += len(data); t.embeddedSize > maxEmbedded {
+	t.embeddedSize += len(data)
+	if t.embeddedSize > maxEmbedded {
 		t.fail(decl.CodeInputLimit, "the local files are larger than the limit of 64 MiB together", "ship large files in an image", field...)
 		return nil
 	}

@@ -117,8 +117,8 @@ func (s *scan) build(root *layer) []Built {
 }
 
 func (s *scan) mayChange(resource *Resource) bool {
-	return s.changesAll ||
-		s.setsNamespace && resource.Kind == decl.KindImagePolicy ||
+	getsNamespace := s.setsNamespace && resource.Kind == decl.KindImagePolicy
+	return s.changesAll || getsNamespace ||
 		strings.Contains(string(resource.JSON), konfig.IgnoredByKustomizeAnnotation) ||
 		slices.ContainsFunc(s.patches, func(p *patch) bool { return p.mayTarget(resource) })
 }

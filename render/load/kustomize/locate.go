@@ -16,7 +16,8 @@ type locator = func(field ...string) decl.Origin
 // or else in its source.
 func locateThrough(applied []*patch, builtJSON []byte, inSource locator) locator {
 	return func(field ...string) decl.Origin {
-		if len(field) == 0 || field[0] != "spec" && len(field) < 3 {
+		inSpec := len(field) > 0 && field[0] == "spec"
+		if !inSpec && len(field) < 3 {
 			return inSource(field...) // every patch repeats the kind and name
 		}
 		built := decode(builtJSON)
@@ -61,7 +62,8 @@ func pointer(operation any) []string {
 // the field below the operation's value.
 func setBy(operation, built any, field []string) (rest []string, ok bool) {
 	verb, steps := document.Get[string](operation, "op"), pointer(operation)
-	if verb != "add" && verb != "replace" || len(steps) == 0 || len(steps) > len(field) {
+	writes := verb == "add" || verb == "replace"
+	if !writes || len(steps) == 0 || len(steps) > len(field) {
 		return nil, false
 	}
 	last := len(steps) - 1

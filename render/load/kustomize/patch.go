@@ -102,7 +102,8 @@ func (s *scan) aim(p *patch, target *types.Selector) bool {
 		p.target.Kind, p.target.Name = regexp.QuoteMeta(kind), regexp.QuoteMeta(name)
 	}
 	var err error
-	if p.matcher, err = types.NewSelectorRegex(&p.target); err != nil {
+	p.matcher, err = types.NewSelectorRegex(&p.target)
+	if err != nil {
 		s.fail(p.entry.at("target"), "the target is not valid: "+err.Error(), "its kind and name are regular expressions")
 	}
 	return err == nil
@@ -138,7 +139,8 @@ func (s *scan) reportIdlePatches(deleted []*Resource) {
 		}
 	}
 	for _, p := range s.patches {
-		reached := p.used || slices.ContainsFunc(deleted, p.mayTarget) || !p.marked && s.anyResource(p.mayTarget)
+		mayHaveLeftNoMark := !p.marked && s.anyResource(p.mayTarget)
+		reached := p.used || slices.ContainsFunc(deleted, p.mayTarget) || mayHaveLeftNoMark
 		if reached || !p.meantForOurs() || slices.Contains(p.layer.ignored, code) {
 			continue
 		}
@@ -165,5 +167,6 @@ func (p *patch) meantForOurs() bool {
 		kinds = append(kinds, kind.Name)
 	}
 	pattern, err := regexp.Compile("^(?:" + p.target.Kind + ")$")
-	return p.target.Kind == "" || decl.ClosestWord(p.target.Kind, kinds) != "" || err == nil && slices.ContainsFunc(kinds, pattern.MatchString)
+	matchesOurs := err == nil && slices.ContainsFunc(kinds, pattern.MatchString)
+	return p.target.Kind == "" || decl.ClosestWord(p.target.Kind, kinds) != "" || matchesOurs
 }

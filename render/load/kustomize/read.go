@@ -17,7 +17,8 @@ var remotePath = regexp.MustCompile(`(?i)^([a-z][a-z0-9+.-]*://|git::|gh:|[\w-]+
 
 // find resolves a path that a kustomization names.
 func (s *scan) find(l *layer, name string, from reference) (source.Entry, bool) {
-	if s.exhausted || s.tree.Exhausted() && s.findings.Err() != nil {
+	sizeReported := s.tree.Exhausted() && s.findings.Err() != nil
+	if s.exhausted || sizeReported {
 		return source.Entry{}, false
 	}
 	entry, err := s.tree.Resolve(l.dir, name)

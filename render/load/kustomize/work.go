@@ -98,7 +98,8 @@ func growth(replacements []types.Replacement) int {
 				}
 			}
 		}
-		if factor *= copies; factor > maxGrowth {
+		factor *= copies
+		if factor > maxGrowth {
 			break
 		}
 	}
@@ -106,12 +107,17 @@ func growth(replacements []types.Replacement) int {
 }
 
 func feeds(target *types.TargetSelector, field string, from *types.SourceSelector) bool {
-	if from == nil || target.Select != nil && from.Kind != "" && target.Select.Kind != "" && !strings.Contains(target.Select.Kind, from.Kind) && isWord(target.Select.Kind) {
+	if from == nil {
+		return false
+	}
+	writesOtherKind := target.Select != nil && isWord(target.Select.Kind) && !strings.Contains(target.Select.Kind, from.Kind)
+	if writesOtherKind {
 		return false
 	}
 	written, read := strings.Split(field, "."), strings.Split(cmp.Or(from.FieldPath, types.DefaultReplacementFieldPath), ".")
 	spliced := target.Options != nil && target.Options.Delimiter != ""
-	if len(written) < len(read) || len(written) == len(read) && !spliced {
+	replacesWhole := len(written) == len(read) && !spliced
+	if len(written) < len(read) || replacesWhole {
 		return false
 	}
 	for i, step := range read {

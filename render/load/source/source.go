@@ -71,7 +71,8 @@ func (t *Tree) Resolve(dir, name string) (Entry, error) {
 			at = Entry{Path: next, Mode: info.Mode()}
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return Entry{}, errLinkLoop
 		}
 		target, err := fs.ReadLink(t.fsys, next)
@@ -131,7 +132,8 @@ func (t *Tree) HasRoomFor(files []File) bool {
 	for _, file := range files {
 		// Read reports a file that is missing, or too large by itself.
 		if info, err := fs.Lstat(t.fsys, file.Path); err == nil && info.Size() <= MaxFileSize {
-			if total += info.Size(); total > MaxTreeSize {
+			total += info.Size()
+			if total > MaxTreeSize {
 				return false
 			}
 		}

@@ -44,7 +44,8 @@ func (t *Tree) WalkAll(dir string) ([]File, error) {
 	var files []File
 	entries := 0
 	err := fs.WalkDir(t.fsys, dir, func(name string, entry fs.DirEntry, err error) error {
-		switch entries++; {
+		entries++
+		switch {
 		case err != nil:
 			return withoutPath(err)
 		case entries > maxEntries:
@@ -83,7 +84,8 @@ func (w *walk) enter(dir string) error {
 		w.files = append(w.files, File{Entry: Entry{Path: dir, Mode: fs.ModeDir}, Name: dir, Err: err})
 		return nil
 	}
-	if w.entries += len(entries); w.entries > maxEntries {
+	w.entries += len(entries)
+	if w.entries > maxEntries {
 		return ErrTooManyEntries
 	}
 	another := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return w.startsAnother(entry.Name()) })
