@@ -46,7 +46,8 @@ func TestCacheStaysFlat(t *testing.T) {
 		record(t, repository, "east", files{"b": content["a"][1:]})
 		paths, size := cacheFiles(t, dir)
 		same(t, len(paths), 1)
-		if first = cmp.Or(first, size); size > first*11/10 {
+		first = cmp.Or(first, size)
+		if size > first*11/10 {
 			t.Fatalf("the cache grew from %d bytes to %d by round %d", first, size, i)
 		}
 	}

@@ -29,7 +29,7 @@ type Checkout struct {
 }
 
 // OpenCheckout opens the repository around dir, which may be in a linked work
-// tree or a submodule. If there is none, the error is ErrNoRepository.
+// tree or a submodule. If there is none, the error is store.ErrNoRepository.
 func OpenCheckout(dir string) (*Checkout, error) {
 	repository, err := store.DiscoverLocal(dir)
 	if err != nil {

@@ -103,7 +103,8 @@ func (r *Repository) verify(reader store.Reader, commit *object.Commit, tag *obj
 		if raw, err = reader.Read(tag.Hash); err != nil {
 			return err
 		}
-		if refusal = keys.VerifyTag(raw.Data); refusal == nil {
+		refusal = keys.VerifyTag(raw.Data)
+		if refusal == nil {
 			return nil
 		}
 		reason += fmt.Sprintf("; as for tag %s, %s", tag.Name, refusal)

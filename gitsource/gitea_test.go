@@ -83,7 +83,8 @@ func TestRealGitea(t *testing.T) {
 			tools.Eventually(t, func() error {
 				mu.Lock()
 				defer mu.Unlock()
-				if slices.Sort(results); !slices.Equal(results, want) {
+				slices.Sort(results)
+				if !slices.Equal(results, want) {
 					return fmt.Errorf("deliveries are %q, want %q", results, want)
 				}
 				results = nil

@@ -57,14 +57,16 @@ func wantError(t testing.TB, err error, words ...string) {
 
 func wantPermanent(t testing.TB, err error, words ...string) {
 	t.Helper()
-	if wantError(t, err, words...); !gitsource.Permanent(err) {
+	wantError(t, err, words...)
+	if !gitsource.Permanent(err) {
 		t.Fatalf("error %q should be permanent", err)
 	}
 }
 
 func wantTransient(t testing.TB, err error, words ...string) {
 	t.Helper()
-	if wantError(t, err, words...); gitsource.Permanent(err) {
+	wantError(t, err, words...)
+	if gitsource.Permanent(err) {
 		t.Fatalf("error %q should not be permanent", err)
 	}
 }

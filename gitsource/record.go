@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"path"
 	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing/object"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/poolsync/poolsync/gitsource/remote"
 	"github.com/poolsync/poolsync/gitsource/store"
@@ -69,7 +69,8 @@ func (r *Repository) record(ctx context.Context, update Update) (Recorded, error
 	if err != nil {
 		return Recorded{}, err
 	}
-	if update.Dir = path.Clean(update.Dir); update.Dir != "." {
+	update.Dir = path.Clean(update.Dir)
+	if update.Dir != "." {
 		if err := checkTreePath(update.Dir); err != nil {
 			return Recorded{}, err
 		}
@@ -81,6 +82,7 @@ func (r *Repository) record(ctx context.Context, update Update) (Recorded, error
 
 	var last change // what we pushed last, and pushErr how it failed
 	var pushErr error
+	var pauses wait.Backoff
 	for races, failures := 0, 0; ; {
 		started := time.Now()
 		reader, tip, err := r.remote.get(ctx, ref, target{choose: branchOrNothing(ref)})
@@ -92,11 +94,13 @@ func (r *Repository) record(ctx context.Context, update Update) (Recorded, error
 		case tip == last.to:
 			return Recorded{Commit: tip.String(), Changed: true}, nil
 		case tip != last.from:
-			if races++; races >= maxRaces {
+			races++
+			if races >= maxRaces {
 				return Recorded{}, fmt.Errorf("others pushed first %d times in a row", races)
 			}
 		default:
-			if failures++; failures >= maxFailures {
+			failures++
+			if failures >= maxFailures {
 				return Recorded{}, pushErr
 			}
 		}
@@ -107,13 +111,21 @@ func (r *Repository) record(ctx context.Context, update Update) (Recorded, error
 			// After a push, this means that it took effect and others built on it.
 			return Recorded{Commit: hashText(tip), Changed: pushErr != nil}, nil
 		}
-		if pushErr = r.remote.push(ctx, last); pushErr == nil {
+		pushErr = r.remote.push(ctx, last)
+		if pushErr == nil {
 			return Recorded{Commit: last.to.String(), Changed: true}, nil
 		}
 		if Permanent(pushErr) || errors.As(pushErr, new(timeoutError)) {
 			failures = maxFailures // look at the branch once more, but do not insist
-		} else if err := pause(ctx, time.Since(started), races+failures); err != nil {
-			return Recorded{}, err
+			continue
+		}
+		if pauses.Duration == 0 {
+			pauses = pausesBetween(time.Since(started))
+		}
+		select {
+		case <-time.After(pauses.Step()):
+		case <-ctx.Done():
+			return Recorded{}, context.Cause(ctx)
 		}
 	}
 }
@@ -130,16 +142,13 @@ func branchOrNothing(ref string) func(refs) (store.Hash, error) {
 	}
 }
 
-// pause spreads writers out, over up to 32 times what one attempt takes: they
+// pausesBetween spreads writers out, over up to 32 times what one attempt takes: they
 // collide unless each has that long to itself.
-func pause(ctx context.Context, attempt time.Duration, tries int) error {
-	longest := min(max(attempt, firstPause)<<min(tries+1, 5), longestPause)
-	select {
-	case <-time.After(longest/8 + rand.N(longest*7/8)):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+func pausesBetween(attempt time.Duration) wait.Backoff {
+	// A pause is its base and up to seven times as much again.
+	const spread = 8
+	first := min(2*max(attempt, firstPause), longestPause) / spread
+	return wait.Backoff{Duration: first, Factor: 2, Steps: 4, Jitter: spread - 1, Cap: longestPause / spread}
 }
 
 // prepare completes c with a commit on c.from; c.to is c.from if none is needed.
@@ -161,7 +170,8 @@ func (r *Repository) prepare(reader store.Reader, c change, update Update) (chan
 		return c, err
 	}
 	root, fresh, err := edit.Replace(files)
-	if c.to = c.from; err != nil || root == oldRoot {
+	c.to = c.from
+	if err != nil || root == oldRoot {
 		return c, err
 	}
 	commit, err := r.commit(root, c.from, message)
@@ -187,7 +197,8 @@ func build(update Update, reader store.Reader, own store.Hash) (map[string][]byt
 }
 
 func (r *Repository) commit(tree, parent store.Hash, message string) (store.Object, error) {
-	if message = strings.TrimSpace(message); message == "" || strings.ContainsRune(message, 0) {
+	message = strings.TrimSpace(message)
+	if message == "" || strings.ContainsRune(message, 0) {
 		return store.Object{}, remote.Permanentf("the commit message is empty or holds a NUL")
 	}
 	author := object.Signature{Name: r.options.AuthorName, Email: r.options.AuthorEmail, When: time.Now().UTC()}

@@ -122,7 +122,8 @@ func TestBuildRunsAgainAfterALostRace(t *testing.T) {
 	eachOrigin(t, func(t *testing.T, o *origin) {
 		var seen []files
 		_, err := open(t, o.options).Record(t.Context(), gitsource.Update{Branch: rendered, Dir: "east", Build: func(previous fs.FS) (map[string][]byte, string, error) {
-			if seen = append(seen, readAll(t, previous)); len(seen) == 1 {
+			seen = append(seen, readAll(t, previous))
+			if len(seen) == 1 {
 				o.git(t).Commit(gitserver.Change{Branch: rendered, Files: files{"east/a": "theirs", "west/a": "theirs"}})
 			}
 			return map[string][]byte{"a": []byte("ours")}, "Record", nil

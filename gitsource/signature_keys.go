@@ -56,11 +56,10 @@ func filesAt(path string) (files []string) {
 }
 
 func (k *trustedKeys) read(file string) error {
-	content, err := os.ReadFile(file)
+	content, err := remote.ReadCredential(file)
 	if err != nil {
 		return err
 	}
-	content = bytes.TrimPrefix(content, []byte("\ufeff"))
 	switch {
 	case bytes.Contains(content, []byte("PRIVATE KEY")):
 		return errors.New("it holds a private key: give the public one")

@@ -22,7 +22,7 @@ const (
 	maxFolders = 200_000
 )
 
-// treeEdit is one replacement. As an objects.Reader it also has the objects it made.
+// treeEdit is one replacement. As an store.Reader it also has the objects it made.
 type treeEdit struct {
 	store store.Reader
 	root  store.Hash // zero for a new branch
@@ -49,7 +49,7 @@ func beginEdit(reader store.Reader, root store.Hash, dir string) (edit *treeEdit
 	return edit, own, err
 }
 
-// Size implements objects.Reader.
+// Size implements store.Reader.
 func (e *treeEdit) Size(hash store.Hash) (int64, error) {
 	if made, ok := e.made[hash]; ok {
 		return int64(len(made.Data)), nil
@@ -57,7 +57,7 @@ func (e *treeEdit) Size(hash store.Hash) (int64, error) {
 	return e.store.Size(hash)
 }
 
-// Read implements objects.Reader.
+// Read implements store.Reader.
 func (e *treeEdit) Read(hash store.Hash) (store.Object, error) {
 	if made, ok := e.made[hash]; ok {
 		made.Data = slices.Clone(made.Data)
@@ -91,7 +91,8 @@ func (e *treeEdit) withoutOthers(tree store.Hash, at string) (store.Hash, error)
 	if nodeFiles, _ := path.Match("pools/*/files", at); nodeFiles {
 		return tree, nil
 	}
-	if e.folders++; e.folders > maxFolders {
+	e.folders++
+	if e.folders > maxFolders {
 		return tree, remote.Permanentf("the branch has more than %d folders under %s", maxFolders, e.dir)
 	}
 	entries, err := e.entries(tree)

@@ -80,7 +80,8 @@ func isGitFolder(name string) bool {
 	}, name)
 	for part := range strings.SplitSeq(name, `\`) {
 		part, _, _ = strings.Cut(part, ":")
-		if part = strings.TrimRight(part, ". "); part == ".git" || part == "git~1" {
+		part = strings.TrimRight(part, ". ")
+		if part == ".git" || part == "git~1" {
 			return true
 		}
 	}

@@ -39,7 +39,7 @@ type treeFS struct {
 
 	store store.Reader
 	root  store.Hash
-	trees sync.Map // objects.Hash to []object.TreeEntry, sorted by name
+	trees sync.Map // store.Hash to []object.TreeEntry, sorted by name
 
 	mu      sync.Mutex
 	failure error
@@ -132,7 +132,8 @@ func (f *treeFS) lookup(name string, follow bool) (object.TreeEntry, error) {
 	trail := append(make([]object.TreeEntry, 0, 16), object.TreeEntry{Mode: filemode.Dir, Hash: f.root})
 	for links := 0; name != ""; {
 		var step string
-		switch step, name, _ = strings.Cut(name, "/"); {
+		step, name, _ = strings.Cut(name, "/")
+		switch {
 		case step == "" || step == ".":
 			continue
 		case step == ".." && len(trail) == 1:
@@ -149,7 +150,8 @@ func (f *treeFS) lookup(name string, follow bool) (object.TreeEntry, error) {
 			trail = append(trail, entry)
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return entry, syscall.ELOOP
 		}
 		target, err := f.target(entry)

@@ -109,7 +109,8 @@ func TestRepliesThatAreNoSuccess(t *testing.T) {
 		if err == nil {
 			err = client.setStatus(t.Context(), strings.Repeat("a", 40), Status{State: Success})
 		}
-		if server.Close(); !strings.Contains(fmt.Sprint(err), want) {
+		server.Close()
+		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

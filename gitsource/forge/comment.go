@@ -43,7 +43,8 @@ type account struct {
 // touched, whatever they hold.
 func (p *PullRequest) Comment(ctx context.Context, marker, body string) error {
 	defer p.client.Close()
-	if marker = strings.TrimSpace(marker); !strings.HasPrefix(marker, "<!--") {
+	marker = strings.TrimSpace(marker)
+	if !strings.HasPrefix(marker, "<!--") {
 		marker = "<!-- " + strings.NewReplacer(">", "&gt;", "\n", " ").Replace(marker) + " -->"
 	}
 	body = strings.TrimSpace(strings.TrimPrefix(body, marker))

@@ -49,7 +49,8 @@ func giteaJob(env environment) (job, bool) {
 	// Forgejo has each of GitHub's variables under its own name too.
 	either := environment(func(name string) string { return env.first(strings.Replace(name, "GITHUB_", "FORGEJO_", 1), name) })
 	found := actionsJob(either, "GITEA_TOKEN", "FORGEJO_TOKEN", "GITHUB_TOKEN")
-	if found.root = either.first("GITHUB_API_URL", "GITHUB_SERVER_URL"); found.root != "" {
+	found.root = either.first("GITHUB_API_URL", "GITHUB_SERVER_URL")
+	if found.root != "" {
 		found.root = withSuffix(found.root, giteaAPI)
 	}
 	return found, env.first("GITEA_ACTIONS", "FORGEJO_ACTIONS", "FORGEJO_REPOSITORY") != "" || strings.HasSuffix(either("GITHUB_API_URL"), giteaAPI)

@@ -130,7 +130,8 @@ func actionsJob(env environment, tokenNames ...string) job {
 		}
 	}
 	if content, err := os.ReadFile(env("GITHUB_EVENT_PATH")); err == nil && json.Unmarshal(content, &event) == nil {
-		if found.number = cmp.Or(event.PullRequest.Number, event.Number); event.Issue.PullRequest != nil {
+		found.number = cmp.Or(event.PullRequest.Number, event.Number)
+		if event.Issue.PullRequest != nil {
 			found.number = event.Issue.Number
 		}
 	}

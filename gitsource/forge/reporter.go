@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -46,6 +48,7 @@ type line struct {
 	postedAt       time.Time
 	posts          int
 	failures       int
+	backoff        wait.Backoff
 	retryAt        time.Time
 	abandoned      bool
 }
@@ -169,10 +172,13 @@ func (r *Reporter) note(l *line, status Status, err error) bool {
 	}
 	// The reply may have been lost after the post took effect.
 	l.posted = Status{}
-	l.retryAt = now.Add(min(firstBackoff<<min(l.failures, 16), maxBackoff))
+	if l.failures == 0 {
+		l.backoff = wait.Backoff{Duration: firstBackoff, Factor: 2, Steps: maxRefusals, Cap: maxBackoff}
+	}
+	l.retryAt = now.Add(l.backoff.Step())
 	l.failures++
-	if wait := rateLimit(err); wait > 0 {
-		r.quietUntil = now.Add(wait)
+	if quiet := rateLimit(err); quiet > 0 {
+		r.quietUntil = now.Add(quiet)
 	} else if !transient(err) && l.failures >= maxRefusals && l.wanted == status {
 		l.abandoned = true
 	}

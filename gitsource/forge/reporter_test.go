@@ -119,7 +119,8 @@ func TestReporterRidesOutAForgeThatIsDown(t *testing.T) {
 		}
 		j.failWith(nil)
 		posted, _, _ := j.after(maxBackoff)
-		if slices.Sort(posted); !slices.Equal(posted, []string{"a superseded superseded: by b", "b pending "}) {
+		slices.Sort(posted)
+		if !slices.Equal(posted, []string{"a superseded superseded: by b", "b pending "}) {
 			j.t.Errorf("posted %q", posted)
 		}
 	})

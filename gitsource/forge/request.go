@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/poolsync/poolsync/gitsource/remote"
 )
 
@@ -72,9 +74,14 @@ func transient(err error) bool {
 
 // retry repeats a whole operation, which must be safe to repeat after a lost reply.
 func retry(ctx context.Context, operation func() error) error {
-	for attempt := 1; ; attempt++ {
+	backoff := wait.Backoff{Duration: firstRetry, Factor: 2, Steps: maxAttempts - 1}
+	for {
 		err := operation()
-		if err == nil || !transient(err) || attempt == maxAttempts || !sleep(ctx, firstRetry<<(attempt-1)) {
+		worthRepeating := err != nil && transient(err) && backoff.Steps > 0
+		if !worthRepeating {
+			return err
+		}
+		if !sleep(ctx, backoff.Step()) {
 			return err
 		}
 	}
@@ -104,7 +111,11 @@ func (c *Client) call(ctx context.Context, method, path string, body, reply any)
 	for attempt := 1; ; attempt++ {
 		header, err := c.callOnce(ctx, method, path, body, reply)
 		limit, ok := errors.AsType[*apiError](err)
-		if !ok || limit.wait == 0 || limit.wait > maxRateWait || attempt == maxAttempts || !sleep(ctx, limit.wait) {
+		shortLimit := ok && limit.wait > 0 && limit.wait <= maxRateWait
+		if !shortLimit || attempt == maxAttempts {
+			return header, err
+		}
+		if !sleep(ctx, limit.wait) {
 			return header, err
 		}
 	}
@@ -184,7 +195,7 @@ func rateWait(response *http.Response, saysSo bool) time.Duration {
 	if err != nil {
 		now = time.Now()
 	}
-	within := func(wait time.Duration) time.Duration { return min(max(wait, firstRetry), time.Hour) }
+	within := func(asked time.Duration) time.Duration { return min(max(asked, firstRetry), time.Hour) }
 	if seconds, err := strconv.ParseInt(header.Get("Retry-After"), 10, 32); err == nil {
 		return within(time.Duration(seconds) * time.Second)
 	}

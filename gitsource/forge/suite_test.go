@@ -166,7 +166,8 @@ func testWrongToken(t *testing.T, on target) {
 		fromEnvironment(t, job).Comment(t.Context(), marker, "text"),
 		setStatus(t, newClient(t, on.kind, on.url, wrong), on.commit, forge.Status{State: forge.Success}),
 	} {
-		if wantError(t, err, "authentication failed"); strings.Contains(err.Error(), wrong) {
+		wantError(t, err, "authentication failed")
+		if strings.Contains(err.Error(), wrong) {
 			t.Errorf("%q holds the token", err)
 		}
 	}

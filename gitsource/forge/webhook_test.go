@@ -202,7 +202,8 @@ func TestLargeBodiesAreHashedNotHeld(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	same(t, deliver(strings.NewReader(body), github.push, signature), "200 github ignored 0")
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > limit/5 {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > limit/5 {
 		t.Errorf("allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
 	}
 	same(t, deliver(strings.NewReader(body[:len(body)-1]+" "), github.push, signature), "401 github unauthorized 0")

@@ -47,7 +47,7 @@ func (g *GitHubApp) Check() error {
 	return err
 }
 
-// Token implements Source.
+// Token implements TokenSource.
 func (g *GitHubApp) Token(ctx context.Context) (string, error) {
 	pem, key, err := g.readKey()
 	if err != nil {
@@ -67,7 +67,7 @@ func (g *GitHubApp) Token(ctx context.Context) (string, error) {
 	return g.token, nil
 }
 
-// Refused implements Source: the next use gets a new token.
+// Refused implements TokenSource: the next use gets a new token.
 func (g *GitHubApp) Refused() {
 	g.mu.Lock()
 	defer g.mu.Unlock()

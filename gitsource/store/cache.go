@@ -26,7 +26,7 @@ var (
 	ErrWrite = errors.New("write the Git cache")
 )
 
-// Cache is an objects.Reader.
+// Cache is an Reader.
 type Cache struct {
 	path string // "" for a file with no name
 
@@ -68,7 +68,7 @@ func (c *Cache) Close() error {
 	return c.file.Close()
 }
 
-// Size implements objects.Reader.
+// Size implements Reader.
 func (c *Cache) Size(hash Hash) (int64, error) {
 	found, ok := c.find(hash)
 	if !ok {
@@ -84,7 +84,7 @@ func (c *Cache) find(hash Hash) (entry, bool) {
 	return found, ok
 }
 
-// Read implements objects.Reader.
+// Read implements Reader.
 func (c *Cache) Read(hash Hash) (Object, error) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -127,7 +127,7 @@ func (c *Cache) Clear() error {
 }
 
 // Update runs add, which stores objects, and then pins hash under name. If
-// add fails, or the tree of hash is not complete (objects.ErrMissing), the
+// add fails, or the tree of hash is not complete (ErrMissing), the
 // cache is as it was.
 func (c *Cache) Update(name string, hash Hash, add func() error) error {
 	mark := c.end

@@ -85,7 +85,8 @@ func (c *Cache) compactIfWasteful() {
 	if err != nil {
 		return
 	}
-	if err = c.copyPinned(next); err == nil && next.path != "" {
+	err = c.copyPinned(next)
+	if err == nil && next.path != "" {
 		err = os.Rename(next.path+nextSuffix, next.path)
 	}
 	if err != nil {

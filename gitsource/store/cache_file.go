@@ -26,7 +26,8 @@ func claim(dir, name string) (file *os.File, path string, err error) {
 	digest := sha256.Sum256([]byte(name))
 	for slot := range maxUsers {
 		path = filepath.Join(dir, fmt.Sprintf("%x-%d.objects", digest[:8], slot))
-		if file, err = openLocked(path); !errors.Is(err, syscall.EWOULDBLOCK) {
+		file, err = openLocked(path)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
 			if err == nil {
 				_ = os.Remove(path + nextSuffix) // left by a crash while compacting
 			}

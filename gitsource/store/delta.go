@@ -71,14 +71,16 @@ func (d Delta) apply(baseSize int64, result io.Writer, copyBase func(offset, len
 	for rest := d.instructions; len(rest) > 0; {
 		var err error
 		if length := int(rest[0]); length < 0x80 { // insert that many bytes
-			if left -= int64(length); length == 0 || length >= len(rest) || left < 0 {
+			left -= int64(length)
+			if length == 0 || length >= len(rest) || left < 0 {
 				return errBadDelta
 			}
 			_, err = result.Write(rest[1 : 1+length])
 			rest = rest[1+length:]
 		} else {
 			offset, length, used := parseCopy(rest)
-			if left -= length; used == 0 || offset+length > baseSize || left < 0 {
+			left -= length
+			if used == 0 || offset+length > baseSize || left < 0 {
 				return errBadDelta
 			}
 			err, rest = copyBase(offset, length), rest[used:]

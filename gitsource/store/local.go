@@ -13,14 +13,14 @@ import (
 	"github.com/poolsync/poolsync/gitsource/remote"
 )
 
-// It builds on go-git's file formats and not on its storage, which cannot be
+// Local builds on go-git's file formats and not on its storage, which cannot be
 // read in parallel, trips over others' lock files and half-written packs, and
 // updates refs without taking Git's locks.
 
 // ErrNoRepository means that a folder is not in a Git repository.
 var ErrNoRepository = remote.Permanentf("not a Git repository")
 
-// Local is an objects.Reader with refs.
+// Local is an Reader with refs.
 type Local struct {
 	*store
 	// Root is the work tree, or the repository's folder if it is bare.

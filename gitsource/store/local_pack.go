@@ -92,7 +92,8 @@ func (p *pack) at(offset int64, use func(*packfile.ObjectHeader, *packfile.Scann
 
 func (p *pack) size(offset int64) (size int64, err error) {
 	err = p.at(offset, func(header *packfile.ObjectHeader, scanner *packfile.Scanner) error {
-		if size = header.Length; !header.Type.IsDelta() {
+		size = header.Length
+		if !header.Type.IsDelta() {
 			return nil
 		}
 		content, err := scanner.ReadObject()
@@ -126,7 +127,8 @@ func (p *pack) inflate(offset int64, depth int) (inflated, error) {
 	var header packfile.ObjectHeader
 	var content bytes.Buffer
 	err := p.at(offset, func(found *packfile.ObjectHeader, scanner *packfile.Scanner) error {
-		if header = *found; header.Length < 0 || header.Length > limit {
+		header = *found
+		if header.Length < 0 || header.Length > limit {
 			return tooLarge
 		}
 		content.Grow(int(header.Length))
@@ -171,7 +173,8 @@ func (p *pack) base(delta packfile.ObjectHeader, depth int) (inflated, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.baseBytes += len(base.data); p.baseBytes > baseBudget {
+	p.baseBytes += len(base.data)
+	if p.baseBytes > baseBudget {
 		clear(p.bases)
 		p.baseBytes = len(base.data)
 	}

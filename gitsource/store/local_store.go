@@ -36,7 +36,8 @@ func newStore(dir string) *store {
 	for i := 0; i < len(s.dirs) && len(s.dirs) < maxObjectDirs; i++ {
 		list, _ := os.ReadFile(filepath.Join(s.dirs[i], "info", "alternates"))
 		for line := range strings.Lines(string(list)) {
-			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			line = strings.TrimSpace(line)
+			if line != "" && line[0] != '#' {
 				s.dirs = append(s.dirs, relativeTo(s.dirs[i], line))
 			}
 		}
@@ -44,7 +45,7 @@ func newStore(dir string) *store {
 	return s
 }
 
-// Size implements objects.Reader.
+// Size implements Reader.
 func (s *store) Size(hash Hash) (size int64, err error) {
 	err = s.locate(hash, func(p *pack, offset int64) (err error) {
 		size, err = p.size(offset)
@@ -56,7 +57,7 @@ func (s *store) Size(hash Hash) (size int64, err error) {
 	return size, err
 }
 
-// Read implements objects.Reader.
+// Read implements Reader.
 func (s *store) Read(hash Hash) (Object, error) {
 	if hash == emptyTree.Hash {
 		return emptyTree, nil

@@ -22,7 +22,7 @@ const maxTagChain = 16
 var (
 	// ErrMissing means that the store lacks an object.
 	ErrMissing = errors.New("object is missing")
-	// errTooLarge means that an object is larger than MaxSize.
+	// errTooLarge means that an object is larger than MaxObjectSize.
 	errTooLarge = remote.Permanentf("larger than the limit of %d MiB", MaxObjectSize>>20)
 )
 

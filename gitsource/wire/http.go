@@ -41,7 +41,8 @@ func (h *HTTP) connect(ctx context.Context, service Service) (session, error) {
 	list := func() error {
 		return s.send(http.MethodGet, "/info/refs?service="+string(service), nil, "advertisement")
 	}
-	if err = list(); errors.Is(err, errTokenRefused) {
+	err = list()
+	if errors.Is(err, errTokenRefused) {
 		// The token may have been revoked or rotated a moment ago.
 		h.Tokens.Refused()
 		if fresh, _ := h.Tokens.Token(ctx); fresh != token && fresh != "" {

@@ -19,8 +19,8 @@ import (
 type version struct {
 	Config   *mcfgv1.MachineConfig
 	Ignition *igntypes.Config
-	// Veil is nil if no contents are to be shown.
-	Veil func() *withhold.Filter
+	// Filter is nil if no contents are to be shown.
+	Filter func() *withhold.Filter
 }
 
 type comparison struct {
@@ -30,7 +30,7 @@ type comparison struct {
 	changes       []Change
 }
 
-func (c *comparison) shows() bool { return c.after.Veil != nil }
+func (c *comparison) shows() bool { return c.after.Filter != nil }
 
 func (c *comparison) run() []Change {
 	c.files()
@@ -42,9 +42,15 @@ func (c *comparison) run() []Change {
 	return c.changes
 }
 
-// Configs compares two rendered MachineConfigs. With a veil, the changes also
-// hold the contents that it lets through.
-func Configs(before, after *mcfgv1.MachineConfig, objects []*decl.Object, cover *withhold.Filter) (*Difference, error) {
+// Compare says what a node does to go from one rendered MachineConfig to
+// another, under the disruption policy of the MachineConfiguration among the
+// objects. The changes name paths, and hold neither contents nor sources.
+func Compare(before, after *mcfgv1.MachineConfig, objects []*decl.Object) (*Difference, error) {
+	return compare(before, after, objects, nil)
+}
+
+// compare also gives the contents that the filter lets through, if there is one.
+func compare(before, after *mcfgv1.MachineConfig, objects []*decl.Object, filter *withhold.Filter) (*Difference, error) {
 	policy, err := newPolicy(objects)
 	if err != nil {
 		return nil, err
@@ -54,8 +60,8 @@ func Configs(before, after *mcfgv1.MachineConfig, objects []*decl.Object, cover 
 		if v.Ignition, err = Parse(v.Config); err != nil {
 			return nil, err
 		}
-		if cover != nil {
-			v.Veil = func() *withhold.Filter { return cover }
+		if filter != nil {
+			v.Filter = func() *withhold.Filter { return filter }
 		}
 	}
 	difference := newDifference(c.run())
@@ -96,7 +102,7 @@ func Standing(facts *decl.Facts, next *render.Result) (*render.Result, error) {
 		}
 		if facts.Source == decl.FromBranch {
 			// Next's names are provisional, so only contents can tell that nothing differs.
-			if difference, err := Configs(current, pool.Rendered, next.Objects, nil); err == nil && len(difference.Changes) == 0 {
+			if difference, err := Compare(current, pool.Rendered, next.Objects); err == nil && len(difference.Changes) == 0 {
 				standing.Pools = append(standing.Pools, pool)
 				continue
 			}

@@ -54,7 +54,7 @@ type Explanation struct {
 type tracer struct {
 	result *render.Result
 	pool   *render.PoolRender
-	veil   *withhold.Filter
+	filter *withhold.Filter
 }
 
 // Explain traces a file by its path, a unit by its name, or a kubelet setting
@@ -101,7 +101,7 @@ func (t *tracer) trace(name string) *Explanation {
 func (t *tracer) notFound(name string) error {
 	problem := fmt.Sprintf("nothing sets %q on pool %s", name, t.pool.Object.Name)
 	for _, pool := range t.result.Pools {
-		if (&tracer{t.result, pool, t.veil}).trace(name) != nil {
+		if (&tracer{t.result, pool, t.filter}).trace(name) != nil {
 			return fmt.Errorf("%s; pool %s has it", problem, pool.Object.Name)
 		}
 	}
@@ -183,7 +183,7 @@ func (t *tracer) file(merged igntypes.File) *Explanation {
 
 func (t *tracer) describe(file igntypes.File) string {
 	var parts []string
-	switch contents := t.veil.Contents(file); {
+	switch contents := t.filter.Contents(file); {
 	case contents.Withheld:
 		parts = append(parts, "contents withheld")
 	case contents.Unreadable:

@@ -56,7 +56,8 @@ func (t *tracer) setting(name string) *Explanation {
 		value, set := t.valueIn(input, name, h)
 		claim, declared := declaredIn(input, h)
 		known = known || set || declared
-		isDefault := input.Class == merge.BaseInput || input.Class == merge.GeneratedInput && kubeletConfigOf(input) == nil
+		generatedUnasked := input.Class == merge.GeneratedInput && kubeletConfigOf(input) == nil
+		isDefault := input.Class == merge.BaseInput || generatedUnasked
 		switch {
 		case winner == nil:
 			winner, e.Value = input, value
@@ -128,7 +129,7 @@ const notSet = "not set (the kubelet's own default)"
 
 // valueIn reads the setting from an input's version of its file.
 func (t *tracer) valueIn(input *merge.Input, name string, h home) (string, bool) {
-	contents := t.veil.Contents(*render.LocateFile(input, h.file))
+	contents := t.filter.Contents(*render.LocateFile(input, h.file))
 	if contents.Withheld || contents.Unreadable {
 		return "unknown (the file is withheld or unreadable)", !strings.Contains(name, "/")
 	}
@@ -185,7 +186,7 @@ func (t *tracer) settingNames() []string {
 	for _, file := range t.pool.Ignition.Storage.Files {
 		if file.Path == kubeletPath {
 			// A file that does not parse has no settings to suggest.
-			_ = yaml.Unmarshal(t.veil.Contents(file).Bytes, &fields)
+			_ = yaml.Unmarshal(t.filter.Contents(file).Bytes, &fields)
 		}
 	}
 	return slices.AppendSeq(slices.Collect(maps.Keys(fields)), maps.Keys(elsewhere))

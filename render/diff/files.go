@@ -77,16 +77,17 @@ func (c *comparison) file(what Verb, old, next igntypes.File) Change {
 		return change
 	}
 	if c.shows() {
-		change.fileContents(c.before.Veil().Contents(old), c.after.Veil().Contents(next))
+		change.fileContents(c.before.Filter().Contents(old), c.after.Filter().Contents(next))
 	}
 	return change
 }
 
 func (c *Change) fileContents(before, after withhold.Contents) {
+	withheldGoes := before.Withheld && c.Change == Removed
 	switch {
 	case before.Unreadable || after.Unreadable:
 		c.Details = append(c.Details, "the contents are remote or do not decode")
-	case after.Withheld || before.Withheld && c.Change == Removed:
+	case after.Withheld || withheldGoes:
 		c.Details = append(c.Details, "the contents are withheld")
 	default:
 		c.contents("", before.Bytes, after.Bytes)
@@ -125,7 +126,9 @@ func (c *comparison) unit(what Verb, old, next igntypes.Unit) Change {
 	change.Uncertain = halfKnown(old.Contents, next.Contents)
 	for was, is := range differing(old.Dropins, next.Dropins, dropinName) {
 		sameText = false
-		change.Uncertain = change.Uncertain || was != nil && is != nil && halfKnown(was.Contents, is.Contents)
+		if was != nil && is != nil && halfKnown(was.Contents, is.Contents) {
+			change.Uncertain = true
+		}
 	}
 	if what == Changed && sameText && len(change.Details) == 0 {
 		change.Pointless = true
@@ -135,7 +138,7 @@ func (c *comparison) unit(what Verb, old, next igntypes.Unit) Change {
 	if !c.shows() {
 		return change
 	}
-	old, next = c.before.Veil().Unit(old), c.after.Veil().Unit(next)
+	old, next = c.before.Filter().Unit(old), c.after.Filter().Unit(next)
 	change.contents("", text(old.Contents), text(next.Contents))
 	for was, is := range differing(old.Dropins, next.Dropins, dropinName) {
 		before, after := ptr.Deref(was, igntypes.Dropin{}), ptr.Deref(is, igntypes.Dropin{})

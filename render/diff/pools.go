@@ -16,9 +16,6 @@ import (
 	"github.com/poolsync/poolsync/render/withhold"
 )
 
-// parentPool is where the nodes of a custom pool come from and go back to.
-const parentPool = mco.WorkerPool
-
 // PoolDifference is how one pool differs between two renders.
 type PoolDifference struct {
 	Name string `json:"name"`
@@ -41,13 +38,13 @@ func (p PoolDifference) Reselects() bool {
 type side struct {
 	*render.Result
 	objects map[decl.Ref]*decl.Object
-	veil    func() *withhold.Filter
+	filter  func() *withhold.Filter
 	locator render.Locator
 }
 
 func newSide(r *render.Result) *side {
 	s := &side{Result: r, objects: make(map[decl.Ref]*decl.Object, len(r.Objects)), locator: render.Locator{}}
-	s.veil = sync.OnceValue(func() *withhold.Filter { return withhold.NewFilter(r, nil) })
+	s.filter = sync.OnceValue(func() *withhold.Filter { return withhold.NewFilter(r, nil) })
 	for _, object := range r.Objects {
 		s.objects[object.Ref] = object
 	}
@@ -105,14 +102,14 @@ func comparePool(name string, before, after *side, policy *Policy) (PoolDifferen
 // poolChanges compares what a pool's nodes have with what they get. The nodes
 // of a pool that is added or removed are taken to be workers otherwise.
 func poolChanges(before, after *side, old, next *render.PoolRender, policy *Policy) []Change {
-	from, to := cmp.Or(old, before.Pool(parentPool)), cmp.Or(next, after.Pool(parentPool))
+	from, to := cmp.Or(old, before.Pool(mco.WorkerPool)), cmp.Or(next, after.Pool(mco.WorkerPool))
 	alone := from == nil || to == nil
 	nothing := &render.PoolRender{Rendered: &mcfgv1.MachineConfig{}, Ignition: &igntypes.Config{}}
 	from, to = cmp.Or(from, nothing), cmp.Or(to, nothing)
 
 	c := comparison{
-		before: version{from.Rendered, from.Ignition, before.veil},
-		after:  version{to.Rendered, to.Ignition, after.veil},
+		before: version{from.Rendered, from.Ignition, before.filter},
+		after:  version{to.Rendered, to.Ignition, after.filter},
 		policy: policy, objects: after.Objects,
 	}
 	changes := c.run()
@@ -139,7 +136,7 @@ func poolChanges(before, after *side, old, next *render.PoolRender, policy *Poli
 func selectorChange(before, after *side, old, next *render.PoolRender) (Change, bool) {
 	change := Change{Kind: NodeSelector, Path: "nodeSelector", Change: verb(old != nil, next != nil), Action: Reboot, Uncertain: true}
 	switch {
-	case next == nil && after.Pool(parentPool) != nil:
+	case next == nil && after.Pool(mco.WorkerPool) != nil:
 		return Change{}, false
 	case next == nil:
 		change.Diff = "-" + Selector(old.Object) + "\n"

@@ -27,7 +27,7 @@ func (c *comparison) setting(kind Kind, field string, action Action, before, aft
 	}
 	change := Change{Kind: kind, Path: field, Change: Changed, Action: action}
 	if c.shows() {
-		redact := c.after.Veil().Secrets.Redact
+		redact := c.after.Filter().Secrets.Redact
 		change.Diff = "-" + redact(before) + "\n+" + redact(after) + "\n"
 	}
 	c.changes = append(c.changes, change)
@@ -46,7 +46,7 @@ func (c *comparison) list(kind Kind, before, after []string) {
 			if kind == KernelArgument {
 				change.Path, _, _ = strings.Cut(item, "=")
 				if c.shows() {
-					change.Path = side.Veil().Argument(item)
+					change.Path = side.Filter().Argument(item)
 				}
 			}
 			if slices.Contains(others, item) && immaterial {
@@ -119,7 +119,7 @@ func (c *comparison) keys(change Change, side version, what Verb, keys []igntype
 	for _, key := range keys {
 		change.Change, change.value = what, string(key)
 		if c.shows() {
-			shown := strings.TrimSpace(side.Veil().Text(change.Path, string(key)))
+			shown := strings.TrimSpace(side.Filter().Text(change.Path, string(key)))
 			change.Diff = sign + strings.ReplaceAll(shown, "\n", "\n"+sign) + "\n"
 		}
 		c.changes = append(c.changes, change)

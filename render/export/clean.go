@@ -80,8 +80,9 @@ func keepOnlyEdits(object *decl.Object, content fields) bool {
 	metadata, spec := document.Get[fields](content, "metadata"), document.Get[fields](content, "spec")
 	for _, part := range []string{"labels", "annotations"} {
 		maps.DeleteFunc(document.Get[fields](metadata, part), func(key string, _ any) bool {
-			return strings.HasPrefix(key, mco.OperatorPrefix) && (part == "annotations" || key == mco.BuiltInLabel) ||
-				key == "operator."+mco.OperatorPrefix+"required-for-upgrade" || key == "pools.operator."+mco.OperatorPrefix+object.Name
+			operatorsNote := part == "annotations" && strings.HasPrefix(key, mco.OperatorPrefix)
+			initialLabel := key == mco.BuiltInLabel || key == mco.RequiredForUpgradeLabel || key == "pools.operator."+mco.OperatorPrefix+object.Name
+			return operatorsNote || initialLabel
 		})
 	}
 	initial := initialSpec(object.Ref)

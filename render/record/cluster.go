@@ -105,7 +105,8 @@ func (w *writer) projected(object *decl.Object) ([]byte, error) {
 	m, err := project(object)
 	// The stock controller acts on a config Node that it has not seen, even an empty one.
 	watched := object.Kind == decl.KindNode && w.result.Facts != nil && w.result.Facts.Stock != nil
-	if err != nil || isShell(m) && !watched {
+	saysNothing := isShell(m) && !watched
+	if err != nil || saysNothing {
 		return nil, err
 	}
 	return toYAML(m)
@@ -124,12 +125,12 @@ func (w *writer) foreignConfig(object *decl.Object) ([]byte, error) {
 	config.OwnerReferences = nil
 	raw := strings.TrimSpace(string(config.Spec.Config.Raw))
 	if raw == "" || raw == "null" {
-		return machineConfigYAML(&config, nil, w.veil)
+		return machineConfigYAML(&config, nil, w.filter)
 	}
 	parsed, err := ignition.Parse([]byte(raw))
 	if err != nil {
 		// No pool selects it yet. One that does must fail here as it would there.
 		return toYAML(newManifest(decl.KindMachineConfig, metav1.ObjectMeta{Name: object.Name, Labels: object.Labels}, json.RawMessage(`{"config":{"ignition":{"version":"unreadable"}}}`)))
 	}
-	return machineConfigYAML(&config, parsed, w.veil)
+	return machineConfigYAML(&config, parsed, w.filter)
 }

@@ -58,10 +58,10 @@ func newManifest(kindName string, meta metav1.ObjectMeta, spec any) manifest {
 
 // machineConfigYAML gives a MachineConfig with its secrets withheld. Its
 // Ignition config, which may be nil, is written at the current spec.
-func machineConfigYAML(config *mcfgv1.MachineConfig, parsed *igntypes.Config, cover *withhold.Filter) ([]byte, error) {
-	spec := cover.Spec(config.Spec)
+func machineConfigYAML(config *mcfgv1.MachineConfig, parsed *igntypes.Config, filter *withhold.Filter) ([]byte, error) {
+	spec := filter.Spec(config.Spec)
 	if parsed != nil {
-		spec.Config.Raw = ignition.Encode(cover.Config(parsed))
+		spec.Config.Raw = ignition.Encode(filter.Config(parsed))
 	}
 	// A list that is empty in memory is missing once stored, or the reverse.
 	spec.KernelArguments = append([]string{}, spec.KernelArguments...)

@@ -29,7 +29,9 @@ func escapeName(name string) string {
 		letter, rest := name[i:i+size], name[i+size:]
 		// NTFS drops a final dot or space, and takes GIT~1 for .git.
 		shortName := r == '~' && rest != "" && unicode.IsDigit(rune(rest[0]))
-		if !plain(r) || i == 0 && special || rest == "" && (r == '.' || r == ' ') || shortName {
+		droppedEnd := rest == "" && (r == '.' || r == ' ')
+		specialStart := i == 0 && special
+		if !plain(r) || specialStart || droppedEnd || shortName {
 			for _, b := range []byte(letter) {
 				fmt.Fprintf(&escaped, "%%%02X", b)
 			}

@@ -50,17 +50,17 @@ type nodeUnit struct {
 	Sources []string `yaml:"sources,flow,omitempty"`
 }
 
-func (w *writer) pool(pool *render.PoolRender, cover *withhold.Filter) error {
+func (w *writer) pool(pool *render.PoolRender, filter *withhold.Filter) error {
 	dir := poolsDir + escapeName(pool.Object.Name)
-	spec := cover.Spec(pool.Rendered.Spec)
+	spec := filter.Spec(pool.Rendered.Spec)
 	summary := node{
 		Config: pool.Rendered.Name, NodeSelector: diff.Selector(pool.Object), OSImage: spec.OSImageURL,
 		KernelType: spec.KernelType, KernelArguments: spec.KernelArguments, Extensions: spec.Extensions, FIPS: spec.FIPS,
-		Files: w.nodeFiles(dir+"/files/", pool, cover),
-		Units: w.nodeUnits(dir+"/units/", pool, cover),
+		Files: w.nodeFiles(dir+"/files/", pool, filter),
+		Units: w.nodeUnits(dir+"/units/", pool, filter),
 	}
 	for _, user := range pool.Ignition.Passwd.Users {
-		user = cover.User(user)
+		user = filter.User(user)
 		summary.Users = append(summary.Users, nodeUser{user.Name, user.PasswordHash, user.SSHAuthorizedKeys})
 	}
 	var text bytes.Buffer
@@ -71,12 +71,12 @@ func (w *writer) pool(pool *render.PoolRender, cover *withhold.Filter) error {
 	}
 	w.files[dir+nodeFile] = text.Bytes()
 
-	config, err := machineConfigYAML(pool.Rendered, pool.Ignition, cover)
+	config, err := machineConfigYAML(pool.Rendered, pool.Ignition, filter)
 	w.files[dir+configFile] = config
 	return err
 }
 
-func (w *writer) nodeFiles(dir string, pool *render.PoolRender, cover *withhold.Filter) []nodePath {
+func (w *writer) nodeFiles(dir string, pool *render.PoolRender, filter *withhold.Filter) []nodePath {
 	winners := map[string]string{}
 	for _, input := range pool.Inputs {
 		if input.Ignition != nil {
@@ -92,7 +92,7 @@ func (w *writer) nodeFiles(dir string, pool *render.PoolRender, cover *withhold.
 	placed := place(paths)
 	var entries []nodePath
 	for _, file := range pool.Ignition.Storage.Files {
-		contents := cover.Contents(file)
+		contents := filter.Contents(file)
 		entry := nodePath{
 			Path: file.Path, Mode: diff.Mode(file), Owner: diff.Owner(file), Source: winners[file.Path],
 			Withheld: contents.Withheld, Unreadable: contents.Unreadable,
@@ -109,7 +109,7 @@ func (w *writer) nodeFiles(dir string, pool *render.PoolRender, cover *withhold.
 	return entries
 }
 
-func (w *writer) nodeUnits(dir string, pool *render.PoolRender, cover *withhold.Filter) []nodeUnit {
+func (w *writer) nodeUnits(dir string, pool *render.PoolRender, filter *withhold.Filter) []nodeUnit {
 	sources := map[string][]string{}
 	for _, input := range pool.Inputs {
 		if input.Ignition != nil {
@@ -127,7 +127,7 @@ func (w *writer) nodeUnits(dir string, pool *render.PoolRender, cover *withhold.
 		}
 	}
 	for _, unit := range pool.Ignition.Systemd.Units {
-		unit = cover.Unit(unit)
+		unit = filter.Unit(unit)
 		entries = append(entries, nodeUnit{unit.Name, diff.State(unit), sources[unit.Name]})
 		add("/"+unit.Name, unit.Contents)
 		for _, dropin := range unit.Dropins {

@@ -53,7 +53,7 @@ func Subject(previous fs.FS, next map[string][]byte, r *render.Result) (subject,
 		events = poolEvents(previous, next, r)
 		others = changedByOthers(previous, next, r, events)
 	}
-	redact := withhold.Secrets(r).Redact
+	redact := withhold.NewRedactor(r).Redact
 	var lines []string
 	for _, e := range events {
 		lines = append(append(lines, e.details()...), "")
@@ -114,7 +114,7 @@ func (e *event) compare(previous fs.FS, next map[string][]byte, r *render.Result
 		if before.Name == after.Name {
 			return e.what != ""
 		}
-		if difference, err := diff.Configs(&before, &after, r.Objects, nil); err == nil {
+		if difference, err := diff.Compare(&before, &after, r.Objects); err == nil {
 			if e.what != "" {
 				e.what, e.nodes = "", -1
 			}

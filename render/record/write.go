@@ -34,7 +34,7 @@ type Options struct {
 
 type writer struct {
 	result *render.Result
-	veil   *withhold.Filter
+	filter *withhold.Filter
 	files  map[string][]byte
 }
 
@@ -66,16 +66,16 @@ func Write(r *render.Result, o Options) (map[string][]byte, error) {
 
 func (w *writer) pools(o Options) error {
 	for _, pool := range w.result.Pools {
-		name, cover := pool.Object.Name, w.veil
+		name, filter := pool.Object.Name, w.filter
 		if approved := o.Approved[name]; approved != nil && approved.Name != pool.Rendered.Name {
 			config, err := diff.Parse(approved)
 			if err != nil {
 				return err
 			}
 			pool = &render.PoolRender{Object: pool.Object, Rendered: approved, Ignition: config, Inputs: pool.Inputs}
-			cover = withhold.NewFilterForVariants(w.result, o.DigestKey)
+			filter = withhold.NewFilterForVariants(w.result, o.DigestKey)
 		}
-		if err := w.pool(pool, cover); err != nil {
+		if err := w.pool(pool, filter); err != nil {
 			return fmt.Errorf("recording pool %s: %w", name, err)
 		}
 	}
@@ -84,7 +84,7 @@ func (w *writer) pools(o Options) error {
 
 func (w *writer) generated() error {
 	for _, input := range w.result.Generated {
-		data, err := machineConfigYAML(input.Config, input.Ignition, w.veil)
+		data, err := machineConfigYAML(input.Config, input.Ignition, w.filter)
 		if err != nil {
 			return err
 		}
@@ -134,7 +134,7 @@ func (w *writer) keepCounts(previous fs.FS) {
 // scan is the last defence: it refuses a tree in which a known secret stands,
 // unless the source holds that secret already.
 func (w *writer) scan() error {
-	secrets := w.veil.Secrets
+	secrets := w.filter.Secrets
 	scanned := map[[sha256.Size]byte]bool{}
 	for _, name := range slices.Sorted(maps.Keys(w.files)) {
 		texts := [][]byte{[]byte(name)}
@@ -155,7 +155,7 @@ func (w *writer) scan() error {
 }
 
 func (w *writer) inSource(value withhold.SecretValue) bool {
-	search := withhold.NewSecretSet([]withhold.SecretValue{value})
+	search := withhold.RedactorOf([]withhold.SecretValue{value})
 	return slices.ContainsFunc(w.result.Objects, func(object *decl.Object) bool {
 		if object.Origin.File == "" {
 			return false

@@ -8,56 +8,56 @@ import (
 )
 
 // Spec gives a MachineConfig's spec, less its Ignition config, as it may be shown.
-func (v *Filter) Spec(spec mcfgv1.MachineConfigSpec) mcfgv1.MachineConfigSpec {
+func (f *Filter) Spec(spec mcfgv1.MachineConfigSpec) mcfgv1.MachineConfigSpec {
 	spec.Config.Raw, spec.Config.Object = nil, nil
-	spec.KernelArguments = each(spec.KernelArguments, v.Argument)
+	spec.KernelArguments = each(spec.KernelArguments, f.Argument)
 	return spec
 }
 
 // Config gives a copy of an Ignition config that may be shown, and that merges
 // as the original does.
-func (v *Filter) Config(original *igntypes.Config) *igntypes.Config {
+func (f *Filter) Config(original *igntypes.Config) *igntypes.Config {
 	c := *original
-	c.Ignition.Config.Merge = each(c.Ignition.Config.Merge, v.resource)
-	c.Ignition.Config.Replace = v.resource(c.Ignition.Config.Replace)
-	c.Ignition.Security.TLS.CertificateAuthorities = each(c.Ignition.Security.TLS.CertificateAuthorities, v.resource)
+	c.Ignition.Config.Merge = each(c.Ignition.Config.Merge, f.resource)
+	c.Ignition.Config.Replace = f.resource(c.Ignition.Config.Replace)
+	c.Ignition.Security.TLS.CertificateAuthorities = each(c.Ignition.Security.TLS.CertificateAuthorities, f.resource)
 	c.Ignition.Proxy.HTTPProxy = address(c.Ignition.Proxy.HTTPProxy)
 	c.Ignition.Proxy.HTTPSProxy = address(c.Ignition.Proxy.HTTPSProxy)
 	argument := func(a igntypes.KernelArgument) igntypes.KernelArgument {
-		return igntypes.KernelArgument(v.Argument(string(a)))
+		return igntypes.KernelArgument(f.Argument(string(a)))
 	}
 	c.KernelArguments.ShouldExist = each(c.KernelArguments.ShouldExist, argument)
 	c.KernelArguments.ShouldNotExist = each(c.KernelArguments.ShouldNotExist, argument)
-	c.Passwd.Users = each(c.Passwd.Users, v.User)
+	c.Passwd.Users = each(c.Passwd.Users, f.User)
 	c.Passwd.Groups = each(c.Passwd.Groups, func(group igntypes.PasswdGroup) igntypes.PasswdGroup {
-		group.PasswordHash = v.always(group.Name, group.PasswordHash)
+		group.PasswordHash = f.always(group.Name, group.PasswordHash)
 		return group
 	})
-	c.Storage.Files = each(c.Storage.Files, v.file)
+	c.Storage.Files = each(c.Storage.Files, f.file)
 	c.Storage.Luks = each(c.Storage.Luks, func(volume igntypes.Luks) igntypes.Luks {
-		volume.KeyFile = v.resource(volume.KeyFile)
-		volume.Clevis.Custom.Config = v.always(volume.Name, volume.Clevis.Custom.Config)
+		volume.KeyFile = f.resource(volume.KeyFile)
+		volume.Clevis.Custom.Config = f.always(volume.Name, volume.Clevis.Custom.Config)
 		return volume
 	})
-	c.Systemd.Units = each(c.Systemd.Units, v.Unit)
+	c.Systemd.Units = each(c.Systemd.Units, f.Unit)
 	return &c
 }
 
 // Unit gives a unit as it may be shown.
-func (v *Filter) Unit(unit igntypes.Unit) igntypes.Unit {
-	unit.Contents = v.unitText(unit.Name, unit.Contents)
+func (f *Filter) Unit(unit igntypes.Unit) igntypes.Unit {
+	unit.Contents = f.unitText(unit.Name, unit.Contents)
 	unit.Dropins = each(unit.Dropins, func(dropin igntypes.Dropin) igntypes.Dropin {
-		dropin.Contents = v.unitText(unit.Name+".d/"+dropin.Name, dropin.Contents)
+		dropin.Contents = f.unitText(unit.Name+".d/"+dropin.Name, dropin.Contents)
 		return dropin
 	})
 	return unit
 }
 
-func (v *Filter) unitText(place string, text *string) *string {
+func (f *Filter) unitText(place string, text *string) *string {
 	if text == nil {
 		return nil
 	}
-	shown := v.Text(place, *text)
+	shown := f.Text(place, *text)
 	if IsPlaceholder(shown) {
 		shown = strings.TrimSuffix(shown, "\n") + "\n"
 	}
@@ -65,13 +65,13 @@ func (v *Filter) unitText(place string, text *string) *string {
 }
 
 // User gives a user as it may be shown. A password hash never is.
-func (v *Filter) User(user igntypes.PasswdUser) igntypes.PasswdUser {
-	user.PasswordHash = v.always(user.Name, user.PasswordHash)
+func (f *Filter) User(user igntypes.PasswdUser) igntypes.PasswdUser {
+	user.PasswordHash = f.always(user.Name, user.PasswordHash)
 	seen := map[string]bool{}
 	var keys []igntypes.SSHAuthorizedKey
 	for _, key := range user.SSHAuthorizedKeys {
 		// Ignition refuses a repeated key, and placeholders without a digest repeat.
-		if shown := v.Text(user.Name, string(key)); !seen[shown] {
+		if shown := f.Text(user.Name, string(key)); !seen[shown] {
 			seen[shown] = true
 			keys = append(keys, igntypes.SSHAuthorizedKey(shown))
 		}
@@ -80,25 +80,25 @@ func (v *Filter) User(user igntypes.PasswdUser) igntypes.PasswdUser {
 	return user
 }
 
-func (v *Filter) file(file igntypes.File) igntypes.File {
-	if contents := v.Contents(file); contents.Withheld {
+func (f *Filter) file(file igntypes.File) igntypes.File {
+	if contents := f.Contents(file); contents.Withheld {
 		// The verification hash goes too: it is an unkeyed digest of the secret.
 		file.Contents = igntypes.Resource{Source: dataURL(string(contents.Bytes))}
 	}
 	file.Contents.HTTPHeaders = each(file.Contents.HTTPHeaders, func(header igntypes.HTTPHeader) igntypes.HTTPHeader {
-		header.Value = v.always(header.Name, header.Value)
+		header.Value = f.always(header.Name, header.Value)
 		return header
 	})
-	file.Append = each(file.Append, v.resource)
+	file.Append = each(file.Append, f.resource)
 	return file
 }
 
 // resource withholds a source that is not a file's contents.
-func (v *Filter) resource(resource igntypes.Resource) igntypes.Resource {
+func (f *Filter) resource(resource igntypes.Resource) igntypes.Resource {
 	if resource.Source == nil {
 		return igntypes.Resource{}
 	}
-	return igntypes.Resource{Source: dataURL(v.Placeholder("resource", strings.TrimPrefix(*resource.Source, "data:,")))}
+	return igntypes.Resource{Source: dataURL(f.Placeholder("resource", strings.TrimPrefix(*resource.Source, "data:,")))}
 }
 
 func address(url *string) *string {
@@ -111,11 +111,11 @@ func address(url *string) *string {
 // Address stands for a URL that was withheld.
 const Address = "http://withheld.invalid"
 
-func (v *Filter) always(place string, text *string) *string {
+func (f *Filter) always(place string, text *string) *string {
 	if text == nil || *text == "" {
 		return text
 	}
-	return new(v.Placeholder(place, *text))
+	return new(f.Placeholder(place, *text))
 }
 
 func dataURL(placeholder string) *string {

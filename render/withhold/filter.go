@@ -39,7 +39,7 @@ func IsPlaceholder(text string) bool {
 
 // Filter withholds what must not be shown of one render. It is safe to share.
 type Filter struct {
-	Secrets *SecretSet
+	Secrets *Redactor
 	key     []byte
 	// open holds the texts that are not others', and whether each is declared.
 	open map[string]bool
@@ -52,35 +52,35 @@ type Filter struct {
 // judgement is all that a file's Contents depend on.
 type judgement struct{ path, source, compression string }
 
-// NewFilter makes the veil of a render. With a key, placeholders carry a digest.
+// NewFilter makes the filter of a render. With a key, placeholders carry a digest.
 func NewFilter(r *render.Result, key []byte) *Filter {
-	v := &Filter{Secrets: Secrets(r), key: key, open: map[string]bool{}}
+	f := &Filter{Secrets: NewRedactor(r), key: key, open: map[string]bool{}}
 	for input := range inputs(r) {
 		if input.Class == merge.ForeignInput {
 			continue
 		}
 		for _, text := range texts(input) {
-			v.open[text] = v.open[text] || input.Class == merge.DeclaredInput
+			f.open[text] = f.open[text] || input.Class == merge.DeclaredInput
 		}
 	}
-	return v
+	return f
 }
 
-// NewFilterForVariants makes a veil for configs that a controller rendered from about
+// NewFilterForVariants makes a filter for configs that a controller rendered from about
 // the same inputs. Their versions of the files that only controllers set pass too.
 func NewFilterForVariants(r *render.Result, key []byte) *Filter {
-	v := NewFilter(r, key)
-	v.controlled = map[string]bool{}
+	f := NewFilter(r, key)
+	f.controlled = map[string]bool{}
 	for input := range inputs(r) {
 		if input.Ignition == nil || input.Class == merge.DeclaredInput {
 			continue
 		}
 		for _, file := range input.Ignition.Storage.Files {
-			sofar, seen := v.controlled[file.Path]
-			v.controlled[file.Path] = input.Class != merge.ForeignInput && (sofar || !seen)
+			sofar, seen := f.controlled[file.Path]
+			f.controlled[file.Path] = input.Class != merge.ForeignInput && (sofar || !seen)
 		}
 	}
-	return v
+	return f
 }
 
 func texts(input *merge.Input) []string {
@@ -115,46 +115,48 @@ func texts(input *merge.Input) []string {
 
 // Placeholder gives what stands for a text at a place. The place goes into the
 // digest, so that one secret in two places does not show as such.
-func (v *Filter) Placeholder(place, text string) string {
+func (f *Filter) Placeholder(place, text string) string {
 	if IsPlaceholder(text) {
 		return strings.TrimSuffix(text, "\n")
 	}
-	if len(v.key) == 0 {
+	if len(f.key) == 0 {
 		return Withheld
 	}
-	digest := hmac.New(sha256.New, v.key)
+	digest := hmac.New(sha256.New, f.key)
 	digest.Write([]byte(place + "\x00" + text))
 	return Withheld + ":" + hex.EncodeToString(digest.Sum(nil)[:16])
 }
 
 // clean says whether a text holds no secret. A login in a URL that is declared
 // already stands in the source.
-func (v *Filter) clean(text []byte, declared bool) bool {
-	_, found := v.Secrets.Find(text)
+func (f *Filter) clean(text []byte, declared bool) bool {
+	_, found := f.Secrets.Find(text)
 	return !found && (declared || !HasLogin(text))
 }
 
 // Text gives the text of a unit, a drop-in or a key, or its placeholder.
-func (v *Filter) Text(place, text string) string {
-	if declared, open := v.open[text]; text == "" || open && v.clean([]byte(text), declared) {
+func (f *Filter) Text(place, text string) string {
+	declared, open := f.open[text]
+	harmless := open && f.clean([]byte(text), declared)
+	if text == "" || harmless {
 		return text
 	}
-	return v.Placeholder(place, text)
+	return f.Placeholder(place, text)
 }
 
 // Argument gives a kernel argument. One that is withheld keeps its name.
-func (v *Filter) Argument(argument string) string {
-	if v.Text("", argument) == argument {
+func (f *Filter) Argument(argument string) string {
+	if f.Text("", argument) == argument {
 		return argument
 	}
 	name, value, hasValue := strings.Cut(argument, "=")
 	switch {
-	case !v.clean([]byte(name), false):
-		return v.Placeholder("kernel argument", argument)
+	case !f.clean([]byte(name), false):
+		return f.Placeholder("kernel argument", argument)
 	case !hasValue:
 		return argument
 	}
-	return name + "=" + v.Placeholder(name, value)
+	return name + "=" + f.Placeholder(name, value)
 }
 
 // Contents is a file as it may be shown.
@@ -167,29 +169,30 @@ type Contents struct {
 }
 
 // Contents decodes a file, or withholds it.
-func (v *Filter) Contents(file igntypes.File) Contents {
+func (f *Filter) Contents(file igntypes.File) Contents {
 	if file.Contents.Source == nil {
 		return Contents{}
 	}
 	key := judgement{file.Path, *file.Contents.Source, ptr.Deref(file.Contents.Compression, "")}
-	contents, found := v.judged.Load(key)
+	contents, found := f.judged.Load(key)
 	if !found {
-		contents, _ = v.judged.LoadOrStore(key, v.judge(file))
+		contents, _ = f.judged.LoadOrStore(key, f.judge(file))
 	}
 	return contents.(Contents)
 }
 
-func (v *Filter) judge(file igntypes.File) Contents {
+func (f *Filter) judge(file igntypes.File) Contents {
 	source := *file.Contents.Source
-	declared, open := v.open[source]
+	declared, open := f.open[source]
 	plain, err := ignition.Contents(file.Contents)
 	if err != nil {
 		plain = []byte(source)
 	}
-	allowed := declared || (open || v.controlled[file.Path]) && !secretPaths[file.Path]
+	byController := (open || f.controlled[file.Path]) && !secretPaths[file.Path]
+	allowed := declared || byController
 	switch {
-	case IsPlaceholder(string(plain)), len(plain) > 0 && (!allowed || !v.clean(plain, declared)):
-		return Contents{Bytes: []byte(v.Placeholder(file.Path, string(plain)) + "\n"), Withheld: true}
+	case IsPlaceholder(string(plain)), len(plain) > 0 && (!allowed || !f.clean(plain, declared)):
+		return Contents{Bytes: []byte(f.Placeholder(file.Path, string(plain)) + "\n"), Withheld: true}
 	case err != nil:
 		return Contents{Unreadable: true}
 	}

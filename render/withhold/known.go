@@ -13,8 +13,9 @@ import (
 	"github.com/poolsync/poolsync/render/merge"
 )
 
-// Secrets gathers the secret values that went into a render.
-func Secrets(r *render.Result) *SecretSet {
+// NewRedactor gathers the secret values that went into a render. For a render that failed,
+// pass a Result that holds only the facts.
+func NewRedactor(r *render.Result) *Redactor {
 	var values []SecretValue
 	objects := r.Objects
 	if r.Facts != nil {
@@ -35,7 +36,7 @@ func Secrets(r *render.Result) *SecretSet {
 			values = append(values, inBase(input.Ignition)...)
 		}
 	}
-	return NewSecretSet(slices.DeleteFunc(values, func(value SecretValue) bool { return IsPlaceholder(value.Text) }))
+	return RedactorOf(slices.DeleteFunc(values, func(value SecretValue) bool { return IsPlaceholder(value.Text) }))
 }
 
 func inControllerConfig(object *decl.Object) []SecretValue {

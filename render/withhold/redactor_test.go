@@ -24,7 +24,7 @@ func b64(text string) string { return base64.StdEncoding.EncodeToString([]byte(t
 
 func TestASecretIsFoundAndRedactedInEveryEncoding(t *testing.T) {
 	const password = `s3cr3t/pass+"word"?>~`
-	set := NewSecretSet(token("a password", password))
+	set := RedactorOf(token("a password", password))
 	padding := strings.Repeat("other text ", 9)
 	encodings := map[string]string{
 		"plain":            "is " + password + " here",
@@ -61,7 +61,7 @@ func TestASecretIsFoundAndRedactedInEveryEncoding(t *testing.T) {
 }
 
 func TestRedactKeepsTheRest(t *testing.T) {
-	set := NewSecretSet(token("a token", "tok-1234567"))
+	set := RedactorOf(token("a token", "tok-1234567"))
 	for text, want := range map[string]string{
 		"got " + b64("tok-1234567") + " from pool worker": "got [withheld] from pool worker",
 		"dial http://svc:p@ss@proxy:3128 failed":          "dial http://[withheld]@proxy:3128 failed",

@@ -24,7 +24,8 @@ const shortest = 6
 // such as "openshift" stands in every config, so it counts only beside its user.
 func telling(password string) bool {
 	notLetter := func(r rune) bool { return !unicode.IsLetter(r) }
-	return len(password) >= 16 || len(password) >= 8 && strings.ContainsFunc(password, notLetter)
+	noMereWord := len(password) >= 8 && strings.ContainsFunc(password, notLetter)
+	return len(password) >= 16 || noMereWord
 }
 
 // token gives a value that stands alone, if it is one that can be searched for.

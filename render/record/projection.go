@@ -64,7 +64,8 @@ func project(object *decl.Object) (manifest, error) {
 	m.Status = kept["status"]
 	m.Metadata.Annotations = only(object.Annotations, func(key string) bool {
 		setting, ours := strings.CutPrefix(key, "poolsync.io/")
-		return slices.Contains(renderAnnotations, key) || object.Kind == decl.KindPool && ours && slices.Contains(policyAnnotations, setting)
+		isPolicy := object.Kind == decl.KindPool && ours && slices.Contains(policyAnnotations, setting)
+		return isPolicy || slices.Contains(renderAnnotations, key)
 	})
 	if object.Kind == decl.KindPool {
 		m.Metadata.Labels = object.Labels
@@ -76,7 +77,8 @@ func project(object *decl.Object) (manifest, error) {
 // to lie over. Such a shell appears only once we have applied the declaration.
 func isShell(m manifest) bool {
 	kind, _ := decl.KindNamed(m.Kind)
-	overlaid := m.Kind == decl.KindPool || kind.Singleton && !kind.ReadOnly
+	writableSingleton := kind.Singleton && !kind.ReadOnly
+	overlaid := m.Kind == decl.KindPool || writableSingleton
 	spec, _ := m.Spec.(map[string]any)
 	return overlaid && len(m.Metadata.Labels)+len(m.Metadata.Annotations) == 0 && isEmpty(spec)
 }
