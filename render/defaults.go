@@ -2,7 +2,6 @@ package render
 
 import (
 	"strings"
-	"sync"
 
 	configv1 "github.com/openshift/api/config/v1"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -14,15 +13,14 @@ import (
 	"github.com/poolsync/poolsync/render/generate"
 )
 
-const version = mco.Modelled + ".0"
-
 // noCertificates is a bundle with nothing in it. The API refuses an empty one.
 var noCertificates = []byte("\n")
 
-// defaultObjects gives the cluster's objects, sorted. An API server takes them as they are.
-var defaultObjects = sync.OnceValue(func() []*decl.Object {
-	return []*decl.Object{controllerConfig(), featureGate(), pool(mco.MasterPool), pool(mco.WorkerPool)}
-})
+// defaultObjects gives the objects of a new cluster, sorted. An API server takes them as they are.
+func defaultObjects(release *mco.Release) []*decl.Object {
+	version := release.Name + ".0"
+	return []*decl.Object{controllerConfig(version), featureGate(release.Gates, version), pool(mco.MasterPool), pool(mco.WorkerPool)}
+}
 
 func typeMeta(kind string) metav1.TypeMeta {
 	known, _ := decl.KindNamed(kind)
@@ -35,7 +33,7 @@ func image(repository string) string {
 	return "quay.io/openshift-release-dev/" + repository + "@sha256:" + strings.Repeat("0", 64)
 }
 
-func controllerConfig() *decl.Object {
+func controllerConfig(version string) *decl.Object {
 	component := image("ocp-v4.0-art-dev")
 	return generate.AsObject(&mcfgv1.ControllerConfig{
 		TypeMeta:   typeMeta(decl.KindControllerConfig),
@@ -65,17 +63,17 @@ func controllerConfig() *decl.Object {
 	})
 }
 
-func featureGate() *decl.Object {
+func featureGate(gates mco.Gates, version string) *decl.Object {
 	return generate.AsObject(&configv1.FeatureGate{
 		TypeMeta: typeMeta(decl.KindFeatureGate), ObjectMeta: metav1.ObjectMeta{Name: mco.SingletonName},
-		Status: configv1.FeatureGateStatus{FeatureGates: []configv1.FeatureGateDetails{mco.DefaultGates(version)}},
+		Status: configv1.FeatureGateStatus{FeatureGates: []configv1.FeatureGateDetails{gates.Status(version)}},
 	})
 }
 
 func pool(name string) *decl.Object {
 	labels := map[string]string{mco.BuiltInLabel: "", mcfgv1.KubeletConfigRoleLabelPrefix + name: ""}
 	if name == mco.MasterPool {
-		labels["operator.machineconfiguration.openshift.io/required-for-upgrade"] = ""
+		labels[mco.RequiredForUpgradeLabel] = ""
 	}
 	return generate.AsObject(&mcfgv1.MachineConfigPool{
 		TypeMeta: typeMeta(decl.KindPool), ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},

@@ -14,7 +14,7 @@ func isWholeExport(object *decl.Object) bool {
 
 // dropSuperseded takes out the given MachineConfigs that a controller makes
 // itself, and tells of those among the declarations.
-func (r *run) dropSuperseded(declared []*decl.Object) {
+func (r *rendering) dropSuperseded(declared []*decl.Object) {
 	names := map[string]bool{}
 	for _, input := range slices.Concat(r.fresh, r.generated) {
 		names[input.Config.Name] = true
@@ -25,12 +25,12 @@ func (r *run) dropSuperseded(declared []*decl.Object) {
 	for _, object := range declared {
 		switch {
 		case isSuperseded(object) && generate.ControllerVersion(object) == "":
-			r.scene.Report(object.Finding(decl.Warning, decl.CodeGeneratedName,
+			r.Report(object.Finding(decl.Warning, decl.CodeGeneratedName,
 				"metadata.name is that of a generated MachineConfig, which takes this one's place, so nothing in it reaches a node",
 				"give it another name", "metadata", "name"))
-		case generate.IsBase(object) && r.scene.Facts.Source == decl.FromInput:
+		case generate.IsBase(object) && r.Facts.Source == decl.FromInput:
 		case isSuperseded(object) || isWholeExport(object):
-			r.scene.Report(object.Finding(decl.Note, decl.CodeExportedConfig,
+			r.Report(object.Finding(decl.Note, decl.CodeExportedConfig,
 				"this is a copy of what a controller makes; it is no declaration, and is never applied",
 				"remove it from the repository", "metadata", "name"))
 		}

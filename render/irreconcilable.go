@@ -10,7 +10,7 @@ import (
 	"github.com/poolsync/poolsync/render/merge"
 )
 
-// IrreconcilableFindings is Refusals for a pool's new render. Each error
+// IrreconcilableFindings is [merge.Refusals] for a pool's new render. Each error
 // stands at a MachineConfig that brings the change, or at the pool if none does.
 func IrreconcilableFindings(old *mcfgv1.MachineConfig, pool *PoolRender, objects []*decl.Object) decl.Findings {
 	from := merge.Parsed{FIPS: old.Spec.FIPS, Ignition: pool.Ignition}

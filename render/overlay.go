@@ -24,12 +24,12 @@ var listKeys = map[string]string{"files": "path", "units": "name", "pinnedImageS
 // sorted. A pool or singleton keeps the live fields that it does not set; any
 // other declaration replaces its namesake.
 func overlay(declared, facts []*decl.Object) []*decl.Object {
-	live := byRef(facts)
+	live := decl.IndexOf(facts)
 	objects := make([]*decl.Object, 0, len(declared)+len(facts))
 	for _, declaration := range declared {
 		fact := live[declaration.Ref]
 		delete(live, declaration.Ref)
-		if fact != nil && fact != declaration && isShared(fact) {
+		if fact != nil && fact != declaration && decl.KindOf(fact.Ref).Partial {
 			declaration = rebuild(declaration, mergeFields(decode(fact), decode(declaration)))
 		}
 		objects = append(objects, declaration)
@@ -40,14 +40,14 @@ func overlay(declared, facts []*decl.Object) []*decl.Object {
 // remainingFacts gives the facts that will still be the work of others once the
 // declarations are applied. A field that both set to one value stays theirs too.
 func remainingFacts(declared, facts []*decl.Object) []*decl.Object {
-	ours := byRef(declared)
+	ours := decl.IndexOf(declared)
 	var remaining []*decl.Object
 	for _, fact := range facts {
 		kind, _ := decl.KindNamed(fact.Kind)
 		switch declaration := ours[fact.Ref]; {
 		case declaration == nil || kind.ReadOnly:
 			remaining = append(remaining, fact)
-		case isShared(fact):
+		case kind.Partial:
 			remaining = append(remaining, rebuild(fact, subtract(decode(fact), decode(declaration))))
 		}
 	}
@@ -60,19 +60,6 @@ func sortObjects(objects []*decl.Object) []*decl.Object {
 		return decl.CompareRefs(a.Ref, b.Ref)
 	})
 	return objects
-}
-
-func byRef(objects []*decl.Object) map[decl.Ref]*decl.Object {
-	index := make(map[decl.Ref]*decl.Object, len(objects))
-	for _, o := range objects {
-		index[o.Ref] = o
-	}
-	return index
-}
-
-func isShared(o *decl.Object) bool {
-	kind, _ := decl.KindNamed(o.Kind)
-	return kind.Singleton || o.Kind == decl.KindPool
 }
 
 func decode(o *decl.Object) fields {

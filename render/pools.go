@@ -18,16 +18,16 @@ type given struct {
 
 // poolStage is what the renders of all pools share.
 type poolStage struct {
-	*run
+	*rendering
 	renderer                   *poolRenderer
 	given                      *inputIndex[*given]
 	generatedIndex, freshIndex *inputIndex[*merge.Input]
 }
 
-func (r *run) renderPools() []*PoolRender {
-	all := readPool(r.scene)
+func (r *rendering) renderPools() []*PoolRender {
+	all := readPools(r.Run)
 	givenIndex := r.readGiven(all)
-	if r.scene.Controller == nil {
+	if r.Controller == nil {
 		return nil
 	}
 	version := mco.OwnVersion
@@ -36,7 +36,7 @@ func (r *run) renderPools() []*PoolRender {
 	}
 	labelsOf := func(input *merge.Input) map[string]string { return input.Config.Labels }
 	stage := &poolStage{
-		run: r, renderer: newPoolRenderer(r.scene, version), given: givenIndex,
+		rendering: r, renderer: newPoolRenderer(r.Run, version), given: givenIndex,
 		generatedIndex: newInputIndex(all, r.generated, labelsOf), freshIndex: newInputIndex(all, r.fresh, labelsOf),
 	}
 	return generate.InParallel(all, stage.render)
@@ -44,7 +44,7 @@ func (r *run) renderPools() []*PoolRender {
 
 // readGiven parses each MachineConfig that a pool selects, once. The operator
 // does not look at the others.
-func (r *run) readGiven(all []*selectingPool) *inputIndex[*given] {
+func (r *rendering) readGiven(all []*selectingPool) *inputIndex[*given] {
 	var candidates []*given
 	for _, object := range r.objects {
 		if object.Kind == decl.KindMachineConfig {
@@ -59,10 +59,10 @@ func (r *run) readGiven(all []*selectingPool) *inputIndex[*given] {
 	selected := index.SelectedBy(all...)
 	inputs := generate.InParallel(selected, func(g *given) *merge.Input {
 		if !isDeclared[g.object] {
-			return generate.ReadInput(r.scene, g.object, merge.ForeignInput)
+			return generate.ReadInput(r.Run, g.object, merge.ForeignInput)
 		}
 		r.checkVersion(g.object)
-		return generate.ReadInput(r.scene, g.object, merge.DeclaredInput)
+		return generate.ReadInput(r.Run, g.object, merge.DeclaredInput)
 	})
 	for i, input := range inputs {
 		selected[i].input = input
@@ -71,12 +71,12 @@ func (r *run) readGiven(all []*selectingPool) *inputIndex[*given] {
 }
 
 // checkVersion can judge only where a stock base tells the controller's build.
-func (r *run) checkVersion(object *decl.Object) {
+func (r *rendering) checkVersion(object *decl.Object) {
 	version := generate.ControllerVersion(object)
 	if version == "" || r.base == nil || r.base.Version == mco.OwnVersion || version == r.base.Version {
 		return
 	}
-	r.scene.Report(object.Finding(decl.Error, decl.CodeOtherControllerVersion,
+	r.Report(object.Finding(decl.Error, decl.CodeOtherControllerVersion,
 		fmt.Sprintf("the annotation %s names another build than the cluster's, so the operator would stop rendering its pools", mco.ControllerVersionAnnotation),
 		"remove the annotation", "metadata", "annotations", mco.ControllerVersionAnnotation))
 }
@@ -96,7 +96,7 @@ func (p *poolStage) render(pool *selectingPool) *PoolRender {
 	whole := len(inputs) == len(selected) && p.base != nil && !lacksOwn
 	if len(inputs)+len(generated) == 0 {
 		if whole {
-			p.scene.Report(pool.SelectsNothing())
+			p.Report(pool.SelectsNothing())
 		}
 		return nil
 	}
@@ -104,10 +104,10 @@ func (p *poolStage) render(pool *selectingPool) *PoolRender {
 	if rendered == nil {
 		return nil
 	}
-	p.scene.Report(checkPool(pool, rendered)...)
+	p.Report(checkPool(pool, rendered)...)
 	// A MachineConfig that is left out for its faults would look like a removal.
-	if current := p.scene.Facts.Current[pool.Name]; current != nil && whole {
-		p.scene.Report(IrreconcilableFindings(current, rendered, p.objects)...)
+	if current := p.Facts.Current[pool.Name]; current != nil && whole {
+		p.Report(IrreconcilableFindings(current, rendered, p.objects)...)
 	}
 	if p.history != nil {
 		p.warnOfLag(pool, rendered, slices.Concat(inputs, fresh))
@@ -121,6 +121,6 @@ func (p *poolStage) warnOfLag(pool *selectingPool, rendered *PoolRender, freshIn
 		return
 	}
 	if fresh := p.renderer.Render(pool, freshInputs); fresh != nil && fresh.Rendered.Name != rendered.Rendered.Name {
-		p.scene.Report(lagWarning(pool.Object, lagging))
+		p.Report(lagWarning(pool.Object, lagging))
 	}
 }

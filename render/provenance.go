@@ -7,6 +7,7 @@ import (
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/generate"
 	"github.com/poolsync/poolsync/render/merge"
 )
 
@@ -44,9 +45,9 @@ func Causes(input *merge.Input, path string) []*decl.Object {
 	policies := []string{decl.KindClusterImagePolicy, decl.KindImagePolicy}
 	var unread []string
 	switch {
-	case path == "/etc/containers/registries.conf":
+	case path == generate.RegistriesConf:
 		unread = policies
-	case path == "/etc/containers/policy.json", strings.HasPrefix(path, "/etc/crio/policies/"):
+	case path == generate.PolicyJSON, strings.HasPrefix(path, "/etc/crio/policies/"):
 		unread = mirrors
 	case strings.HasPrefix(path, "/etc/containers/registries.conf.d/"):
 		unread = append(mirrors, policies...)

@@ -30,7 +30,7 @@ func NewCache() *Cache { return &Cache{} }
 
 // Render lays the declarations over the facts, and gives what the Machine Config
 // Operator would settle on. It fails only where the operator would, and its
-// error is a [Findings] that holds every reason. It does not look at d.Findings.
+// error is a [decl.Findings] that holds every reason. It does not look at d.Findings.
 //
 // A result shares memory with its inputs and with other results, so copy a part
 // of it before changing it.

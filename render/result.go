@@ -5,11 +5,14 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render/merge"
 )
 
 // Result is a finished render.
 type Result struct {
+	// Release is the one whose rules were followed.
+	Release *mco.Release
 	// Pools are sorted by name.
 	Pools []*PoolRender
 	// Generated are the MachineConfigs that a controller would make, the base
@@ -24,6 +27,17 @@ type Result struct {
 	Findings decl.Findings
 	// Provisional is set when the rendered names may differ from a cluster's.
 	Provisional bool
+	// Doubt says why the cluster may not behave as this render does, or is empty.
+	// A render in doubt is provisional, and must not be put on nodes.
+	Doubt string
+}
+
+// PricedBy lists the releases whose daemons must agree on a cost for it to be certain.
+func (r *Result) PricedBy() []*mco.Release {
+	if r.Doubt == "" || r.Release.Knowledge == mco.CostsOnly {
+		return []*mco.Release{r.Release}
+	}
+	return r.Release.Neighbours()
 }
 
 // PoolRender is one pool's render.

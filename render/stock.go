@@ -24,11 +24,11 @@ type stockPrediction struct {
 
 // predictStock gives the generated MachineConfigs as the stock controller will leave
 // them, given those of a fresh start.
-func predictStock(s *generate.Run, fresh []*merge.Input) stockPrediction {
-	h := newHistory(s)
+func predictStock(run *generate.Run, fresh []*merge.Input) stockPrediction {
+	h := newHistory(run)
 	p := stockPrediction{After: &decl.Stock{}}
 	for _, kind := range watchedKinds {
-		p.After.Seen = append(p.After.Seen, s.Objects(kind)...)
+		p.After.Seen = append(p.After.Seen, run.Objects(kind)...)
 	}
 	left := maps.Clone(h.standing)
 	for _, input := range fresh {
@@ -36,19 +36,19 @@ func predictStock(s *generate.Run, fresh []*merge.Input) stockPrediction {
 		standing := left[name]
 		delete(left, name)
 		switch {
-		case slices.Contains(s.Facts.Stock.Fresh, name) || h.willWrite(input):
+		case slices.Contains(run.Facts.Stock.Fresh, name) || h.willWrite(input):
 			p.add(input, generate.AsObject(input.Config))
 		case standing != nil:
-			p.keep(s, standing, input.Causes)
+			p.keep(run, standing, input.Causes)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(left)) {
 		owner := generate.Owner(left[name])
-		switch living := s.Named(owner.Kind, owner.Name); {
+		switch living := run.Named(owner.Kind, owner.Name); {
 		case living != nil:
-			p.keep(s, left[name], []*decl.Object{living})
+			p.keep(run, left[name], []*decl.Object{living})
 		case h.seen[owner] == nil:
-			p.keep(s, left[name], nil)
+			p.keep(run, left[name], nil)
 		default: // The owner is being deleted, and the controller deletes what it made.
 		}
 	}
@@ -60,8 +60,8 @@ func (p *stockPrediction) add(input *merge.Input, object *decl.Object) {
 	p.Generated, p.After.Generated = append(p.Generated, input), append(p.After.Generated, object)
 }
 
-func (p *stockPrediction) keep(s *generate.Run, standing *decl.Object, causes []*decl.Object) {
-	if input := generate.ReadInput(s, standing, merge.GeneratedInput); input != nil {
+func (p *stockPrediction) keep(run *generate.Run, standing *decl.Object, causes []*decl.Object) {
+	if input := generate.ReadInput(run, standing, merge.GeneratedInput); input != nil {
 		input.Causes = causes
 		p.add(input, standing)
 	}

@@ -15,7 +15,7 @@ import (
 
 // history knows what the controller has acted on.
 type history struct {
-	scene    *generate.Run
+	run      *generate.Run
 	standing map[string]*decl.Object
 	seen     map[decl.Ref]*decl.Object
 	// served holds the objects that have a MachineConfig.
@@ -23,15 +23,15 @@ type history struct {
 	nodeChanges bool
 }
 
-func newHistory(s *generate.Run) *history {
-	h := &history{scene: s, standing: map[string]*decl.Object{}, seen: map[decl.Ref]*decl.Object{}, served: map[decl.Ref]bool{}}
-	for _, object := range s.Facts.Stock.Generated {
+func newHistory(run *generate.Run) *history {
+	h := &history{run: run, standing: map[string]*decl.Object{}, seen: map[decl.Ref]*decl.Object{}, served: map[decl.Ref]bool{}}
+	for _, object := range run.Facts.Stock.Generated {
 		h.standing[object.Name], h.served[generate.Owner(object)] = object, true
 	}
-	for _, object := range s.Facts.Stock.Seen {
+	for _, object := range run.Facts.Stock.Seen {
 		h.seen[object.Ref] = object
 	}
-	if node := s.Named(decl.KindNode, mco.SingletonName); node != nil {
+	if node := run.Named(decl.KindNode, mco.SingletonName); node != nil {
 		h.nodeChanges = h.changes(node) && !isIgnoredJump(h.seen[node.Ref], node)
 	}
 	return h
@@ -48,13 +48,14 @@ func (h *history) willWrite(fresh *merge.Input) bool {
 	}
 	owner := fresh.Causes[0]
 	// An object with neither a MachineConfig nor a suffix is still in its queue.
-	_, hasSuffix := h.scene.Facts.Suffixes[owner.Ref]
-	return h.changes(owner) || !h.served[owner.Ref] && !hasSuffix
+	_, hasSuffix := h.run.Facts.Suffixes[owner.Ref]
+	isQueued := !h.served[owner.Ref] && !hasSuffix
+	return h.changes(owner) || isQueued
 }
 
 func (h *history) changes(object *decl.Object) bool {
 	seen := h.seen[object.Ref]
-	return seen == nil || slices.Contains(h.scene.Facts.Stock.Changing, object.Ref) || !reflect.DeepEqual(specOf(seen), specOf(object))
+	return seen == nil || slices.Contains(h.run.Facts.Stock.Changing, object.Ref) || !reflect.DeepEqual(specOf(seen), specOf(object))
 }
 
 // specOf keeps every field as it was given: an edit with no effect on the Go
@@ -63,7 +64,8 @@ func specOf(object *decl.Object) map[string]any {
 	var holder struct {
 		Spec map[string]any `json:"spec"`
 	}
-	if json.Unmarshal(object.JSON, &holder) != nil || len(holder.Spec) == 0 {
+	err := json.Unmarshal(object.JSON, &holder)
+	if err != nil || len(holder.Spec) == 0 {
 		return nil
 	}
 	return holder.Spec

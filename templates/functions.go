@@ -119,10 +119,11 @@ func hasManagedLoadBalancer(d dot) bool {
 		return true
 	}
 	block := onPrem(status)
-	if block == nil || status.Type == configv1.VSpherePlatformType && len(block.apiIPs) == 0 {
+	if block == nil {
 		return false
 	}
-	return block.loadBalancer == configv1.LoadBalancerTypeOpenShiftManagedDefault
+	isUserProvided := status.Type == configv1.VSpherePlatformType && len(block.apiIPs) == 0
+	return !isUserProvided && block.loadBalancer == configv1.LoadBalancerTypeOpenShiftManagedDefault
 }
 
 func dnsRecordsType(d dot) configv1.DNSRecordsType {

@@ -10,6 +10,8 @@ import (
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 	configv1 "github.com/openshift/api/config/v1"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 // Data is what templates see as dot.
@@ -40,7 +42,7 @@ type Config struct {
 // Roles lists the roles that get base configs on a cluster, sorted.
 func (t *Tree) Roles(spec *mcfgv1.ControllerConfigSpec) []string {
 	return slices.DeleteFunc(slices.Clone(t.roles), func(role string) bool {
-		return role == arbiter && topology(spec) != configv1.HighlyAvailableArbiterMode
+		return role == mco.ArbiterPool && topology(spec) != configv1.HighlyAvailableArbiterMode
 	})
 }
 

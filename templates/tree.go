@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 // The prefix all: keeps the directories named _base.
@@ -37,9 +39,6 @@ var Embedded = sync.OnceValue(func() *Tree {
 
 const (
 	commonDir = "common"
-	master    = "master"
-	worker    = "worker"
-	arbiter   = "arbiter"
 
 	filesKind      = "files"
 	unitsKind      = "units"
@@ -108,10 +107,10 @@ func (t *Tree) Digest() []byte { return slices.Clone(t.digest) }
 
 // RoleDirectory names the directory that a role or pool takes its base from.
 func RoleDirectory(role string) string {
-	if role == master || role == arbiter {
+	if mco.IsControlPlane(role) {
 		return role
 	}
-	return worker
+	return mco.WorkerPool
 }
 
 // loader keeps its first error, and reads nothing after it.

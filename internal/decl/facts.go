@@ -1,6 +1,10 @@
 package decl
 
-import mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+import (
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/internal/mco"
+)
 
 // FactSource says where facts came from, and so how far names can be trusted.
 type FactSource string
@@ -16,6 +20,10 @@ const (
 // Facts are what a render needs to know about a cluster beside the declarations.
 type Facts struct {
 	Source FactSource
+
+	// Assumed is the release to work by, whatever the objects say. It is nil
+	// where the cluster's own ControllerConfig tells.
+	Assumed *mco.Release
 
 	// Objects are the cluster's objects less what poolsync put there. A
 	// declared pool or singleton lies over its namesake, and any other
@@ -40,6 +48,19 @@ type Facts struct {
 	// Stock is set when the stock controller renders. A render then predicts
 	// what that controller will settle on, lag included.
 	Stock *Stock
+}
+
+// Release gives the release of the cluster once the declared objects lie over the facts. It is never nil.
+func (f *Facts) Release(declared ...*Object) *mco.Release {
+	if f.Assumed != nil {
+		return f.Assumed
+	}
+	ref := Ref{Kind: KindControllerConfig, Name: mco.ControllerConfigName}
+	controller := Find(declared, ref)
+	if controller.JSON == nil {
+		controller = Find(f.Objects, ref)
+	}
+	return mco.ReleaseOf(controller.Annotations[mco.ReleaseVersionAnnotation])
 }
 
 // Stock is the history of the stock controller, which rewrites a generated

@@ -3,10 +3,8 @@ package ignition
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/base64"
 	"errors"
 	"io"
-	"net/url"
 	"strings"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
@@ -92,67 +90,9 @@ func decodeDataURL(source string) ([]byte, error) {
 	if !strings.HasPrefix(source, "data:") {
 		return nil, ErrRemote
 	}
-	if isPlainDataURL(source) {
-		header, body, _ := strings.Cut(source, ",")
-		if strings.HasSuffix(header, ";base64") {
-			return base64.StdEncoding.DecodeString(body)
-		}
-		text, err := url.PathUnescape(body)
-		return []byte(text), err
-	}
 	decoded, err := dataurl.DecodeString(source)
 	if err != nil {
 		return nil, ErrBadDataURL
 	}
 	return decoded.Data, nil
-}
-
-const alphanumeric = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
-
-var (
-	base64Bytes    = byteSet(alphanumeric + "+/")
-	unescapedBytes = byteSet(alphanumeric + "-_.!~*'()")
-	hexBytes       = byteSet("0123456789abcdefABCDEF")
-)
-
-func byteSet(members string) (set [256]bool) {
-	for i := range len(members) {
-		set[members[i]] = true
-	}
-	return set
-}
-
-// isPlainDataURL knows the usual spellings, and so spares them the library's
-// lexer, which starts a goroutine for each URL.
-func isPlainDataURL(source string) bool {
-	header, body, found := strings.Cut(source, ",")
-	switch header {
-	case "data:":
-		return found && isPercentEncoded(body)
-	case "data:;base64", "data:text/plain;base64", "data:text/plain;charset=utf-8;base64":
-		return found && isBase64(body)
-	}
-	return false
-}
-
-func isBase64(text string) bool {
-	digits := strings.TrimSuffix(strings.TrimSuffix(text, "="), "=")
-	for i := range len(digits) {
-		if !base64Bytes[digits[i]] {
-			return false
-		}
-	}
-	return len(text)%4 == 0
-}
-
-func isPercentEncoded(text string) bool {
-	for i := 0; i < len(text); i++ {
-		if unescapedBytes[text[i]] {
-			continue
-		}
-		if text[i] != '%' || i+2 >= len(text) || !hexBytes[text[i+1]] || !hexBytes[text[i+2]] {
-			return false
-		}
-	}
-	return true
 }

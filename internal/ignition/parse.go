@@ -53,9 +53,6 @@ func Encode(config *igntypes.Config) []byte {
 
 // Validate gives what Ignition finds fatal in a config that is in memory.
 func Validate(config *igntypes.Config) Problems {
-	if isPlainlyValid(config) {
-		return nil
-	}
 	return fatalProblems(validate.ValidateWithContext(*config, nil), Encode(config))
 }
 
@@ -111,8 +108,9 @@ func isSupported(version semver.Version) bool {
 	if version != (semver.Version{Major: version.Major, Minor: version.Minor}) {
 		return false
 	}
-	return version.Major == 2 && version.Minor <= lastSpec2.Minor ||
-		version.Major == 3 && version.Minor <= igntypes.MaxVersion.Minor
+	isSpec2 := version.Major == 2 && version.Minor <= lastSpec2.Minor
+	isSpec3 := version.Major == 3 && version.Minor <= igntypes.MaxVersion.Minor
+	return isSpec2 || isSpec3
 }
 
 // clearSpecialBits does what Ignition 2.20, which the operator is built with,

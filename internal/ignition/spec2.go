@@ -92,7 +92,8 @@ func lastFiles(files []spec2.File) []spec2.File {
 	var kept []spec2.File
 	seen := map[string]bool{}
 	for _, file := range slices.Backward(files) {
-		if addNew(seen, file.Path) {
+		if !seen[file.Path] {
+			seen[file.Path] = true
 			kept = append(kept, file)
 		}
 	}
@@ -126,10 +127,11 @@ func lastUser(users []spec2.PasswdUser) []spec2.PasswdUser {
 	}
 	kept := users[len(users)-1]
 	kept.SSHAuthorizedKeys = nil
-	seen := map[string]bool{}
+	seen := map[spec2.SSHAuthorizedKey]bool{}
 	for _, user := range slices.Backward(users) {
 		for _, key := range user.SSHAuthorizedKeys {
-			if addNew(seen, string(key)) {
+			if !seen[key] {
+				seen[key] = true
 				kept.SSHAuthorizedKeys = append(kept.SSHAuthorizedKeys, key)
 			}
 		}

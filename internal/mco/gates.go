@@ -1,12 +1,20 @@
 package mco
 
-import configv1 "github.com/openshift/api/config/v1"
+import (
+	"maps"
+	"slices"
+
+	configv1 "github.com/openshift/api/config/v1"
+)
 
 // The feature gates that change a render.
 const (
 	ImagePolicies         = "SigstoreImageVerification"
 	AdditionalStores      = "AdditionalStorageConfig"
 	IrreconcilableWaivers = "IrreconcilableMachineConfig"
+	CredentialProviders   = "CRIOCredentialProviderConfig"
+	InternalRegistry      = "NoRegistryClusterInstall"
+	OSStreams             = "OSStreams"
 )
 
 // UnmodelledGates are the preview gates whose effect a render leaves out.
@@ -37,15 +45,16 @@ func GatesOf(featureGate *configv1.FeatureGate, version string) Gates {
 	return nil
 }
 
-// DefaultGates gives the gates that matter to a render as a new cluster has them.
-func DefaultGates(version string) configv1.FeatureGateDetails {
-	details := configv1.FeatureGateDetails{
-		Version:  version,
-		Enabled:  []configv1.FeatureGateAttributes{{Name: ImagePolicies}},
-		Disabled: []configv1.FeatureGateAttributes{{Name: AdditionalStores}, {Name: IrreconcilableWaivers}},
-	}
-	for _, preview := range UnmodelledGates {
-		details.Disabled = append(details.Disabled, configv1.FeatureGateAttributes{Name: configv1.FeatureGateName(preview.Gate)})
+// Status gives the gates as a FeatureGate lists them for a version.
+func (g Gates) Status(version string) configv1.FeatureGateDetails {
+	details := configv1.FeatureGateDetails{Version: version, Enabled: []configv1.FeatureGateAttributes{}, Disabled: []configv1.FeatureGateAttributes{}}
+	for _, name := range slices.Sorted(maps.Keys(g)) {
+		gate := configv1.FeatureGateAttributes{Name: configv1.FeatureGateName(name)}
+		if g[name] {
+			details.Enabled = append(details.Enabled, gate)
+		} else {
+			details.Disabled = append(details.Disabled, gate)
+		}
 	}
 	return details
 }

@@ -32,21 +32,21 @@ type Base struct {
 	// NewTLS is set when the base stands for a TLS profile other than the declared one.
 	NewTLS *TLSSettings
 
-	scene *Run
+	run *Run
 	// configsFor gives the configs in which to look for a file of a role.
 	configsFor func(role, path string) ([]*igntypes.Config, bool)
 }
 
 // BuildBase makes the base from the given tree, else from base MachineConfigs that
 // exist, else from the embedded tree. exported are those among the declarations.
-func BuildBase(s *Run, tree *templates.Tree, exported []*decl.Object) *Base {
-	apiServer, ok := DecodeSingleton[configv1.APIServer](s, decl.KindAPIServer)
-	if s.Controller == nil || !ok {
+func BuildBase(run *Run, tree *templates.Tree, exported []*decl.Object) *Base {
+	apiServer, ok := DecodeSingleton[configv1.APIServer](run, decl.KindAPIServer)
+	if run.Controller == nil || !ok {
 		return nil
 	}
 	tls := ResolveTLS(apiServer.Value.Spec.TLSSecurityProfile)
-	existing := existingBase(s.Facts, exported)
-	b := &Base{scene: s, Version: mco.OwnVersion}
+	existing := existingBase(run.Facts, exported)
+	b := &Base{run: run, Version: mco.OwnVersion}
 	if len(existing) > 0 {
 		b.Version = ControllerVersion(existing[0])
 	}
@@ -92,20 +92,20 @@ func isWhole(exported []*decl.Object) bool {
 // adopt takes MachineConfigs as they are.
 func (b *Base) adopt(existing []*decl.Object, tls TLSSettings) bool {
 	byRole := map[string][]*igntypes.Config{}
-	b.Inputs = InParallel(existing, func(o *decl.Object) *merge.Input { return ReadInput(b.scene, o, merge.BaseInput) })
+	b.Inputs = InParallel(existing, func(o *decl.Object) *merge.Input { return ReadInput(b.run, o, merge.BaseInput) })
 	if slices.Contains(b.Inputs, nil) {
 		return false
 	}
 	for _, input := range b.Inputs {
 		config := *input.Config
-		config.OwnerReferences = ControlledBy(b.scene.Controller.Ref)
-		input.Config, input.Causes = &config, []*decl.Object{b.scene.Controller.Object}
+		config.OwnerReferences = ControlledBy(b.run.Controller.Ref)
+		input.Config, input.Causes = &config, []*decl.Object{b.run.Controller.Object}
 		if role := input.Config.Labels[mco.RoleLabel]; input.Ignition != nil {
 			byRole[role] = append(byRole[role], input.Ignition)
 		}
 	}
 	b.configsFor = func(role, _ string) ([]*igntypes.Config, bool) { return byRole[role], true }
-	if old := liveTLS(b.scene.Facts); old.MinVersion != tls.MinVersion || !slices.Equal(old.Ciphers, tls.Ciphers) {
+	if old := liveTLS(b.run.Facts); old.MinVersion != tls.MinVersion || !slices.Equal(old.Ciphers, tls.Ciphers) {
 		b.NewTLS = &tls
 	}
 	return true
@@ -162,7 +162,7 @@ func (b *Base) ContainerFiles(pool string) (ContainerFiles, bool) {
 // Fault reports what is wrong with a file of a pool's base. Pools that share
 // a base share the finding.
 func (b *Base) Fault(pool, path, what string) {
-	b.scene.Report(decl.Finding{
+	b.run.Report(decl.Finding{
 		Severity: decl.Error, Code: decl.CodeBaseFile,
 		Message: fmt.Sprintf("%s in the base of role %s %s", path, templates.RoleDirectory(pool), what),
 		Fix:     "give a release's whole template tree with --templates, or all of the cluster's 00- and 01- MachineConfigs",

@@ -1,5 +1,3 @@
-// Package generate holds what the generators have in common: the shape of a
-// generated MachineConfig, and the pools and name suffix of a declaration.
 package generate
 
 import (

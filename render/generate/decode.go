@@ -23,10 +23,10 @@ type Typed[T any] struct {
 }
 
 // Decode gives nil, and reports why, if the object does not fit its type.
-func Decode[T any](s *Run, object *decl.Object) *Typed[T] {
+func Decode[T any](run *Run, object *decl.Object) *Typed[T] {
 	value, err := Unmarshal[T](object.JSON)
 	if err != nil {
-		s.Report(Undecodable[T](object, object.JSON, err))
+		run.Report(Undecodable[T](object, object.JSON, err))
 		return nil
 	}
 	return &Typed[T]{object, value}
@@ -41,22 +41,22 @@ func Unmarshal[T any](raw []byte) (*T, error) {
 
 // DecodeAll decodes the objects of a kind. It leaves out those that do not fit, and
 // is then false.
-func DecodeAll[T any](s *Run, kind string) ([]*Typed[T], bool) {
+func DecodeAll[T any](run *Run, kind string) ([]*Typed[T], bool) {
 	var decoded []*Typed[T]
-	for _, object := range s.Objects(kind) {
-		if typed := Decode[T](s, object); typed != nil {
+	for _, object := range run.Objects(kind) {
+		if typed := Decode[T](run, object); typed != nil {
 			decoded = append(decoded, typed)
 		}
 	}
-	return decoded, len(decoded) == len(s.Objects(kind))
+	return decoded, len(decoded) == len(run.Objects(kind))
 }
 
 // DecodeSingleton decodes the "cluster" object of a kind. One that is absent is empty,
 // and one that does not fit is empty and false.
-func DecodeSingleton[T any](s *Run, kind string) (*Typed[T], bool) {
-	object := s.Named(kind, mco.SingletonName)
+func DecodeSingleton[T any](run *Run, kind string) (*Typed[T], bool) {
+	object := run.Named(kind, mco.SingletonName)
 	if object != nil {
-		if typed := Decode[T](s, object); typed != nil {
+		if typed := Decode[T](run, object); typed != nil {
 			return typed, true
 		}
 	}

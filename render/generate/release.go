@@ -35,7 +35,7 @@ func checkRelease(controllerConfig *decl.Object) decl.Findings {
 	major, _ := strconv.Atoi(match[1])
 	minor, _ := strconv.Atoi(match[2])
 	differences := []string{newer}
-	if major < 4 || major == 4 && minor < modelledMinor {
+	if major < 4 || (major == 4 && minor < modelledMinor) {
 		differences = nil
 		for _, row := range older {
 			if major < 4 || minor <= row.upTo {

@@ -15,7 +15,7 @@ import (
 	"github.com/poolsync/poolsync/internal/memo"
 )
 
-// Run is safe for concurrent use. A stage that lacks what it needs checks
+// Run is one render under way. It is safe for concurrent use. A stage that lacks what it needs checks
 // what it can and makes nothing, without reporting the lack again.
 type Run struct {
 	Facts *decl.Facts
@@ -34,78 +34,79 @@ type Run struct {
 	findings decl.Findings
 }
 
-// NewRun sets the scene for objects that are sorted by kind and name.
+// NewRun starts a render of objects that are sorted by kind and name.
 func NewRun(objects []*decl.Object, facts *decl.Facts, shared *memo.Table) *Run {
-	s := &Run{Facts: facts, Memo: shared, SharedMemo: shared, byKind: map[string][]*decl.Object{}}
+	run := &Run{Facts: facts, Memo: shared, SharedMemo: shared, byKind: map[string][]*decl.Object{}}
 	if shared == nil {
-		s.Memo = &memo.Table{}
+		run.Memo = &memo.Table{}
 	}
 	for _, object := range objects {
-		s.byKind[object.Kind] = append(s.byKind[object.Kind], object)
+		run.byKind[object.Kind] = append(run.byKind[object.Kind], object)
 	}
-	if object := s.require(decl.KindControllerConfig, mco.ControllerConfigName); object != nil {
-		s.Controller = Decode[mcfgv1.ControllerConfig](s, object)
-		s.warnInexact(checkRelease(object))
+	if object := run.require(decl.KindControllerConfig, mco.ControllerConfigName); object != nil {
+		run.Controller = Decode[mcfgv1.ControllerConfig](run, object)
+		run.warnInexact(checkRelease(object))
 	}
-	if object := s.require(decl.KindFeatureGate, mco.SingletonName); object != nil {
-		s.readGates(object)
+	if object := run.require(decl.KindFeatureGate, mco.SingletonName); object != nil {
+		run.readGates(object)
 	}
-	return s
+	return run
 }
 
-func (s *Run) require(kind, name string) *decl.Object {
-	if object := s.Named(kind, name); object != nil {
+func (run *Run) require(kind, name string) *decl.Object {
+	if object := run.Named(kind, name); object != nil {
 		return object
 	}
 	subject := &decl.Object{Ref: decl.Ref{Kind: kind, Name: name}}
-	if misnamed := s.byKind[kind]; len(misnamed) > 0 {
+	if misnamed := run.byKind[kind]; len(misnamed) > 0 {
 		subject = misnamed[0]
 	}
-	s.Report(subject.Finding(decl.Error, decl.CodeMissingClusterObject,
+	run.Report(subject.Finding(decl.Error, decl.CodeMissingClusterObject,
 		fmt.Sprintf("there is no %s named %s, and a render needs one", kind, name),
 		fmt.Sprintf("add the cluster's own, from: oc get %s %s -o yaml", kind, name), "metadata", "name"))
 	return nil
 }
 
-func (s *Run) readGates(object *decl.Object) {
-	featureGate := Decode[configv1.FeatureGate](s, object)
-	if featureGate == nil || s.Controller == nil {
+func (run *Run) readGates(object *decl.Object) {
+	featureGate := Decode[configv1.FeatureGate](run, object)
+	if featureGate == nil || run.Controller == nil {
 		return
 	}
-	version := s.Controller.Annotations[mco.ReleaseVersionAnnotation]
-	if entries := featureGate.Value.Status.FeatureGates; s.Facts.Source == decl.FromDefaults && len(entries) > 0 {
+	version := run.Controller.Annotations[mco.ReleaseVersionAnnotation]
+	if entries := featureGate.Value.Status.FeatureGates; run.Facts.Source == decl.FromDefaults && len(entries) > 0 {
 		// The default version is a guess, which an export of real gates would not fit.
 		version = entries[0].Version
 	}
-	if s.Gates = mco.GatesOf(featureGate.Value, version); s.Gates == nil {
-		s.Report(object.Finding(decl.Error, decl.CodeNoGatesForRelease,
+	run.Gates = mco.GatesOf(featureGate.Value, version)
+	if run.Gates == nil {
+		run.Report(object.Finding(decl.Error, decl.CodeNoGatesForRelease,
 			fmt.Sprintf("status.featureGates has no entry for version %q, which is the ControllerConfig's release-image-version", version),
 			"take the FeatureGate, with its status, and the ControllerConfig from the same cluster", "status", "featureGates"))
 	}
-	s.warnInexact(checkGates(s.Gates, object))
+	run.warnInexact(checkGates(run.Gates, object))
 }
 
-func (s *Run) warnInexact(findings decl.Findings) {
-	s.Inexact = s.Inexact || len(findings) > 0
-	s.Report(findings...)
+func (run *Run) warnInexact(findings decl.Findings) {
+	run.Inexact = run.Inexact || len(findings) > 0
+	run.Report(findings...)
 }
 
 // Objects gives the objects of a kind, sorted.
-func (s *Run) Objects(kind string) []*decl.Object { return s.byKind[kind] }
+func (run *Run) Objects(kind string) []*decl.Object { return run.byKind[kind] }
 
 // Named finds an object. It gives nil if there is none.
-func (s *Run) Named(kind, name string) *decl.Object {
-	if at := slices.IndexFunc(s.byKind[kind], func(o *decl.Object) bool { return o.Name == name }); at >= 0 {
-		return s.byKind[kind][at]
+func (run *Run) Named(kind, name string) *decl.Object {
+	if at := slices.IndexFunc(run.byKind[kind], func(o *decl.Object) bool { return o.Name == name }); at >= 0 {
+		return run.byKind[kind][at]
 	}
 	return nil
 }
 
 // Singletons gives the "cluster" object of each of the kinds that has one.
-func (s *Run) Singletons(kinds ...string) []*decl.Object {
+func (run *Run) Singletons(kinds ...string) []*decl.Object {
 	var found []*decl.Object
 	for _, kind := range kinds {
-		if object := s.Named(kind, mco.SingletonName); object != nil {
+		if object := run.Named(kind, mco.SingletonName); object != nil {
 			found = append(found, object)
 		}
 	}
@@ -113,18 +114,18 @@ func (s *Run) Singletons(kinds ...string) []*decl.Object {
 }
 
 // Report adds findings, and is true if none of them is an error.
-func (s *Run) Report(findings ...decl.Finding) bool {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.findings = append(s.findings, findings...)
+func (run *Run) Report(findings ...decl.Finding) bool {
+	run.mutex.Lock()
+	defer run.mutex.Unlock()
+	run.findings = append(run.findings, findings...)
 	return decl.Findings(findings).Err() == nil
 }
 
 // Findings gives all that was reported, sorted.
-func (s *Run) Findings() decl.Findings {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.findings.Sorted()
+func (run *Run) Findings() decl.Findings {
+	run.mutex.Lock()
+	defer run.mutex.Unlock()
+	return run.findings.Sorted()
 }
 
 // InParallel applies a function to each item on all processors, and keeps the order.

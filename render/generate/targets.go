@@ -30,16 +30,16 @@ func (t *Target[T]) Name(pool string) string {
 // Targets decodes the objects of a kind, and finds their pools and suffixes.
 // family is the word in the names of their MachineConfigs. An object whose
 // selector or suffix is at fault has no pools, so that the rest of it is still checked.
-func Targets[T any](s *Run, kind, family string, selector func(*T) *metav1.LabelSelector) []*Target[T] {
-	objects, _ := DecodeAll[T](s, kind)
-	n := &naming[T]{scene: s, highest: map[string]int{}, owners: map[string]*Target[T]{}}
+func Targets[T any](run *Run, kind, family string, selector func(*T) *metav1.LabelSelector) []*Target[T] {
+	objects, _ := DecodeAll[T](run, kind)
+	n := &naming[T]{run: run, highest: map[string]int{}, owners: map[string]*Target[T]{}}
 	var targets, unnamed []*Target[T]
 	for _, object := range objects {
-		target := &Target[T]{Typed: object, Pools: selectPools(s, object.Object, selector(object.Value)), family: family}
+		target := &Target[T]{Typed: object, Pools: selectPools(run, object.Object, selector(object.Value)), family: family}
 		targets = append(targets, target)
 		suffix, given := object.Annotations[mco.SuffixAnnotation]
 		if !given {
-			suffix, given = s.Facts.Suffixes[object.Ref]
+			suffix, given = run.Facts.Suffixes[object.Ref]
 		}
 		if given {
 			n.claim(target, suffix)
@@ -66,7 +66,7 @@ func Suffixes[T any](targets []*Target[T]) map[decl.Ref]string {
 
 // naming hands out the suffixes of one kind.
 type naming[T any] struct {
-	scene   *Run
+	run     *Run
 	highest map[string]int
 	owners  map[string]*Target[T]
 }
@@ -106,20 +106,20 @@ func (n *naming[T]) claim(target *Target[T], suffix string) {
 }
 
 func (n *naming[T]) refuse(target *Target[T], message, fix string) {
-	n.scene.Report(target.Finding(decl.Error, decl.CodeNameSuffix, message, fix, "metadata", "annotations", mco.SuffixAnnotation))
+	n.run.Report(target.Finding(decl.Error, decl.CodeNameSuffix, message, fix, "metadata", "annotations", mco.SuffixAnnotation))
 	target.Pools = nil
 }
 
 const poolSelectorField = "machineConfigPoolSelector"
 
-func selectPools(s *Run, object *decl.Object, given *metav1.LabelSelector) []string {
+func selectPools(run *Run, object *decl.Object, given *metav1.LabelSelector) []string {
 	const example = "select a label of the pools, such as " + `pools.operator.machineconfiguration.openshift.io/worker: ""`
-	selector := Selector(s, object, poolSelectorField, given, example)
+	selector := Selector(run, object, poolSelectorField, given, example)
 	if selector == nil {
 		return nil
 	}
 	var selected, all []string
-	for _, pool := range s.Objects(decl.KindPool) {
+	for _, pool := range run.Objects(decl.KindPool) {
 		all = append(all, pool.Name)
 		if selector.Matches(labels.Set(pool.Labels)) {
 			selected = append(selected, pool.Name)
@@ -129,7 +129,7 @@ func selectPools(s *Run, object *decl.Object, given *metav1.LabelSelector) []str
 		return selected
 	}
 	severity, message := decl.Error, fmt.Sprintf("spec.%s (%s) matches the labels of no pool", poolSelectorField, selector)
-	if s.Facts.Source == decl.FromDefaults {
+	if run.Facts.Source == decl.FromDefaults {
 		severity = decl.Warning
 		message += " known here (" + strings.Join(all, ", ") + "), so the object is skipped; on a cluster with no such pool it fails"
 	}
@@ -137,21 +137,21 @@ func selectPools(s *Run, object *decl.Object, given *metav1.LabelSelector) []str
 	if len(given.MatchLabels) > 1 {
 		fix = "one pool must have all of the labels; to reach several pools, give them a label in common and select that"
 	}
-	s.Report(object.Finding(severity, decl.CodeSelectsNoPool, message, fix, "spec", poolSelectorField))
+	run.Report(object.Finding(severity, decl.CodeSelectsNoPool, message, fix, "spec", poolSelectorField))
 	return nil
 }
 
 // Selector compiles a field of an object's spec. It gives nil, and reports why,
 // if the selector is absent, empty or invalid.
-func Selector(s *Run, object *decl.Object, field string, given *metav1.LabelSelector, fix string) labels.Selector {
+func Selector(run *Run, object *decl.Object, field string, given *metav1.LabelSelector, fix string) labels.Selector {
 	if given == nil || len(given.MatchLabels)+len(given.MatchExpressions) == 0 {
-		s.Report(object.Finding(decl.Error, decl.CodeEmptySelector,
+		run.Report(object.Finding(decl.Error, decl.CodeEmptySelector,
 			"spec."+field+" is missing or empty, which the operator takes as an error and not as \"all\"", fix, "spec", field))
 		return nil
 	}
 	selector, err := metav1.LabelSelectorAsSelector(given)
 	if err != nil {
-		s.Report(object.Finding(decl.Error, decl.CodeInvalidSelector, "spec."+field+" is not a valid selector: "+err.Error(), fix, "spec", field))
+		run.Report(object.Finding(decl.Error, decl.CodeInvalidSelector, "spec."+field+" is not a valid selector: "+err.Error(), fix, "spec", field))
 		return nil
 	}
 	return selector

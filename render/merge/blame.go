@@ -2,6 +2,7 @@ package merge
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -23,8 +24,10 @@ func Subject(input *Input) *decl.Object {
 func waivedSections(objects []*decl.Object) map[string]bool {
 	var featureGate configv1.FeatureGate
 	var configuration operatorv1.MachineConfiguration
-	if json.Unmarshal(decl.Find(objects, decl.Ref{Kind: decl.KindFeatureGate, Name: mco.SingletonName}).JSON, &featureGate) != nil ||
-		json.Unmarshal(decl.Find(objects, decl.Ref{Kind: decl.KindMachineConfiguration, Name: mco.SingletonName}).JSON, &configuration) != nil {
+	read := func(kind string, into any) error {
+		return json.Unmarshal(decl.Find(objects, decl.Ref{Kind: kind, Name: mco.SingletonName}).JSON, into)
+	}
+	if err := errors.Join(read(decl.KindFeatureGate, &featureGate), read(decl.KindMachineConfiguration, &configuration)); err != nil {
 		return nil
 	}
 	version := decl.Find(objects, decl.Ref{Kind: decl.KindControllerConfig, Name: mco.ControllerConfigName}).Annotations[mco.ReleaseVersionAnnotation]

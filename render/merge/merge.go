@@ -94,7 +94,7 @@ var salt, _ = hex.DecodeString("107ccee48b38afaf4fe586769d9ad36e195d2ffdac6a2507
 
 // Hash gives the end of the name rendered-<pool>-<hash>.
 func Hash(spec mcfgv1.MachineConfigSpec) (string, error) {
-	text, err := mcyaml.Spec(spec)
+	text, err := mcyaml.Marshal(spec)
 	if err != nil {
 		return "", err
 	}

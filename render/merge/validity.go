@@ -34,16 +34,13 @@ func spoilable(merged *igntypes.Config) *igntypes.Config {
 	config := *merged
 	config.Storage.Files, config.Systemd.Units = nil, nil
 	underUnitDir := map[string]bool{}
-	mayClash := func(path string) bool {
-		rest, under := strings.CutPrefix(path, unitDir)
-		if under {
-			name, _, _ := strings.Cut(rest, ".d/")
-			underUnitDir[name], underUnitDir[rest] = true, true
-		}
-		return under
-	}
 	for _, file := range merged.Storage.Files {
-		if mayClash(file.Path) || len(merged.Storage.Links) > 0 || hasMixedFields(file) {
+		rest, mayClash := strings.CutPrefix(file.Path, unitDir)
+		if mayClash {
+			unit, _, _ := strings.Cut(rest, ".d/")
+			underUnitDir[unit], underUnitDir[rest] = true, true
+		}
+		if mayClash || len(merged.Storage.Links) > 0 || hasMixedFields(file) {
 			config.Storage.Files = append(config.Storage.Files, file)
 		}
 	}
@@ -56,6 +53,7 @@ func spoilable(merged *igntypes.Config) *igntypes.Config {
 
 // hasMixedFields is true if fields from different MachineConfigs may not go together.
 func hasMixedFields(file igntypes.File) bool {
-	return file.Contents.Source == nil || len(file.Contents.HTTPHeaders) > 0 ||
-		file.User.ID != nil && file.User.Name != nil || file.Group.ID != nil && file.Group.Name != nil
+	hasTwoUsers := file.User.ID != nil && file.User.Name != nil
+	hasTwoGroups := file.Group.ID != nil && file.Group.Name != nil
+	return file.Contents.Source == nil || len(file.Contents.HTTPHeaders) > 0 || hasTwoUsers || hasTwoGroups
 }

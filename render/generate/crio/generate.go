@@ -33,26 +33,27 @@ type settings struct {
 }
 
 // Generate gives the MachineConfigs, and the name suffix of each ContainerRuntimeConfig.
-func Generate(s *generate.Run, b *generate.Base) ([]*merge.Input, map[decl.Ref]string) {
-	targets := generate.Targets(s, decl.KindContainerRuntimeConfig, "containerruntime",
+func Generate(run *generate.Run, b *generate.Base) ([]*merge.Input, map[decl.Ref]string) {
+	targets := generate.Targets(run, decl.KindContainerRuntimeConfig, "containerruntime",
 		func(c *mcfgv1.ContainerRuntimeConfig) *metav1.LabelSelector { return c.Spec.MachineConfigPoolSelector })
-	inputs := generate.InParallel(targets, func(t *target) []*merge.Input { return forTarget(s, b, t) })
+	inputs := generate.InParallel(targets, func(t *target) []*merge.Input { return forTarget(run, b, t) })
 	return slices.Concat(inputs...), generate.Suffixes(targets)
 }
 
-func forTarget(s *generate.Run, b *generate.Base, t *target) []*merge.Input {
+func forTarget(run *generate.Run, b *generate.Base, t *target) []*merge.Input {
 	if t.Value.Spec.ContainerRuntimeConfig == nil {
-		s.Report(t.Finding(decl.Error, decl.CodeRuntimeSetting, "spec.containerRuntimeConfig is missing, which crashes the operator's controller",
+		run.Report(t.Finding(decl.Error, decl.CodeRuntimeSetting, "spec.containerRuntimeConfig is missing, which crashes the operator's controller",
 			"add the settings under that key, or remove the object", "spec"))
 		return nil
 	}
 	given := settingsOf(t.Value.Spec.ContainerRuntimeConfig)
-	if !s.Report(check(t.Object, given)...) || s.Gates == nil {
+	isValid := run.Report(check(t.Object, given)...)
+	if !isValid || run.Gates == nil {
 		return nil
 	}
-	withStores := s.Gates[mco.AdditionalStores]
+	withStores := run.Gates[mco.AdditionalStores]
 	if !withStores {
-		s.Report(ignoredStores(t.Object, given)...)
+		run.Report(ignoredStores(t.Object, given)...)
 		given = settings{ContainerRuntimeConfiguration: given.ContainerRuntimeConfiguration}
 	}
 	var inputs []*merge.Input
@@ -62,7 +63,7 @@ func forTarget(s *generate.Run, b *generate.Base, t *target) []*merge.Input {
 			continue
 		}
 		key := memo.KeyOf("ContainerRuntimeConfig", from.Storage, t.JSON, strconv.AppendBool(nil, withStores))
-		content, err := memo.Get(s.Memo, key, typicalSize, func() (generate.Content, error) { return files(from.Storage, given) })
+		content, err := memo.Get(run.Memo, key, typicalSize, func() (generate.Content, error) { return files(from.Storage, given) })
 		if err != nil {
 			b.Fault(pool, generate.StorageConf, "is not a valid storage.conf")
 			continue

@@ -24,14 +24,14 @@ func isInsideAny(scope string, outer []string) bool {
 }
 
 // readAccess gives empty lists if they are at fault, so that no policy is blamed for it.
-func readAccess(s *generate.Run, image *generate.Typed[configv1.Image], m *mirrors, mirrorsOK bool) (access, bool) {
+func readAccess(run *generate.Run, image *generate.Typed[configv1.Image], m *mirrors, mirrorsOK bool) (access, bool) {
 	sources := image.Value.Spec.RegistrySources
 	list := func(field string, scopes []string) []entry {
 		return entriesOf(image.Object, scopes, "spec", "registrySources", field)
 	}
 	blocked := list("blockedRegistries", sources.BlockedRegistries)
-	ok := s.Report(checkScopes(slices.Concat(blocked, list("insecureRegistries", sources.InsecureRegistries), list("allowedRegistries", sources.AllowedRegistries)))...)
-	payload := readPayload(s)
+	ok := run.Report(checkScopes(slices.Concat(blocked, list("insecureRegistries", sources.InsecureRegistries), list("allowedRegistries", sources.AllowedRegistries)))...)
+	payload := readPayload(run)
 	if payload == nil {
 		return access{}, false
 	}
@@ -43,7 +43,7 @@ func readAccess(s *generate.Run, image *generate.Typed[configv1.Image], m *mirro
 			a.blockedRegistries, a.blocked = append(a.blockedRegistries, scope.text), append(a.blocked, scope.text)
 		case !mirrorsOK:
 		case !hasUsableMirror(payload, sources, m):
-			s.Report(scope.finding(decl.Warning, decl.CodePayloadNotBlocked,
+			run.Report(scope.finding(decl.Warning, decl.CodePayloadNotBlocked,
 				"holds the release payload "+payload.Name()+", which has no usable mirror, so the operator drops the entry and blocks nothing of it",
 				"mirror the payload with an ImageDigestMirrorSet, or block narrower scopes"))
 		default:
@@ -55,7 +55,7 @@ func readAccess(s *generate.Run, image *generate.Typed[configv1.Image], m *mirro
 	}
 	a.allowed = append(a.allowed, sources.AllowedRegistries...)
 	if len(a.allowed) > 0 && len(a.blocked) > 0 && !slices.Equal(a.allowed, []string{payload.Name()}) {
-		ok = s.Report(bothLists(image.Object, len(sources.AllowedRegistries) > 0))
+		ok = run.Report(bothLists(image.Object, len(sources.AllowedRegistries) > 0))
 	}
 	if !ok {
 		return access{}, false
@@ -83,14 +83,14 @@ func bothLists(image *decl.Object, allowedIsGiven bool) decl.Finding {
 	return image.Finding(decl.Error, decl.CodeAllowedAndBlocked, "spec.registrySources: "+message, fix, "spec", "registrySources", "blockedRegistries")
 }
 
-func readPayload(s *generate.Run) reference.Named {
-	if s.Controller == nil {
+func readPayload(run *generate.Run) reference.Named {
+	if run.Controller == nil {
 		return nil
 	}
-	given := entry{s.Controller.Value.Spec.ReleaseImage, s.Controller.Object, []string{"spec", "releaseImage"}}
+	given := entry{run.Controller.Value.Spec.ReleaseImage, run.Controller.Object, []string{"spec", "releaseImage"}}
 	payload, err := reference.ParseNamed(given.text)
 	if err != nil {
-		s.Report(given.finding(decl.Error, decl.CodeReleaseImage, "is not a full image reference", "give the cluster's release image, with its registry"))
+		run.Report(given.finding(decl.Error, decl.CodeReleaseImage, "is not a full image reference", "give the cluster's release image, with its registry"))
 		return nil
 	}
 	return payload

@@ -47,23 +47,23 @@ type baseError struct{ path string }
 func (e *baseError) Error() string { return e.path + " cannot be parsed" }
 
 // Generate gives the MachineConfigs.
-func Generate(s *generate.Run, b *generate.Base) []*merge.Input {
-	image, imageOK := generate.DecodeSingleton[configv1.Image](s, decl.KindImage)
-	mirrors, mirrorsOK := readMirrors(s)
-	access, accessOK := readAccess(s, image, mirrors, mirrorsOK)
-	policies, policiesOK := readPolicies(s, access)
+func Generate(run *generate.Run, b *generate.Base) []*merge.Input {
+	image, imageOK := generate.DecodeSingleton[configv1.Image](run, decl.KindImage)
+	mirrors, mirrorsOK := readMirrors(run)
+	access, accessOK := readAccess(run, image, mirrors, mirrorsOK)
+	policies, policiesOK := readPolicies(run, access)
 	if !imageOK || !mirrorsOK || !accessOK || !policiesOK || b == nil {
 		return nil
 	}
 	p := &plan{image.Value.Spec.RegistrySources, mirrors, access, policies}
-	causes := slices.Concat(s.Singletons(decl.KindImage), mirrors.objects, policies.objects)
-	identity := [][]byte{[]byte(s.Controller.Value.Spec.ReleaseImage), strconv.AppendBool(nil, s.Gates[mco.ImagePolicies])}
+	causes := slices.Concat(run.Singletons(decl.KindImage), mirrors.objects, policies.objects)
+	identity := [][]byte{[]byte(run.Controller.Value.Spec.ReleaseImage), strconv.AppendBool(nil, run.Gates[mco.ImagePolicies])}
 	for _, cause := range causes {
 		identity = append(identity, cause.JSON)
 	}
 
 	var inputs []*merge.Input
-	for _, pool := range s.Objects(decl.KindPool) {
+	for _, pool := range run.Objects(decl.KindPool) {
 		if value, labelled := pool.Labels[mco.BuiltInLabel]; !labelled || value != "" {
 			continue
 		}
@@ -72,9 +72,9 @@ func Generate(s *generate.Run, b *generate.Base) []*merge.Input {
 			continue
 		}
 		key := memo.KeyOf("images", append([][]byte{from.Registries, from.Policy}, identity...)...)
-		content, err := memo.Get(s.Memo, key, typicalSize, func() (generate.Content, error) { return p.files(from) })
+		content, err := memo.Get(run.Memo, key, typicalSize, func() (generate.Content, error) { return p.files(from) })
 		if err != nil {
-			p.report(s, b, pool.Name, err)
+			p.report(run, b, pool.Name, err)
 			continue
 		}
 		inputs = append(inputs, generate.Config{
@@ -85,17 +85,17 @@ func Generate(s *generate.Run, b *generate.Base) []*merge.Input {
 	return inputs
 }
 
-func (p *plan) report(s *generate.Run, b *generate.Base, pool string, err error) {
+func (p *plan) report(run *generate.Run, b *generate.Base, pool string, err error) {
 	var unparsed *baseError
 	var unmapped *scopeError
 	switch {
 	case errors.As(err, &unparsed):
 		b.Fault(pool, unparsed.path, "cannot be parsed")
 	case errors.As(err, &unmapped):
-		s.Report(p.policies.origins[unmapped.scope].finding(decl.Error, decl.CodePolicyScope, "cannot be followed to its mirrors: "+unmapped.cause.Error(),
+		run.Report(p.policies.origins[unmapped.scope].finding(decl.Error, decl.CodePolicyScope, "cannot be followed to its mirrors: "+unmapped.cause.Error(),
 			"use scopes, sources and mirrors that name a repository in full"))
 	default:
-		s.Report(p.mirrors.conflict(err))
+		run.Report(p.mirrors.conflict(err))
 	}
 }
 

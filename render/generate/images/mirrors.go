@@ -50,31 +50,31 @@ func newRule[T ~string](object *decl.Object, list string, index int, source stri
 	}
 }
 
-func readMirrors(s *generate.Run) (*mirrors, bool) {
+func readMirrors(run *generate.Run) (*mirrors, bool) {
 	m := &mirrors{}
 	var rules []rule
-	digest, digestOK := generate.DecodeAll[configv1.ImageDigestMirrorSet](s, decl.KindImageDigestMirrorSet)
+	digest, digestOK := generate.DecodeAll[configv1.ImageDigestMirrorSet](run, decl.KindImageDigestMirrorSet)
 	for _, set := range digest {
 		m.objects, m.digest = append(m.objects, set.Object), append(m.digest, set.Value)
 		for i, r := range set.Value.Spec.ImageDigestMirrors {
 			rules = append(rules, newRule(set.Object, "imageDigestMirrors", i, r.Source, r.Mirrors, r.MirrorSourcePolicy))
 		}
 	}
-	tag, tagOK := generate.DecodeAll[configv1.ImageTagMirrorSet](s, decl.KindImageTagMirrorSet)
+	tag, tagOK := generate.DecodeAll[configv1.ImageTagMirrorSet](run, decl.KindImageTagMirrorSet)
 	for _, set := range tag {
 		m.objects, m.tag = append(m.objects, set.Object), append(m.tag, set.Value)
 		for i, r := range set.Value.Spec.ImageTagMirrors {
 			rules = append(rules, newRule(set.Object, "imageTagMirrors", i, r.Source, r.Mirrors, r.MirrorSourcePolicy))
 		}
 	}
-	legacy, legacyOK := generate.DecodeAll[operatorv1alpha1.ImageContentSourcePolicy](s, decl.KindImageContentSourcePolicy)
+	legacy, legacyOK := generate.DecodeAll[operatorv1alpha1.ImageContentSourcePolicy](run, decl.KindImageContentSourcePolicy)
 	for _, set := range legacy {
 		m.objects, m.legacy = append(m.objects, set.Object), append(m.legacy, set.Value)
 		for i, r := range set.Value.Spec.RepositoryDigestMirrors {
 			rules = append(rules, newRule(set.Object, "repositoryDigestMirrors", i, r.Source, r.Mirrors, ""))
 		}
 	}
-	return m, s.Report(checkRules(rules)...) && digestOK && tagOK && legacyOK
+	return m, run.Report(checkRules(rules)...) && digestOK && tagOK && legacyOK
 }
 
 func checkRules(rules []rule) decl.Findings {

@@ -21,22 +21,22 @@ type policies struct {
 	// origins has a place in the source for each scope that takes effect.
 	origins map[string]entry
 
-	scene  *generate.Run
+	run    *generate.Run
 	access access
 	ok     bool
 }
 
-func readPolicies(s *generate.Run, a access) (*policies, bool) {
-	p := &policies{cluster: requirements{}, byNamespace: map[string]requirements{}, origins: map[string]entry{}, scene: s, access: a}
-	if s.Gates != nil && !s.Gates[mco.ImagePolicies] {
-		for _, object := range slices.Concat(s.Objects(decl.KindClusterImagePolicy), s.Objects(decl.KindImagePolicy)) {
-			s.Report(object.Finding(decl.Warning, decl.CodeGateIsOff,
+func readPolicies(run *generate.Run, a access) (*policies, bool) {
+	p := &policies{cluster: requirements{}, byNamespace: map[string]requirements{}, origins: map[string]entry{}, run: run, access: a}
+	if run.Gates != nil && !run.Gates[mco.ImagePolicies] {
+		for _, object := range slices.Concat(run.Objects(decl.KindClusterImagePolicy), run.Objects(decl.KindImagePolicy)) {
+			run.Report(object.Finding(decl.Warning, decl.CodeGateIsOff,
 				"spec.policy reaches no node while the feature gate "+mco.ImagePolicies+" is off", "remove it, or use a cluster that has the gate on", "spec"))
 		}
 		return p, true
 	}
-	cluster, clusterOK := generate.DecodeAll[configv1.ClusterImagePolicy](s, decl.KindClusterImagePolicy)
-	namespaced, namespacedOK := generate.DecodeAll[configv1.ImagePolicy](s, decl.KindImagePolicy)
+	cluster, clusterOK := generate.DecodeAll[configv1.ClusterImagePolicy](run, decl.KindClusterImagePolicy)
+	namespaced, namespacedOK := generate.DecodeAll[configv1.ImagePolicy](run, decl.KindImagePolicy)
 	p.ok = clusterOK && namespacedOK
 	for _, policy := range cluster {
 		p.add(p.cluster, policy.Object, policy.Value.Spec.Scopes, policy.Value.Spec.Policy, nil)
@@ -54,7 +54,7 @@ func readPolicies(s *generate.Run, a access) (*policies, bool) {
 	return p, p.ok
 }
 
-func (p *policies) report(finding decl.Finding) { p.ok = p.scene.Report(finding) && p.ok }
+func (p *policies) report(finding decl.Finding) { p.ok = p.run.Report(finding) && p.ok }
 
 // add puts a policy's requirement on each of its scopes that is not taken.
 func (p *policies) add(to requirements, object *decl.Object, scopes []configv1.ImageScope, policy configv1.ImageSigstoreVerificationPolicy, taken []string) {

@@ -19,7 +19,6 @@ import (
 	"github.com/poolsync/poolsync/internal/memo"
 	"github.com/poolsync/poolsync/render/generate"
 	"github.com/poolsync/poolsync/render/merge"
-	"github.com/poolsync/poolsync/templates"
 )
 
 // typicalSize is about what a generated config takes in memory.
@@ -36,33 +35,33 @@ var statusIntervals = map[configv1.WorkerLatencyProfileType]time.Duration{
 type target = generate.Target[mcfgv1.KubeletConfig]
 
 type generator struct {
-	scene *generate.Run
-	base  *generate.Base
+	run  *generate.Run
+	base *generate.Base
 	// starts holds each pool's start, unless its base is at fault.
 	starts map[string]*start
 }
 
 // Generate gives the MachineConfigs, and the name suffix of each KubeletConfig.
-func Generate(s *generate.Run, b *generate.Base) ([]*merge.Input, map[decl.Ref]string) {
-	g := &generator{scene: s, base: b, starts: map[string]*start{}}
-	inputs := g.defaults(readNode(s))
-	targets := generate.Targets(s, decl.KindKubeletConfig, "kubelet",
+func Generate(run *generate.Run, b *generate.Base) ([]*merge.Input, map[decl.Ref]string) {
+	g := &generator{run: run, base: b, starts: map[string]*start{}}
+	inputs := g.defaults(readNode(run))
+	targets := generate.Targets(run, decl.KindKubeletConfig, "kubelet",
 		func(c *mcfgv1.KubeletConfig) *metav1.LabelSelector { return c.Spec.MachineConfigPoolSelector })
 	return append(inputs, slices.Concat(generate.InParallel(targets, g.forTarget)...)...), generate.Suffixes(targets)
 }
 
 // readNode checks the config Node, and gives the workers' status interval, or 0.
-func readNode(s *generate.Run) time.Duration {
-	node, _ := generate.DecodeSingleton[configv1.Node](s, decl.KindNode)
+func readNode(run *generate.Run) time.Duration {
+	node, _ := generate.DecodeSingleton[configv1.Node](run, decl.KindNode)
 	spec := node.Value.Spec
 	if spec.CgroupMode != "" && spec.CgroupMode != configv1.CgroupModeV2 {
-		s.Report(node.Finding(decl.Error, decl.CodeCgroupMode,
+		run.Report(node.Finding(decl.Error, decl.CodeCgroupMode,
 			fmt.Sprintf("spec.cgroupMode is %.40q, and OpenShift %s supports only v2", spec.CgroupMode, mco.Modelled),
 			"use v2, or leave cgroupMode out", "spec", "cgroupMode"))
 	}
 	interval, known := statusIntervals[spec.WorkerLatencyProfile]
-	if !known && s.Named(decl.KindPool, mco.WorkerPool) != nil {
-		s.Report(node.Finding(decl.Error, decl.CodeLatencyProfile,
+	if !known && run.Named(decl.KindPool, mco.WorkerPool) != nil {
+		run.Report(node.Finding(decl.Error, decl.CodeLatencyProfile,
 			fmt.Sprintf("spec.workerLatencyProfile %.40q is not a latency profile", spec.WorkerLatencyProfile),
 			"use Default, MediumUpdateAverageReaction or LowUpdateSlowReaction", "spec", "workerLatencyProfile"))
 	}
@@ -71,14 +70,14 @@ func readNode(s *generate.Run) time.Duration {
 
 // defaults makes each pool's start, and from it the 97- and 98- MachineConfigs.
 func (g *generator) defaults(workerInterval time.Duration) []*merge.Input {
-	if g.base == nil || g.scene.Gates == nil {
+	if g.base == nil || g.run.Gates == nil {
 		return nil
 	}
 	var inputs []*merge.Input
-	causes := g.scene.Singletons(decl.KindNode, decl.KindFeatureGate, decl.KindAPIServer)
+	causes := g.run.Singletons(decl.KindNode, decl.KindFeatureGate, decl.KindAPIServer)
 	shared := map[string]*start{}
-	for _, pool := range g.scene.Objects(decl.KindPool) {
-		builtIn := templates.RoleDirectory(pool.Name) == pool.Name
+	for _, pool := range g.run.Objects(decl.KindPool) {
+		builtIn := mco.IsBuiltIn(pool.Name)
 		key, interval := "", time.Duration(0)
 		if builtIn {
 			key = pool.Name
@@ -89,7 +88,8 @@ func (g *generator) defaults(workerInterval time.Duration) []*merge.Input {
 		if _, made := shared[key]; !made {
 			shared[key] = g.newStart(pool.Name, interval)
 		}
-		if g.starts[pool.Name] = shared[key]; shared[key] == nil {
+		g.starts[pool.Name] = shared[key]
+		if shared[key] == nil {
 			continue
 		}
 		for _, number := range []string{"97", "98"} {
@@ -111,10 +111,10 @@ func (g *generator) newStart(pool string, interval time.Duration) *start {
 	if !ok {
 		return nil
 	}
-	settings := startSettings{g.scene.Gates, interval, g.base.NewTLS}
+	settings := startSettings{g.run.Gates, interval, g.base.NewTLS}
 	identity, _ := json.Marshal(settings) // It holds only strings, numbers and booleans.
 	key := memo.KeyOf("kubelet defaults", template, identity)
-	made, err := memo.Get(g.scene.Memo, key, typicalSize, func() (*start, error) {
+	made, err := memo.Get(g.run.Memo, key, typicalSize, func() (*start, error) {
 		config, err := decodeTemplate(template, settings)
 		if err != nil {
 			return nil, err
@@ -130,7 +130,8 @@ func (g *generator) newStart(pool string, interval time.Duration) *start {
 }
 
 func (g *generator) forTarget(t *target) []*merge.Input {
-	if !g.scene.Report(check(t.Typed)...) {
+	isValid := g.run.Report(check(t.Typed)...)
+	if !isValid {
 		return nil
 	}
 	var inputs []*merge.Input
@@ -139,11 +140,11 @@ func (g *generator) forTarget(t *target) []*merge.Input {
 		if from == nil {
 			continue
 		}
-		content, err := memo.Get(g.scene.Memo, memo.KeyOf("KubeletConfig", from.key[:], t.JSON), typicalSize, func() (generate.Content, error) {
+		content, err := memo.Get(g.run.Memo, memo.KeyOf("KubeletConfig", from.key[:], t.JSON), typicalSize, func() (generate.Content, error) {
 			return customise(from.config.DeepCopy(), &t.Value.Spec)
 		})
 		if err != nil {
-			g.scene.Report(mergeFinding(t.Object, err))
+			g.run.Report(mergeFinding(t.Object, err))
 			continue
 		}
 		inputs = append(inputs, generate.Config{

@@ -90,7 +90,7 @@ func TestFromJSONWritesWhatTheLibraryWrites(t *testing.T) {
 	}
 }
 
-func TestMachineConfigWritesWhatTheLibraryWrites(t *testing.T) {
+func TestMarshalWritesWhatTheLibraryWrites(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
 	for range 500 {
 		config := &mcfgv1.MachineConfig{}
@@ -98,17 +98,13 @@ func TestMachineConfigWritesWhatTheLibraryWrites(t *testing.T) {
 		config.Spec.KernelArguments = []string{randomText(random), `"config":{}`}
 		if random.IntN(10) > 0 {
 			config.Spec.Config.Raw, _ = json.Marshal(randomMapping(random, 3))
-			whole, _ := json.Marshal(config)
-			if size, err := JSONSize(config); err != nil || size != len(whole) {
-				t.Fatalf("size %d (%v) of %s", size, err, whole)
-			}
 		}
 		want, _ := yaml.Marshal(config)
-		if got, _ := MachineConfig(config); !bytes.Equal(got, want) {
+		if got, _ := Marshal(config); !bytes.Equal(got, want) {
 			t.Fatalf("got:\n%s\nlibrary:\n%s", got, want)
 		}
 		want, _ = yaml.Marshal(config.Spec)
-		if got, _ := Spec(config.Spec); !bytes.Equal(got, want) {
+		if got, _ := Marshal(config.Spec); !bytes.Equal(got, want) {
 			t.Fatalf("got:\n%s\nlibrary:\n%s", got, want)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 // name such as 00-worker, an amount such as 15s, a version or an address.
 var numberedWord = regexp.MustCompile(`^[0-9]+(-[a-zA-Z]|[smhkKMG%]|\.[0-9]+\.[0-9])`)
 
-func isLetter(c byte) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }
+func isLetter(c byte) bool { return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') }
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 
 // isBare is true of the JSON literals and integers that YAML spells the same.

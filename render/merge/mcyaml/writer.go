@@ -74,7 +74,11 @@ func (w *writer) sequence(items [][]byte, indent int) bool {
 			}
 			continue
 		}
-		if members, _ := sortedMembers(item); len(members) == 0 || !w.mapping(members, indent+step, true) {
+		members, _ := sortedMembers(item)
+		if len(members) == 0 {
+			return false
+		}
+		if written := w.mapping(members, indent+step, true); !written {
 			return false
 		}
 	}
@@ -92,7 +96,10 @@ func (w *writer) scalar(raw []byte, indent int) bool {
 	if bytes.IndexByte(text, '\\') >= 0 {
 		var unescaped string
 		// The library does not know the escape \/.
-		if bytes.Contains(raw, []byte(`\/`)) || json.Unmarshal(raw, &unescaped) != nil {
+		if bytes.Contains(raw, []byte(`\/`)) {
+			return false
+		}
+		if err := json.Unmarshal(raw, &unescaped); err != nil {
 			return false
 		}
 		text = []byte(unescaped)

@@ -9,10 +9,7 @@ import (
 	"github.com/poolsync/poolsync/internal/mco"
 )
 
-var (
-	renderedName = regexp.MustCompile(`^rendered-.+-[0-9a-f]{32}$`)
-	baseName     = regexp.MustCompile(`^(00-(master|worker|arbiter)|01-(master|worker|arbiter)-(kubelet|container-runtime))$`)
-)
+var baseName = regexp.MustCompile(`^(00-(master|worker|arbiter)|01-(master|worker|arbiter)-(kubelet|container-runtime))$`)
 
 // ControllerVersion gives the build of the controller that made a MachineConfig, or "".
 func ControllerVersion(object *decl.Object) string {
@@ -24,8 +21,11 @@ func ControllerVersion(object *decl.Object) string {
 
 // IsRendered is true of a pool's merged MachineConfig.
 func IsRendered(object *decl.Object) bool {
-	return object.Kind == decl.KindMachineConfig && strings.HasPrefix(object.Name, "rendered-") &&
-		(ControllerVersion(object) != "" || renderedName.MatchString(object.Name) && object.Labels[mco.RoleLabel] == "")
+	if object.Kind != decl.KindMachineConfig || !strings.HasPrefix(object.Name, "rendered-") {
+		return false
+	}
+	looksRendered := mco.PoolOfConfig(object.Name) != "" && object.Labels[mco.RoleLabel] == ""
+	return ControllerVersion(object) != "" || looksRendered
 }
 
 // IsBase is true of a MachineConfig that a controller made from templates.
@@ -46,7 +46,8 @@ func Owner(object *decl.Object) decl.Ref {
 			Owners []decl.Ref `json:"ownerReferences"`
 		} `json:"metadata"`
 	}
-	if json.Unmarshal(object.JSON, &owned) != nil || len(owned.Metadata.Owners) == 0 {
+	err := json.Unmarshal(object.JSON, &owned)
+	if err != nil || len(owned.Metadata.Owners) == 0 {
 		return decl.Ref{}
 	}
 	return owned.Metadata.Owners[0]

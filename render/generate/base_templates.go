@@ -29,7 +29,7 @@ type rendered struct {
 
 // render makes the base from templates.
 func (b *Base) render(tree *templates.Tree, tls TLSSettings) bool {
-	controller := b.scene.Controller
+	controller := b.run.Controller
 	secret, hasSecret := b.pullSecret()
 	bare := templates.Data{ControllerConfigSpec: &controller.Value.Spec}
 	withTLS := bare
@@ -48,19 +48,19 @@ func (b *Base) render(tree *templates.Tree, tls TLSSettings) bool {
 		if path == KubeletConf {
 			data = withTLS
 		}
-		found, err := memo.Get(b.scene.Memo, keyOf("base files", role, data), typicalSize, func() ([]*igntypes.Config, error) {
+		found, err := memo.Get(b.run.Memo, keyOf("base files", role, data), typicalSize, func() ([]*igntypes.Config, error) {
 			return renderIgnition(tree, role, data)
 		})
-		return found, b.scene.Report(b.templateFindings(err)...)
+		return found, b.run.Report(b.templateFindings(err)...)
 	}
 
 	ok := hasSecret
 	byName := map[string]*merge.Input{}
 	for _, role := range tree.Roles(bare.ControllerConfigSpec) {
-		found, err := memo.Get(b.scene.Memo, keyOf("base", role, whole), typicalSize, func() ([]rendered, error) {
+		found, err := memo.Get(b.run.Memo, keyOf("base", role, whole), typicalSize, func() ([]rendered, error) {
 			return renderChecked(tree, role, whole)
 		})
-		ok = b.scene.Report(b.templateFindings(err)...) && ok
+		ok = b.run.Report(b.templateFindings(err)...) && ok
 		for _, config := range found {
 			input, valid := b.input(role, config)
 			byName[config.Name], ok = input, ok && valid
@@ -93,30 +93,30 @@ func renderChecked(tree *templates.Tree, role string, data templates.Data) ([]re
 // input makes a base MachineConfig. The operator finds fault with one only
 // when a pool selects it, which for a base means a pool of its role.
 func (b *Base) input(role string, config rendered) (input *merge.Input, valid bool) {
-	controller := b.scene.Controller
+	controller := b.run.Controller
 	input = Config{
 		Name: config.Name, Role: role, Version: b.Version, Content: config.content, Owners: ControlledBy(controller.Ref),
-		Causes: append([]*decl.Object{controller.Object}, b.scene.Singletons(decl.KindAPIServer)...),
+		Causes: append([]*decl.Object{controller.Object}, b.run.Singletons(decl.KindAPIServer)...),
 	}.Input()
 	input.Class, input.Config.Spec.Extensions = merge.BaseInput, config.Extensions
-	if !slices.ContainsFunc(b.scene.Objects(decl.KindPool), func(pool *decl.Object) bool { return templates.RoleDirectory(pool.Name) == role }) {
+	if !slices.ContainsFunc(b.run.Objects(decl.KindPool), func(pool *decl.Object) bool { return templates.RoleDirectory(pool.Name) == role }) {
 		return input, true
 	}
 	subject := merge.Subject(input)
-	return input, b.scene.Report(slices.Concat(ignitionFindings(subject, config.problems), checkConfig(subject, input.Config))...)
+	return input, b.run.Report(slices.Concat(ignitionFindings(subject, config.problems), checkConfig(subject, input.Config))...)
 }
 
 func (b *Base) pullSecret() (string, bool) {
 	var compact bytes.Buffer
-	if json.Compact(&compact, b.scene.Facts.PullSecret) == nil {
+	if json.Compact(&compact, b.run.Facts.PullSecret) == nil {
 		return compact.String(), true
 	}
 	// The decoder's error would quote the secret.
 	message := "the pull secret is not JSON"
-	if len(b.scene.Facts.PullSecret) == 0 {
+	if len(b.run.Facts.PullSecret) == 0 {
 		message = "the pull secret is missing or empty"
 	}
-	b.scene.Report(decl.Finding{
+	b.run.Report(decl.Finding{
 		Severity: decl.Error, Code: decl.CodePullSecret, Message: message,
 		Fix: `give a docker config, {"auths": ...}, as the key .dockerconfigjson of the Secret openshift-config/pull-secret holds it, decoded`,
 	})
@@ -128,7 +128,7 @@ func (b *Base) templateFindings(err error) decl.Findings {
 		return nil
 	}
 	if errors.Is(err, templates.ErrNoPlatform) {
-		return decl.Findings{b.scene.Controller.Finding(decl.Error, decl.CodeNoPlatform, err.Error(),
+		return decl.Findings{b.run.Controller.Finding(decl.Error, decl.CodeNoPlatform, err.Error(),
 			"set the type as the cluster's Infrastructure has it, such as None or AWS", "spec", "infra", "status", "platformStatus", "type")}
 	}
 	return TemplateFindings(err)

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -58,7 +59,8 @@ func checkOSImage(pool *selectingPool, rendered *PoolRender) decl.Findings {
 }
 
 func checkSize(pool *PoolRender) decl.Findings {
-	size, err := mcyaml.JSONSize(pool.Rendered)
+	stored, err := json.Marshal(pool.Rendered)
+	size := len(stored)
 	if err != nil || size <= warnBytes {
 		return nil
 	}
@@ -78,7 +80,7 @@ func checkSize(pool *PoolRender) decl.Findings {
 func unhashable(pool *selectingPool, inputs []*merge.Input) decl.Findings {
 	var subjects []*decl.Object
 	for _, input := range inputs {
-		if _, err := mcyaml.Spec(input.Config.Spec); err != nil {
+		if _, err := mcyaml.Marshal(input.Config.Spec); err != nil {
 			subjects = append(subjects, merge.Subject(input))
 		}
 	}

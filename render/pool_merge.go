@@ -15,18 +15,18 @@ import (
 	"github.com/poolsync/poolsync/render/merge"
 )
 
-// poolRenderer renders the pools of one scene, several at a time.
+// poolRenderer renders the pools of one run, several at a time.
 type poolRenderer struct {
-	scene   *generate.Run
+	run     *generate.Run
 	version string
 	// prefixes holds merged worker MachineConfigs, with which every custom pool starts.
 	prefixes memo.Table
 }
 
-// newPoolRenderer needs a scene with a ControllerConfig. version is the
+// newPoolRenderer needs a run with a ControllerConfig. version is the
 // generated-by-controller-version.
-func newPoolRenderer(s *generate.Run, version string) *poolRenderer {
-	return &poolRenderer{scene: s, version: version}
+func newPoolRenderer(run *generate.Run, version string) *poolRenderer {
+	return &poolRenderer{run: run, version: version}
 }
 
 type merged struct {
@@ -40,17 +40,17 @@ type merged struct {
 func (r *poolRenderer) Render(pool *selectingPool, inputs []*merge.Input) *PoolRender {
 	slices.SortFunc(inputs, merge.Order)
 	key, size := r.keyOf(inputs)
-	m, err := memo.Get(r.scene.SharedMemo, key, size, func() (m merged, err error) {
-		m.spec, m.ignition = r.merge(inputs).Finish(&r.scene.Controller.Value.Spec)
+	m, err := memo.Get(r.run.SharedMemo, key, size, func() (m merged, err error) {
+		m.spec, m.ignition = r.merge(inputs).Finish(&r.run.Controller.Value.Spec)
 		m.hash, err = merge.Hash(m.spec)
 		return m, err
 	})
 	if err != nil {
-		r.scene.Report(unhashable(pool, inputs)...)
+		r.run.Report(unhashable(pool, inputs)...)
 		return nil
 	}
 
-	controller := r.scene.Controller
+	controller := r.run.Controller
 	rendered := generate.NewMachineConfig("rendered-"+pool.Name+"-"+m.hash, r.version)
 	rendered.Spec, rendered.OwnerReferences = m.spec, generate.ControlledBy(pool.Ref)
 	rendered.Annotations[mco.ReleaseVersionAnnotation] = controller.Annotations[mco.ReleaseVersionAnnotation]
@@ -68,10 +68,10 @@ func (r *poolRenderer) Render(pool *selectingPool, inputs []*merge.Input) *PoolR
 
 // keyOf identifies a merge to other renders, if there may be any.
 func (r *poolRenderer) keyOf(inputs []*merge.Input) (key memo.Key, size int) {
-	if r.scene.SharedMemo == nil {
+	if r.run.SharedMemo == nil {
 		return key, 0
 	}
-	cluster := &r.scene.Controller.Value.Spec
+	cluster := &r.run.Controller.Value.Spec
 	parts := [][]byte{[]byte(cluster.BaseOSContainerImage), []byte(cluster.BaseOSExtensionsContainerImage)}
 	for _, input := range inputs {
 		spec := &input.Config.Spec

@@ -15,10 +15,10 @@ import (
 	"github.com/poolsync/poolsync/templates"
 )
 
-// run is one render under way.
-type run struct {
-	scene *generate.Run
-	base  *generate.Base
+// rendering is one render under way.
+type rendering struct {
+	*generate.Run
+	base *generate.Base
 	// declared and objects shed the MachineConfigs that turn out to be generated.
 	declared, objects []*decl.Object
 	// fresh is what a controller makes from scratch, and generated what it will
@@ -31,37 +31,38 @@ type run struct {
 // runStages renders. Every stage runs even after errors, so that all are found at
 // once. tree and shared may be nil.
 func runStages(declared []*decl.Object, facts *decl.Facts, tree *templates.Tree, shared *memo.Table) (*Result, error) {
-	r := &run{declared: without(declared, isWholeExport)}
+	r := &rendering{declared: without(declared, isWholeExport)}
 	r.objects = overlay(r.declared, without(facts.Objects, isWholeExport))
-	r.scene = generate.NewRun(r.objects, facts, shared)
-	r.base = generate.BuildBase(r.scene, tree, sortObjects(only(declared, generate.IsBase)))
+	r.Run = generate.NewRun(r.objects, facts, shared)
+	r.base = generate.BuildBase(r.Run, tree, sortObjects(only(declared, generate.IsBase)))
 	r.generate()
 	r.dropSuperseded(declared)
 	pools := r.renderPools()
 
-	findings := r.scene.Findings()
+	findings := r.Findings()
 	if err := findings.Err(); err != nil {
 		return nil, err
 	}
 	return &Result{
-		Pools: pools, Generated: r.generated, Objects: r.objects, Facts: r.factsAfter(tree != nil), Findings: findings,
-		Provisional: facts.Source == decl.FromBranch || facts.Source == decl.FromDefaults || r.scene.Inexact,
+		Release: facts.Release(declared...),
+		Pools:   pools, Generated: r.generated, Objects: r.objects, Facts: r.factsAfter(tree != nil), Findings: findings,
+		Provisional: facts.Source == decl.FromBranch || facts.Source == decl.FromDefaults || r.Inexact,
 	}, nil
 }
 
-func (r *run) generate() {
+func (r *rendering) generate() {
 	if r.base != nil {
 		r.generated = slices.Clone(r.base.Inputs)
 	}
-	kubeletInputs, kubeletSuffixes := kubelet.Generate(r.scene, r.base)
-	runtimeInputs, runtimeSuffixes := crio.Generate(r.scene, r.base)
-	made := slices.Concat(kubeletInputs, runtimeInputs, images.Generate(r.scene, r.base))
+	kubeletInputs, kubeletSuffixes := kubelet.Generate(r.Run, r.base)
+	runtimeInputs, runtimeSuffixes := crio.Generate(r.Run, r.base)
+	made := slices.Concat(kubeletInputs, runtimeInputs, images.Generate(r.Run, r.base))
 	r.suffixes = kubeletSuffixes
 	maps.Copy(r.suffixes, runtimeSuffixes)
 
 	r.fresh = slices.Concat(r.generated, made)
-	if r.scene.Facts.Stock != nil {
-		prediction := predictStock(r.scene, made)
+	if r.Facts.Stock != nil {
+		prediction := predictStock(r.Run, made)
 		made, r.history = prediction.Generated, prediction.After
 	}
 	r.generated = append(r.generated, made...)
@@ -69,8 +70,8 @@ func (r *run) generate() {
 }
 
 // factsAfter gives the facts as they will stand once the result is applied.
-func (r *run) factsAfter(fromGivenTree bool) *decl.Facts {
-	after := *r.scene.Facts
+func (r *rendering) factsAfter(fromGivenTree bool) *decl.Facts {
+	after := *r.Facts
 	after.Suffixes, after.Stock = r.suffixes, r.history
 	if after.Source != decl.FromCluster {
 		return &after

@@ -15,7 +15,6 @@ import (
 	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/internal/memo"
 	"github.com/poolsync/poolsync/render/merge"
-	"github.com/poolsync/poolsync/render/merge/mcyaml"
 )
 
 // MaxConfigBytes is the most JSON that a cluster stores for one MachineConfig.
@@ -29,49 +28,40 @@ type parsed struct {
 
 // ReadInput parses a MachineConfig. It gives nil, and reports why, if the operator
 // would refuse it.
-func ReadInput(s *Run, object *decl.Object, class merge.InputClass) *merge.Input {
+func ReadInput(run *Run, object *decl.Object, class merge.InputClass) *merge.Input {
 	if len(object.JSON) > MaxConfigBytes {
-		s.Report(object.Finding(decl.Error, decl.CodeRenderTooLarge,
+		run.Report(object.Finding(decl.Error, decl.CodeRenderTooLarge,
 			fmt.Sprintf("with this spec the MachineConfig takes %d bytes, and a cluster stores at most %d", len(object.JSON), MaxConfigBytes),
 			"compress large files with gzip, or ship them in an image", "spec"))
 		return nil
 	}
 	var key memo.Key
-	if s.SharedMemo != nil {
+	if run.SharedMemo != nil {
 		key = memo.KeyOf("MachineConfig", object.JSON)
 	}
-	p, err := memo.Get(s.SharedMemo, key, 2*len(object.JSON), func() (parsed, error) { return parse(object.JSON) })
+	p, err := memo.Get(run.SharedMemo, key, 2*len(object.JSON), func() (parsed, error) { return parse(object.JSON) })
 	if err != nil {
-		s.Report(Undecodable[mcfgv1.MachineConfig](object, object.JSON, err))
+		run.Report(Undecodable[mcfgv1.MachineConfig](object, object.JSON, err))
 		return nil
 	}
-	if !s.Report(slices.Concat(ignitionFindings(object, p.problems), checkConfig(object, p.config))...) {
+	isValid := run.Report(slices.Concat(ignitionFindings(object, p.problems), checkConfig(object, p.config))...)
+	if !isValid {
 		return nil
 	}
 	return &merge.Input{Class: class, Config: p.config, Ignition: p.ignition, Causes: []*decl.Object{object}}
 }
 
-func parse(raw []byte) (p parsed, err error) {
-	if p.config, err = decode(raw); err != nil || p.config.Spec.Config.Raw == nil {
+func parse(raw []byte) (parsed, error) {
+	config, err := Unmarshal[mcfgv1.MachineConfig](raw)
+	p := parsed{config: config}
+	if err != nil || config.Spec.Config.Raw == nil {
 		return p, err
 	}
-	if p.ignition, err = ignition.Parse(p.config.Spec.Config.Raw); errors.As(err, &p.problems) {
-		return p, nil
+	p.ignition, err = ignition.Parse(config.Spec.Config.Raw)
+	if problems, isInvalid := errors.AsType[ignition.Problems](err); isInvalid {
+		return parsed{config: config, problems: problems}, nil
 	}
 	return p, err
-}
-
-// decode leaves spec.config, which is nearly all of the bytes, where it is in
-// raw. The decoder would scan it twice and then copy it.
-func decode(raw []byte) (*mcfgv1.MachineConfig, error) {
-	spec, specEnd, _ := mcyaml.Member(raw, "spec")
-	start, end, found := mcyaml.Member(raw[spec:specEnd], "config")
-	if start, end = spec+start, spec+end; !found || raw[start] != '{' {
-		return Unmarshal[mcfgv1.MachineConfig](raw)
-	}
-	config, err := Unmarshal[mcfgv1.MachineConfig](slices.Concat(raw[:start], []byte("null"), raw[end:]))
-	config.Spec.Config.Raw = raw[start:end:end]
-	return config, err
 }
 
 // ignitionFindings puts the problems of a MachineConfig's config at their lines.

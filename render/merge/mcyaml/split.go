@@ -2,23 +2,6 @@ package mcyaml
 
 import "bytes"
 
-// Member finds the value of a key in an object, as raw[start:end]. It is false
-// if there is none, or if raw is not compact.
-func Member(raw []byte, key string) (start, end int, found bool) {
-	if len(raw) < 2 || raw[0] != '{' {
-		return 0, 0, false
-	}
-	parts, _ := split(raw)
-	for i := 0; i+1 < len(parts); i += 2 {
-		start = end + len(",") + len(parts[i]) + len(":")
-		end = start + len(parts[i+1])
-		if string(parts[i]) == `"`+key+`"` {
-			return start, end, true
-		}
-	}
-	return 0, 0, false
-}
-
 // split gives the values of an array, or the keys and values of an object in
 // turn, as parts of raw. It is false if there is white space between them.
 func split(raw []byte) ([][]byte, bool) {
@@ -41,7 +24,8 @@ func endOfValue(raw []byte) int {
 	for i := 0; i < len(raw); i++ {
 		switch raw[i] {
 		case '"':
-			if i = endOfString(raw, i); i < 0 {
+			i = endOfString(raw, i)
+			if i < 0 {
 				return -1
 			}
 		case '{', '[':

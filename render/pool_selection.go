@@ -22,12 +22,12 @@ type selectingPool struct {
 	selector labels.Selector
 }
 
-// readPool gives the pools, less those at fault.
-func readPool(s *generate.Run) []*selectingPool {
+// readPools gives the pools, less those at fault.
+func readPools(run *generate.Run) []*selectingPool {
 	var pools []*selectingPool
-	decoded, _ := generate.DecodeAll[mcfgv1.MachineConfigPool](s, decl.KindPool)
+	decoded, _ := generate.DecodeAll[mcfgv1.MachineConfigPool](run, decl.KindPool)
 	for _, pool := range decoded {
-		if selector := generate.Selector(s, pool.Object, selectorField, pool.Value.Spec.MachineConfigSelector, selectorFix(pool.Name)); selector != nil {
+		if selector := generate.Selector(run, pool.Object, selectorField, pool.Value.Spec.MachineConfigSelector, selectorFix(pool.Name)); selector != nil {
 			pools = append(pools, &selectingPool{pool, selector})
 		}
 	}
