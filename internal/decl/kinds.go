@@ -1,6 +1,12 @@
 package decl
 
-import "k8s.io/apimachinery/pkg/runtime/schema"
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/poolsync/poolsync/internal/mco"
+)
 
 // The kinds that poolsync reads.
 const (
@@ -19,6 +25,8 @@ const (
 	KindMachineConfiguration     = "MachineConfiguration"
 	KindFeatureGate              = "FeatureGate"
 	KindAPIServer                = "APIServer"
+	KindOSImageStream            = "OSImageStream"
+	KindCredentialProviderConfig = "CRIOCredentialProviderConfig"
 )
 
 // Kind describes one kind of object that a render reads.
@@ -39,6 +47,12 @@ type Kind struct {
 	Lags bool
 	// Reports says that the stock controller puts its verdict on an object into the object's status.
 	Reports bool
+	// KeepsStatus says that a render reads the object's status, so a change of only that counts too.
+	KeepsStatus bool
+	// Gate is the feature gate without which no cluster serves the kind, if there is one.
+	Gate string
+	// version gives a release's version of the kind, where that is not always Resource's.
+	version func(mco.API) string
 }
 
 // Reach is a way for an object to find its pools.
@@ -61,6 +75,36 @@ const (
 // APIVersion gives the value of an object's apiVersion field.
 func (k Kind) APIVersion() string { return k.Resource.GroupVersion().String() }
 
+// ResourceIn gives the kind as a release serves it, if it does.
+func (k Kind) ResourceIn(release *mco.Release) schema.GroupVersionResource {
+	resource := k.Resource
+	if k.version != nil && k.version(release.API) != "" {
+		resource.Version = k.version(release.API)
+	}
+	return resource
+}
+
+// Resources lists the kind in every version that some release serves, the newest first. All have the same JSON.
+func (k Kind) Resources() []schema.GroupVersionResource {
+	resources := []schema.GroupVersionResource{k.Resource}
+	if k.version == nil {
+		return resources
+	}
+	for _, release := range slices.Backward(mco.Releases()) {
+		if resource := k.ResourceIn(release); !slices.Contains(resources, resource) {
+			resources = append(resources, resource)
+		}
+	}
+	return resources
+}
+
+// HasAPIVersion says whether some release serves the kind under this apiVersion.
+func (k Kind) HasAPIVersion(apiVersion string) bool {
+	return slices.ContainsFunc(k.Resources(), func(r schema.GroupVersionResource) bool { return r.GroupVersion().String() == apiVersion })
+}
+
+func imagePolicyVersion(api mco.API) string { return api.ImagePolicyVersion }
+
 var (
 	machineConfigV1  = schema.GroupVersion{Group: "machineconfiguration.openshift.io", Version: "v1"}
 	configV1         = schema.GroupVersion{Group: "config.openshift.io", Version: "v1"}
@@ -82,9 +126,9 @@ var Kinds = []Kind{
 	{Name: KindImageTagMirrorSet, Resource: configV1.WithResource("imagetagmirrorsets")},
 	{Name: KindImageContentSourcePolicy, Resource: operatorV1alpha1.WithResource("imagecontentsourcepolicies")},
 	{Name: KindImage, Resource: configV1.WithResource("images"), Singleton: true, Partial: true},
-	{Name: KindClusterImagePolicy, Resource: configV1.WithResource("clusterimagepolicies")},
-	{Name: KindImagePolicy, Resource: configV1.WithResource("imagepolicies"), Namespaced: true},
-	{Name: KindFeatureGate, Resource: configV1.WithResource("featuregates"), Singleton: true, Partial: true, ReadOnly: true},
+	{Name: KindClusterImagePolicy, Resource: configV1.WithResource("clusterimagepolicies"), Gate: mco.ImagePolicies, version: imagePolicyVersion},
+	{Name: KindImagePolicy, Resource: configV1.WithResource("imagepolicies"), Namespaced: true, Gate: mco.ImagePolicies, version: imagePolicyVersion},
+	{Name: KindFeatureGate, Resource: configV1.WithResource("featuregates"), Singleton: true, Partial: true, ReadOnly: true, KeepsStatus: true},
 	{Name: KindAPIServer, Resource: configV1.WithResource("apiservers"), Singleton: true, Partial: true, ReadOnly: true},
 }
 
