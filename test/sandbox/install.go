@@ -18,14 +18,14 @@ const (
 	PullSecretPassword = "not-a-real-password-4f1c9e"
 )
 
-const operator = "machine-config-operator"
+const installer = "machine-config-operator"
 
 //go:embed installed.yaml
 var installed string
 
 func (s *Sandbox) install(ctx context.Context) error {
 	if s.options.Installed || s.options.Stock {
-		if err := s.Apply(ctx, operator, installed); err != nil {
+		if err := s.Apply(ctx, installer, installed); err != nil {
 			return err
 		}
 		if err := s.SetPullSecret(ctx, PullSecret); err != nil {
@@ -33,7 +33,7 @@ func (s *Sandbox) install(ctx context.Context) error {
 		}
 	}
 	if s.options.Stock {
-		if err := s.Apply(ctx, operator, stock.Manifests); err != nil {
+		if err := s.Apply(ctx, installer, stock.Manifests); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,6 @@
 // Package sandbox is a small cluster to try poolsync on: a real kube-apiserver
-// and etcd, a Git server, nodes with pods, and stand-ins for the node daemon
-// and the stock controller. Everything listens on loopback only.
+// and etcd, a Git server, nodes with pods, and stand-ins for the node daemon,
+// the operator and the stock controller. Everything listens on loopback only.
 package sandbox
 
 import (
@@ -23,6 +23,7 @@ import (
 	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
 	"github.com/poolsync/poolsync/test/sandbox/internal/workloads"
 	"github.com/poolsync/poolsync/test/sandbox/kubeconfig"
+	"github.com/poolsync/poolsync/test/sandbox/operator"
 	"github.com/poolsync/poolsync/test/sandbox/stock"
 )
 
@@ -79,6 +80,8 @@ type Sandbox struct {
 	// Git starts out empty.
 	Git    *gitserver.Server
 	Daemon *daemon.Daemon
+	// Operator copies the disruption policy to its status, and judges the pools.
+	Operator *operator.StandIn
 	// Stock is nil unless Options.Stock is set.
 	Stock *stock.StandIn
 
@@ -138,6 +141,9 @@ func (s *Sandbox) startStandIns(ctx context.Context) (err error) {
 		return err
 	}
 	if !s.options.NoCRDs {
+		if s.Operator, err = operator.Run(ctx, s.Config, s.tasks); err != nil {
+			return err
+		}
 		o := daemon.Options{Config: s.Config, Tasks: s.tasks, Nodes: s.nodes, Pods: s.workloads, RebootTime: s.options.RebootTime}
 		if !s.options.NoFolders {
 			o.Dir = filepath.Join(s.dir, "nodes")

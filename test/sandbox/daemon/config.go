@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	ignition "github.com/coreos/ignition/v2/config/v3_5"
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"github.com/vincent-petithory/dataurl"
@@ -36,6 +36,13 @@ type config struct {
 	ignition igntypes.Config
 	// contents holds all that goes into a node's folder, by path on the node.
 	contents map[string][]byte
+	// order holds those paths as the daemon writes them: files, units, and then the rest.
+	order []string
+}
+
+func (c *config) add(nodePath string, contents []byte) {
+	c.contents[nodePath] = contents
+	c.order = append(c.order, nodePath)
 }
 
 func (d *Daemon) config(ctx context.Context, name string) (*config, error) {
@@ -61,7 +68,8 @@ func (d *Daemon) config(ctx context.Context, name string) (*config, error) {
 func parseConfig(object *mcfgv1.MachineConfig) (*config, error) {
 	c := &config{name: object.Name, spec: object.Spec, contents: map[string][]byte{}}
 	if raw := object.Spec.Config.Raw; raw != nil {
-		if err := json.Unmarshal(raw, &c.ignition); err != nil {
+		var err error
+		if c.ignition, _, err = ignition.ParseCompatibleVersion(raw); err != nil {
 			return nil, fmt.Errorf("parsing %s: %w", c.name, err)
 		}
 	}
@@ -70,24 +78,28 @@ func parseConfig(object *mcfgv1.MachineConfig) (*config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("could not decode file %s of %s: %w", file.Path, c.name, err)
 		}
-		c.contents[file.Path] = contents
+		c.add(file.Path, contents)
 	}
 	for _, unit := range c.ignition.Systemd.Units {
 		if text := ptr.Deref(unit.Contents, ""); text != "" {
-			c.contents[path.Join(unitDir, unit.Name)] = []byte(text)
+			c.add(path.Join(unitDir, unit.Name), []byte(text))
 		}
 		for _, dropin := range unit.Dropins {
 			if text := ptr.Deref(dropin.Contents, ""); text != "" {
-				c.contents[path.Join(unitDir, unit.Name+".d", dropin.Name)] = []byte(text)
+				c.add(path.Join(unitDir, unit.Name+".d", dropin.Name), []byte(text))
 			}
 		}
 	}
+	var keys []byte
 	for _, user := range c.ignition.Passwd.Users {
 		for _, key := range user.SSHAuthorizedKeys {
-			c.contents[sshKeysFile] = append(c.contents[sshKeysFile], key+"\n"...)
+			keys = append(keys, key+"\n"...)
 		}
 	}
-	c.contents[kernelArgsFile] = []byte(strings.Join(c.spec.KernelArguments, " ") + "\n")
+	if keys != nil {
+		c.add(sshKeysFile, keys)
+	}
+	c.add(kernelArgsFile, []byte(strings.Join(c.spec.KernelArguments, " ")+"\n"))
 	return c, nil
 }
 

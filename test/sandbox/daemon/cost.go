@@ -1,141 +1,147 @@
 package daemon
 
 import (
-	"errors"
-	"fmt"
+	"cmp"
 	"maps"
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 
-	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 	operatorv1 "github.com/openshift/api/operator/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
+	"github.com/poolsync/poolsync/test/sandbox/operator"
 )
 
-// cost is what a change takes from a node. Reloads and restarts count as free.
-type cost int
+// Action is the dearest thing that an update does to a node.
+type Action int
 
+// The actions, cheapest first. A reboot comes with a drain.
 const (
-	costFree cost = iota
-	costDrain
-	costReboot
+	None Action = iota
+	Reload
+	Restart
+	Drain
+	Reboot
 )
 
-const registriesFile = "/etc/containers/registries.conf"
-
-var errIrreconcilable = errors.New("can't reconcile config")
-
-// freePaths are the files and folders whose default policy takes no drain.
-var freePaths = []string{
-	"/etc/containers/policy.json",
-	"/etc/containers/registries.d",
-	"/etc/crio/policies",
-	"/etc/iri-registry",
-	"/etc/kubernetes/credential-providers",
-	"/etc/machine-config-daemon/no-reboot/containers-gpg.pub",
-	"/etc/nmstate/openshift",
-	"/etc/pki/ca-trust/source/anchors/iri-root-ca.crt",
-	"/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt",
-	"/etc/systemd/system/kubelet.service.d/40-kubelet-crio-image-credential-provider.conf",
-	"/usr/local/bin/load-registry-image.sh",
-	"/var/lib/kubelet/config.json",
+func (a Action) String() string {
+	return [...]string{"none", "reload", "restart", "drain", "reboot"}[a]
 }
 
-func reconcilable(old, next *config) error {
-	a, b := old.ignition, next.ignition
-	same := equality.Semantic.DeepEqual
-	for _, section := range []struct {
-		name string
-		same bool
-	}{
-		{"FIPS", old.spec.FIPS == next.spec.FIPS},
-		{"Ignition's kernel arguments", same(a.KernelArguments, b.KernelArguments)},
-		{"groups", same(a.Passwd.Groups, b.Passwd.Groups)},
-		{"users other than core", same(a.Passwd.Users, b.Passwd.Users) || !slices.ContainsFunc(b.Passwd.Users, func(u igntypes.PasswdUser) bool { return u.Name != "core" })},
-		{"disks", same(a.Storage.Disks, b.Storage.Disks)},
-		{"filesystems", same(a.Storage.Filesystems, b.Storage.Filesystems)},
-		{"RAID", same(a.Storage.Raid, b.Storage.Raid)},
-		{"directories", same(a.Storage.Directories, b.Storage.Directories)},
-		{"links", same(a.Storage.Links, b.Storage.Links) || len(b.Storage.Links) == 0},
-		{"appended files", !slices.ContainsFunc(b.Storage.Files, func(f igntypes.File) bool { return len(f.Append) > 0 })},
-	} {
-		if !section.same {
-			return fmt.Errorf("%w %s with %s: %s cannot change on a running node", errIrreconcilable, old.name, next.name, section.name)
-		}
+type policyAction = operatorv1.NodeDisruptionPolicyStatusAction
+
+var (
+	noPolicy = []policyAction{{Type: operatorv1.RebootStatusAction}}
+	actionOf = map[operatorv1.NodeDisruptionPolicyStatusActionType]Action{
+		operatorv1.NoneStatusAction:         None,
+		operatorv1.ReloadStatusAction:       Reload,
+		operatorv1.DaemonReloadStatusAction: Reload,
+		operatorv1.SpecialStatusAction:      Reload,
+		operatorv1.RestartStatusAction:      Restart,
+		operatorv1.DrainStatusAction:        Drain,
+		operatorv1.RebootStatusAction:       Reboot,
 	}
-	return nil
+)
+
+// move is a change of what a node runs.
+type move struct {
+	old, next           *config
+	oldImage, nextImage string // empty but on a layered node
+	forced              bool
 }
 
-func (d *Daemon) cost(old, next *config) (cost, error) {
-	var cluster operatorv1.MachineConfiguration
-	if object := d.policies.Get("cluster"); object != nil {
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &cluster); err != nil {
-			return 0, fmt.Errorf("reading the node disruption policy: %w", err)
-		}
-	}
-	return costUnder(cluster.Spec.NodeDisruptionPolicy, old, next), nil
+// rules are what a daemon decides by, beside the move itself.
+type rules struct {
+	release kube.Release
+	policy  operatorv1.NodeDisruptionPolicyClusterStatus
+	waived  []operatorv1.IrreconcilableValidationOverridesStorage
+	// drainOverridden says that the ConfigMap image-registry-override-drain exists.
+	drainOverridden bool
 }
 
-func costUnder(policy operatorv1.NodeDisruptionPolicyConfig, old, next *config) cost {
-	a, b := old.spec, next.spec
-	if a.OSImageURL != b.OSImageURL || a.KernelType != b.KernelType || a.FIPS != b.FIPS ||
-		!slices.Equal(a.KernelArguments, b.KernelArguments) || !slices.Equal(a.Extensions, b.Extensions) {
-		return costReboot
+// cost gives an error where the daemon fails while it decides.
+func (r rules) cost(m move) (Action, error) {
+	if err := reconcilable(m.old, m.next, r.waived); err != nil {
+		return None, err
 	}
+	if m.forced || r.changesTheOS(m) {
+		return Reboot, nil
+	}
+	total, special := None, false
+	for _, action := range r.gather(m.old, m.next) {
+		total = max(total, actionOf[action.Type])
+		special = special || action.Type == operatorv1.SpecialStatusAction
+	}
+	overridden := r.drainOverridden && r.release <= 19
+	if total >= Drain || !special || overridden {
+		return total, nil
+	}
+	safe, err := safeRegistriesChange(m.old, m.next)
+	if err != nil {
+		return None, err
+	}
+	if !safe {
+		return Drain, nil
+	}
+	return total, nil
+}
 
-	files, units := map[string]cost{registriesFile: costFree}, map[string]cost{"iri-registry.service": costFree}
-	for _, free := range freePaths {
-		files[free] = costFree
+func (r rules) changesTheOS(m move) bool {
+	layeredAlwaysReboots := r.release <= 19 && m.nextImage != ""
+	if layeredAlwaysReboots || m.oldImage != m.nextImage {
+		return true
 	}
-	if !safeRegistriesChange(old.contents[registriesFile], next.contents[registriesFile]) {
-		files[registriesFile] = costDrain
-	}
-	for _, file := range policy.Files {
-		files[path.Clean(file.Path)] = costOfActions(file.Actions)
-	}
-	for _, unit := range policy.Units {
-		units[string(unit.Name)] = costOfActions(unit.Actions)
-	}
+	a, b := m.old.spec, m.next.spec
+	return a.OSImageURL != b.OSImageURL || cmp.Or(a.KernelType, "default") != cmp.Or(b.KernelType, "default") ||
+		!slices.Equal(a.KernelArguments, b.KernelArguments) || !slices.Equal(a.Extensions, b.Extensions)
+}
 
-	total := costFree
-	for _, changed := range differing(old.ignition.Storage.Files, next.ignition.Storage.Files) {
-		total = max(total, costOfPath(files, changed))
+func (r rules) gather(old, next *config) (actions []policyAction) {
+	if r.release <= 16 {
+		// It has fixed rules, and reads no policy.
+		r.policy = operator.Policies(r.release, operatorv1.NodeDisruptionPolicyConfig{})
 	}
-	for _, changed := range differing(old.ignition.Systemd.Units, next.ignition.Systemd.Units) {
-		unitCost, covered := units[changed]
-		if !covered {
-			return costReboot
-		}
-		total = max(total, unitCost)
+	for _, file := range differing(old.ignition.Storage.Files, next.ignition.Storage.Files) {
+		actions = append(actions, r.forFile(file)...)
+	}
+	for _, unit := range differing(old.ignition.Systemd.Units, next.ignition.Systemd.Units) {
+		actions = append(actions, r.forUnit(unit)...)
 	}
 	if !equality.Semantic.DeepEqual(old.ignition.Passwd, next.ignition.Passwd) {
-		total = max(total, costOfActions(policy.SSHKey.Actions))
+		actions = append(actions, r.policy.SSHKey.Actions...)
 	}
-	return total
+	return actions
 }
 
-func costOfPath(policies map[string]cost, file string) cost {
-	for ; file != "/" && file != "."; file = path.Dir(file) {
-		if found, ok := policies[file]; ok {
-			return found
+// forFile takes the entry whose path is longest as written, and of two such the earlier.
+func (r rules) forFile(file string) []policyAction {
+	actions, longest := noPolicy, -1
+	for _, entry := range r.policy.Files {
+		if len(entry.Path) > longest && r.covers(entry.Path, file) {
+			actions, longest = entry.Actions, len(entry.Path)
 		}
 	}
-	return costReboot
+	return actions
 }
 
-func costOfActions(actions []operatorv1.NodeDisruptionPolicySpecAction) (total cost) {
-	for _, action := range actions {
-		switch action.Type {
-		case operatorv1.RebootSpecAction:
-			return costReboot
-		case operatorv1.DrainSpecAction:
-			total = costDrain
-		default:
+// covers is false for "/" and for "", since no file's path begins with "//" or "./".
+func (r rules) covers(entry, file string) bool {
+	if r.release <= 16 {
+		return entry == file || entry == path.Dir(file)
+	}
+	return entry == file || strings.HasPrefix(file, path.Clean(entry)+"/")
+}
+
+func (r rules) forUnit(name string) []policyAction {
+	for _, entry := range r.policy.Units {
+		if string(entry.Name) == name {
+			return entry.Actions
 		}
 	}
-	return total
+	return noPolicy
 }
 
 // differing gives the keys of entries that were added, removed or changed in any field.

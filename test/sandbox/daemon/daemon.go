@@ -14,7 +14,6 @@ import (
 	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-	operatorv1 "github.com/openshift/api/operator/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
@@ -53,9 +52,11 @@ type Daemon struct {
 	pools      *kube.Cache[*mcfgv1.MachineConfigPool]
 	configs    *kube.Cache[*mcfgv1.MachineConfig]
 	policies   *kube.Cache[*unstructured.Unstructured]
+	releases   *kube.Cache[*mcfgv1.ControllerConfig]
 	membership atomic.Pointer[kube.Membership]
-	rebootTime atomic.Int64
 	parsed     sync.Map // by UID and generation: func() (*config, error)
+
+	rebootTime, drainTimeout, policyTimeout atomic.Int64
 
 	mu       sync.Mutex
 	machines map[string]*machine
@@ -76,10 +77,14 @@ func New(o Options) (*Daemon, error) {
 		requests: make(chan struct{}, maxRequests),
 		pools:    kube.NewCache[*mcfgv1.MachineConfigPool](clients.Pools),
 		configs:  kube.NewCache[*mcfgv1.MachineConfig](clients.MachineConfigs),
-		policies: kube.NewCache[*unstructured.Unstructured](clients.Dynamic.Resource(operatorv1.GroupVersion.WithResource("machineconfigurations"))),
+		policies: kube.NewCache[*unstructured.Unstructured](clients.Dynamic.Resource(kube.MachineConfigurations)),
+		releases: kube.NewCache[*mcfgv1.ControllerConfig](clients.ControllerConfigs),
 		machines: map[string]*machine{},
 	}
 	d.SetRebootTime(o.RebootTime)
+	d.SetDrainTimeout(time.Hour)
+	d.SetPolicyTimeout(2 * time.Minute)
+	d.policies.OnChange(func(_, _ *unstructured.Unstructured) { d.wake(isUnfinished) })
 	d.membership.Store(kube.NewMembership(nil))
 	o.Nodes.OnChange(d.nodeChanged)
 	d.pools.OnChange(func(_, _ *mcfgv1.MachineConfigPool) {
@@ -95,7 +100,7 @@ func New(o Options) (*Daemon, error) {
 
 // Start begins to watch pools and configs. Package sandbox calls it.
 func (d *Daemon) Start(ctx context.Context) error {
-	for _, cache := range []kube.Mirror{d.configs, d.policies, d.pools} {
+	for _, cache := range []kube.Mirror{d.configs, d.policies, d.releases, d.pools} {
 		if err := cache.Start(ctx, d.options.Tasks); err != nil {
 			return fmt.Errorf("starting the daemon stand-in: %w", err)
 		}
@@ -105,6 +110,23 @@ func (d *Daemon) Start(ctx context.Context) error {
 
 // SetRebootTime sets for how long a rebooting node is NotReady. With 0 it never is.
 func (d *Daemon) SetRebootTime(duration time.Duration) { d.rebootTime.Store(int64(duration)) }
+
+// SetDrainTimeout sets for how long a drain may go unserved before the node
+// degrades, also for nodes that wait already. It is an hour at first. The request
+// stays, and the update goes on once it is served.
+func (d *Daemon) SetDrainTimeout(duration time.Duration) {
+	d.drainTimeout.Store(int64(duration))
+	d.wake(isUnfinished)
+}
+
+// SetPolicyTimeout sets for how long a node waits for the operator to copy the
+// disruption policy to its status, before it degrades. It is two minutes at first.
+func (d *Daemon) SetPolicyTimeout(duration time.Duration) {
+	d.policyTimeout.Store(int64(duration))
+	d.wake(isUnfinished)
+}
+
+func isUnfinished(node *corev1.Node) bool { return !kube.IsDone(node) }
 
 func (d *Daemon) nodeChanged(before, after *corev1.Node) {
 	d.record(before, after)
@@ -169,7 +191,8 @@ func (d *Daemon) WaitDone(ctx context.Context, nodes ...string) error {
 
 func (d *Daemon) selectNodes(names []string) (nodes []*corev1.Node) {
 	for _, node := range d.options.Nodes.List() {
-		if slices.Contains(names, node.Name) || len(names) == 0 && d.membership.Load().PoolOf(node) != nil {
+		wantedAsMember := len(names) == 0 && d.membership.Load().PoolOf(node) != nil
+		if wantedAsMember || slices.Contains(names, node.Name) {
 			nodes = append(nodes, node)
 		}
 	}

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
+	"syscall"
 )
 
 var errNoFolders = errors.New("this sandbox keeps no folders for its nodes")
@@ -22,32 +21,28 @@ func (d disk) file(nodePath string) string {
 	return filepath.Join(string(d), filepath.FromSlash(path.Clean("/"+nodePath)))
 }
 
-// write changes the folder from old, which is nil for a new machine, to next.
-// After an error it holds old again.
-func (d disk) write(old, next *config) error {
-	if d == "" {
-		return nil
-	}
-	if old == nil {
-		return errors.Join(os.RemoveAll(string(d)), d.replace(nil, next.contents))
-	}
-	err := d.replace(old.contents, next.contents)
-	if err != nil {
-		_ = d.replace(next.contents, old.contents)
-	}
-	return err
-}
-
-func (d disk) replace(old, next map[string][]byte) error {
-	for nodePath := range old {
-		if _, kept := next[nodePath]; !kept {
-			_ = os.Remove(d.file(nodePath)) // It may never have been written.
+// write changes the folder from old, which is nil for a new machine, to next. It
+// fails at the path failAt, if that is given. An error leaves what has been written.
+func (d disk) write(old, next *config, failAt string) error {
+	if old == nil && d != "" {
+		if err := os.RemoveAll(string(d)); err != nil {
+			return err
 		}
 	}
-	for _, nodePath := range slices.Sorted(maps.Keys(next)) {
-		if !d.holds(nodePath, next[nodePath]) {
-			if err := d.put(nodePath, next[nodePath]); err != nil {
+	for _, nodePath := range next.order {
+		if nodePath == failAt {
+			return fmt.Errorf("failed to write %q: %w", nodePath, syscall.ENOSPC)
+		}
+		if d != "" && !d.holds(nodePath, next.contents[nodePath]) {
+			if err := d.put(nodePath, next.contents[nodePath]); err != nil {
 				return err
+			}
+		}
+	}
+	if old != nil && d != "" {
+		for nodePath := range old.contents {
+			if _, kept := next.contents[nodePath]; !kept {
+				_ = os.Remove(d.file(nodePath)) // Someone else may have removed it.
 			}
 		}
 	}
@@ -74,12 +69,16 @@ func (d disk) check(c *config) error {
 	if d == "" {
 		return nil
 	}
-	for _, nodePath := range slices.Sorted(maps.Keys(c.contents)) {
+	for _, nodePath := range c.order {
 		if !d.holds(nodePath, c.contents[nodePath]) {
-			return fmt.Errorf("unexpected on-disk state validating against %s: content mismatch for file %q", c.name, nodePath)
+			return mismatch(c, nodePath)
 		}
 	}
 	return nil
+}
+
+func mismatch(c *config, nodePath string) error {
+	return fmt.Errorf("unexpected on-disk state validating against %s: content mismatch for file %q", c.name, nodePath)
 }
 
 // Dir gives the folder that stands for a node's root, or "" if none are kept.
@@ -116,8 +115,9 @@ func (d *Daemon) Drift(node, path, contents string) error {
 	return m.disk.put(path, []byte(contents))
 }
 
-// Force does what creating /run/machine-config-daemon-force does: the node
-// skips the check of its disk, writes its desired config and reboots.
+// Force does what creating /run/machine-config-daemon-force does: the node's
+// next update skips the check of its disk, drains and reboots. It starts no
+// update on a node that is Done.
 func (d *Daemon) Force(node string) error {
 	m, err := d.machine(node)
 	if err == nil {

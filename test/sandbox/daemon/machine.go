@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,7 +21,10 @@ const (
 	outagePause = 100 * time.Millisecond
 )
 
-var errRemoved = errors.New("the node was removed")
+var (
+	errRemoved = errors.New("the node was removed")
+	errTimeout = errors.New("timed out")
+)
 
 // machine is one node and its daemon.
 type machine struct {
@@ -29,12 +33,16 @@ type machine struct {
 	disk    disk
 	changed kube.Signal
 	removed atomic.Bool
-	drifted atomic.Bool // the disk has been tampered with since it was last checked
-	forced  atomic.Bool // the force file exists
+	drifted atomic.Bool                   // the disk has been tampered with since it was last checked
+	forced  atomic.Bool                   // the force file exists
+	stumble atomic.Pointer[time.Duration] // for how long the next sync fails
 
 	// Only run touches these.
-	running *config // what is on the disk
-	sick    *fault  // why the kubelet is not ready
+	running    *config // what is on the disk
+	image      string  // the layered image that it has booted, if any
+	justBooted bool    // it has rebooted, and not been Done since
+	stumbledOn *config // the last target that a Stumble has struck
+	sick       *fault  // why the kubelet is not ready
 
 	mu   sync.Mutex
 	node *corev1.Node
@@ -127,10 +135,31 @@ func (m *machine) patch(ctx context.Context, patch *kube.NodePatch) error {
 	return errRemoved
 }
 
-func (m *machine) waitUntil(ctx context.Context, holds func() bool) error {
-	err := m.changed.Until(ctx, func() bool { return m.removed.Load() || holds() })
-	if m.removed.Load() {
-		return errRemoved
+// waitUntil gives errTimeout after the limit, which may change meanwhile.
+func (m *machine) waitUntil(ctx context.Context, limit func() time.Duration, holds func() bool) error {
+	began := time.Now()
+	for {
+		changed := m.changed.Next()
+		left := limit() - time.Since(began)
+		switch {
+		case m.removed.Load():
+			return errRemoved
+		case holds():
+			return nil
+		case left <= 0:
+			return errTimeout
+		}
+		select {
+		case <-changed:
+		case <-time.After(left):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
-	return err
+}
+
+func forEver() time.Duration { return math.MaxInt64 }
+
+func limitIn(setting *atomic.Int64) func() time.Duration {
+	return func() time.Duration { return time.Duration(setting.Load()) }
 }

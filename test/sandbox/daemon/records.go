@@ -18,7 +18,17 @@ type Move struct {
 	At time.Time
 }
 
+// Update is a config being applied to a node. One that fails before that is none.
+type Update struct {
+	Node, From, Config string
+	// Action is what the node paid. A single node skips the drain in it.
+	Action Action
+	// At is when the files were written, just before any reboot.
+	At time.Time
+}
+
 type records struct {
+	updates       []Update
 	sent, reached []Move
 	reboots       map[string]int
 	undrained     []string
@@ -32,7 +42,11 @@ type availability struct {
 }
 
 func isDown(node *corev1.Node) bool {
-	return node != nil && (!kube.IsReady(node) || kube.HasJoined(node) && !kube.IsDone(node))
+	if node == nil {
+		return false
+	}
+	updating := kube.HasJoined(node) && !kube.IsDone(node)
+	return updating || !kube.IsReady(node)
 }
 
 // record is given every version of every node, in the order of writing.
@@ -69,6 +83,19 @@ func (d *Daemon) recordReboot(node string, undrained bool) {
 	if undrained {
 		d.records.undrained = append(d.records.undrained, node)
 	}
+}
+
+func (d *Daemon) recordUpdate(update Update) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.records.updates = append(d.records.updates, update)
+}
+
+// Updates gives what the nodes, or all nodes, have applied and what it cost them, in order.
+func (d *Daemon) Updates(nodes ...string) []Update {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(d.records.updates), func(u Update) bool { return len(nodes) > 0 && !slices.Contains(nodes, u.Node) })
 }
 
 // OnSent sets a function to call whenever a node's desired config changes,

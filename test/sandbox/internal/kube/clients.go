@@ -6,7 +6,10 @@ import (
 	"errors"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	operatorv1 "github.com/openshift/api/operator/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/dynamic"
@@ -39,6 +42,34 @@ func As(config *rest.Config, manager string) *rest.Config {
 	config.UserAgent = manager
 	config.WarningHandler = rest.NoWarnings{}
 	return config
+}
+
+// AsServiceAccount gives a config under which admission sees a service account. It keeps an administrator's rights.
+func AsServiceAccount(config *rest.Config, namespace, name string) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.Impersonate = rest.ImpersonationConfig{
+		UserName: "system:serviceaccount:" + namespace + ":" + name,
+		Groups:   []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, "system:masters"},
+	}
+	return config
+}
+
+// IsRefusal says that admission or validation turned a write down.
+func IsRefusal(err error) bool { return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) }
+
+// MachineConfigurations is the resource that holds the node disruption policy.
+var MachineConfigurations = operatorv1.GroupVersion.WithResource("machineconfigurations")
+
+// Singleton is the name of each object of which a cluster has one.
+const Singleton = "cluster"
+
+// Typed converts an object of the dynamic client. Nil gives the zero value.
+func Typed[T any](object *unstructured.Unstructured) *T {
+	typed := new(T)
+	if object != nil {
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed) // The CRD has checked the types.
+	}
+	return typed
 }
 
 // NewClients makes clients that write as the given field manager.

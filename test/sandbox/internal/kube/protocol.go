@@ -20,6 +20,8 @@ const Prefix = "machineconfiguration.openshift.io/"
 const (
 	DesiredConfig    = Prefix + "desiredConfig"
 	CurrentConfig    = Prefix + "currentConfig"
+	DesiredImage     = Prefix + "desiredImage"
+	CurrentImage     = Prefix + "currentImage"
 	FirstPivotConfig = Prefix + "firstPivotConfig"
 	State            = Prefix + "state"
 	Reason           = Prefix + "reason"
@@ -51,6 +53,22 @@ const (
 	ZoneLabel = "topology.kubernetes.io/zone"
 )
 
+// BootsFor is a label of the sandbox's own. It names the pool whose config a new machine asks the config server for.
+const BootsFor = "sandbox.example.com/boots-for"
+
+// RequiredForUpgrade labels the pools that the operator waits for.
+const RequiredForUpgrade = "operator." + Prefix + "required-for-upgrade"
+
+// PoolCondition says whether a condition of a pool is true, and gives its message.
+func PoolCondition(status *mcfgv1.MachineConfigPoolStatus, kind mcfgv1.MachineConfigPoolConditionType) (holds bool, message string) {
+	for _, condition := range status.Conditions {
+		if condition.Type == kind {
+			return condition.Status == corev1.ConditionTrue, condition.Message
+		}
+	}
+	return false, ""
+}
+
 // IsReady says that a node is healthy and not cordoned.
 func IsReady(node *corev1.Node) bool {
 	return !node.Spec.Unschedulable && !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
@@ -68,9 +86,14 @@ func IsReady(node *corev1.Node) bool {
 // HasJoined says that a node's daemon has reported a config.
 func HasJoined(node *corev1.Node) bool { return node.Annotations[CurrentConfig] != "" }
 
-// IsDone says that a node runs the config that it was sent to.
+// HasArrived says that a node reports the config and the image that it was sent to.
+func HasArrived(node *corev1.Node) bool {
+	return node.Annotations[CurrentConfig] == node.Annotations[DesiredConfig] && node.Annotations[CurrentImage] == node.Annotations[DesiredImage]
+}
+
+// IsDone says that a node runs what it was sent to, and has no error.
 func IsDone(node *corev1.Node) bool {
-	return HasJoined(node) && node.Annotations[CurrentConfig] == node.Annotations[DesiredConfig] && node.Annotations[State] == Done
+	return HasJoined(node) && HasArrived(node) && node.Annotations[State] == Done
 }
 
 // IsDegraded says that a node's daemon reports an error.
