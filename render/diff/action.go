@@ -32,10 +32,3 @@ func Max(a, b Action) Action {
 	}
 	return a
 }
-
-// Cost is what one change does to a node.
-type Cost struct {
-	Action Action
-	// Steps are the commands behind the action, such as "reload crio.service".
-	Steps []string
-}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/poolsync/poolsync/internal/decl"
@@ -12,17 +13,15 @@ import (
 )
 
 // part gives what an input contributes to the thing that changed, or nil.
-func (c *Change) part(input *merge.Input) any {
+func (c *Change) part(s *side, input *merge.Input) any {
 	spec := input.Config.Spec
 	switch c.Kind {
 	case File:
 		return unlessZero(render.LocateFile(input, c.Path))
 	case Unit:
 		return unlessZero(render.LocateUnit(input, c.Path))
-	case KernelArgument:
-		return c.partOfList(spec.KernelArguments)
-	case Extension:
-		return c.partOfList(spec.Extensions)
+	case KernelArgument, Extension:
+		return c.partOfList(s, input)
 	case KernelType:
 		return unlessZero(spec.KernelType)
 	case OSImage:
@@ -62,14 +61,65 @@ func unlessZero[T comparable](value T) any {
 	return value
 }
 
-func (c *Change) partOfList(list []string) any {
+// listKey names the kernel arguments or the extensions of an input.
+type listKey struct {
+	input *merge.Input
+	kind  Kind
+}
+
+func (k listKey) list() (field string, items []string) {
+	if k.kind == Extension {
+		return "extensions", k.input.Config.Spec.Extensions
+	}
+	return "kernelArguments", k.input.Config.Spec.KernelArguments
+}
+
+// listing says how often an item stands in a list, and where first.
+type listing struct{ count, first int }
+
+func (s *side) listing(key listKey, item string) listing {
+	if s.listed[key] == nil {
+		_, items := key.list()
+		index := make(map[string]listing, len(items))
+		for i, item := range slices.Backward(items) {
+			index[item] = listing{index[item].count + 1, i}
+		}
+		s.listed[key] = index
+	}
+	return s.listed[key][item]
+}
+
+func (c *Change) partOfList(s *side, input *merge.Input) any {
+	key := listKey{input, c.Kind}
 	if c.value != "" {
-		list = slices.DeleteFunc(slices.Clone(list), func(item string) bool { return item != c.value })
+		return unlessZero(s.listing(key, c.value).count)
 	}
-	if len(list) == 0 {
-		return nil
+	if _, items := key.list(); len(items) > 0 {
+		return items
 	}
-	return list
+	return nil
+}
+
+// placeInList finds a kernel argument or an extension in a declared MachineConfig.
+func (c *Change) placeInList(s *side, input *merge.Input) (decl.Origin, bool) {
+	isItem := c.value != "" && (c.Kind == KernelArgument || c.Kind == Extension)
+	if !isItem || input.Class != merge.DeclaredInput || len(input.Causes) == 0 {
+		return decl.Origin{}, false
+	}
+	key := listKey{input, c.Kind}
+	field, _ := key.list()
+	return input.Causes[0].Locate("spec", field, strconv.Itoa(s.listing(key, c.value).first)), true
+}
+
+func (s *side) locate(object, was *decl.Object, name string) decl.Origin {
+	if object.Kind == decl.KindMachineConfig {
+		return s.locator.Locate(object, was, name)
+	}
+	key := [2]*decl.Object{object, was}
+	if _, known := s.located[key]; !known {
+		s.located[key] = s.locator.Locate(object, was, name)
+	}
+	return s.located[key]
 }
 
 // setter is an input that contributes to the thing that changed.
@@ -82,16 +132,16 @@ type setter struct {
 	others map[decl.Ref]*decl.Object
 }
 
-func (c *Change) setters(own, other *render.PoolRender, others map[decl.Ref]*decl.Object) []setter {
+func (c *Change) setters(own, other *render.PoolRender, otherSide *side) []setter {
 	var found []setter
 	for _, input := range slices.Backward(own.Inputs) {
-		part := c.part(input)
+		part := c.part(otherSide, input)
 		if part == nil {
 			continue
 		}
 		namesake := slices.IndexFunc(other.Inputs, func(i *merge.Input) bool { return i.Config.Name == input.Config.Name })
-		moved := namesake < 0 || !same(part, c.part(other.Inputs[namesake]))
-		found = append(found, setter{input, moved, len(found) == 0, others})
+		moved := namesake < 0 || !same(part, c.part(otherSide, other.Inputs[namesake]))
+		found = append(found, setter{input, moved, len(found) == 0, otherSide.objects})
 	}
 	return found
 }
@@ -99,7 +149,7 @@ func (c *Change) setters(own, other *render.PoolRender, others map[decl.Ref]*dec
 // blame fills in the declarations behind a change: those whose part in it
 // differs between the sides, or else the one that wins.
 func (c *Change) blame(before, after *side, old, next *render.PoolRender) {
-	all := append(c.setters(next, old, before.objects), c.setters(old, next, after.objects)...)
+	all := append(c.setters(next, old, before), c.setters(old, next, after)...)
 	chosen := slices.DeleteFunc(slices.Clone(all), func(s setter) bool { return !s.moved })
 	if winners := slices.DeleteFunc(slices.Clone(chosen), func(s setter) bool { return !s.last }); c.Kind == File && len(winners) > 0 {
 		chosen = winners
@@ -108,14 +158,26 @@ func (c *Change) blame(before, after *side, old, next *render.PoolRender) {
 		chosen = all[:min(len(all), 1)]
 	}
 	var cited []string
-	cite := func(object, was *decl.Object) {
+	citeAt := func(object *decl.Object, at decl.Origin) {
 		if !slices.Contains(c.Causes, object.Ref) {
-			c.Causes = append(c.Causes, object.Ref)
-			cited = append(cited, render.Cite(object.Ref, after.locator.Locate(object, was, cmp.Or(c.value, c.Path))))
+			c.Causes, cited = append(c.Causes, object.Ref), append(cited, render.Cite(object.Ref, at))
 		}
 	}
+	cite := func(object, was *decl.Object) { citeAt(object, after.locate(object, was, cmp.Or(c.value, c.Path))) }
+	causesOf := func(input *merge.Input) []*decl.Object { return render.Causes(input, c.Path) }
+	if c.Kind == File && c.Path == kubeletPath {
+		settings := changedSettings(old, next)
+		for _, setting := range settings.declared(old, next) {
+			citeAt(setting.object, setting.at)
+		}
+		causesOf = settings.causes
+	}
 	for _, s := range chosen {
-		for _, cause := range render.Causes(s.input, c.Path) {
+		if at, listed := c.placeInList(after, s.input); listed {
+			citeAt(s.input.Causes[0], at)
+			continue
+		}
+		for _, cause := range causesOf(s.input) {
 			was := s.others[cause.Ref]
 			if cause.Kind == decl.KindMachineConfig || was == nil || !bytes.Equal(was.JSON, cause.JSON) {
 				cite(cause, was)
@@ -125,7 +187,7 @@ func (c *Change) blame(before, after *side, old, next *render.PoolRender) {
 	switch {
 	case len(cited) > 0:
 	case len(chosen) > 0:
-		for _, cause := range render.Causes(chosen[0].input, c.Path) {
+		for _, cause := range causesOf(chosen[0].input) {
 			if cause.Origin.File != "" && cause.Kind != decl.KindControllerConfig {
 				cite(cause, nil)
 			}

@@ -80,6 +80,8 @@ type Change struct {
 	Pointless bool `json:"pointless,omitempty"`
 	// Uncertain is set when something is not known, and Action is the worst case.
 	Uncertain bool `json:"uncertain,omitempty"`
+	// Degrades is set beside Refused if the operator accepts the change, and the node's daemon then fails on it.
+	Degrades bool `json:"degrades,omitempty"`
 	// Causes are the objects that Source names.
 	Causes []decl.Ref `json:"-"`
 
@@ -105,11 +107,16 @@ func (c Change) Title() string {
 type Difference struct {
 	// Action is that of the dearest change.
 	Action Action `json:"action"`
+	// Degrades is set beside Refused if nothing stops the move but the failure of each node's daemon.
+	// Otherwise the operator refuses to render it.
+	Degrades bool `json:"degrades,omitempty"`
+	// Unknown is set if the releases or policies that may be in force disagree, and Action is the worst of them.
+	Unknown bool `json:"unknown,omitempty"`
 	// Changes are sorted with the dearest first.
 	Changes []Change `json:"changes"`
 }
 
-func newDifference(changes []Change) Difference {
+func newDifference(changes []Change, unknown bool) Difference {
 	slices.SortStableFunc(changes, func(a, b Change) int {
 		switch {
 		case a.Action.Exceeds(b.Action):
@@ -122,7 +129,7 @@ func newDifference(changes []Change) Difference {
 	if len(changes) == 0 {
 		return Difference{Action: None, Changes: []Change{}}
 	}
-	return Difference{Action: changes[0].Action, Changes: changes}
+	return Difference{Action: changes[0].Action, Degrades: changes[0].Degrades, Unknown: unknown, Changes: changes}
 }
 
 // Summary names the dearest change and counts the rest, as in

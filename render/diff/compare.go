@@ -10,6 +10,7 @@ import (
 
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/ignition"
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/merge"
 	"github.com/poolsync/poolsync/render/withhold"
@@ -25,38 +26,35 @@ type version struct {
 
 type comparison struct {
 	before, after version
-	policy        *Policy
-	objects       []*decl.Object
+	daemon        Daemon
 	changes       []Change
+	registries    registriesVerdict
 }
 
 func (c *comparison) shows() bool { return c.after.Filter != nil }
 
-func (c *comparison) run() []Change {
+// run finds and prices the changes, and leaves them in the order in which they were found.
+func (c *comparison) run() (changes []Change, disputed bool) {
 	c.files()
 	c.units()
 	c.system()
 	c.users()
 	c.sections()
 	c.refusals()
-	return c.changes
+	disputed = c.price()
+	return c.changes, disputed
 }
 
-// Compare says what a node does to go from one rendered MachineConfig to
-// another, under the disruption policy of the MachineConfiguration among the
-// objects. The changes name paths, and hold neither contents nor sources.
+// Compare is Price for the default release, under the policy among the objects.
 func Compare(before, after *mcfgv1.MachineConfig, objects []*decl.Object) (*Difference, error) {
-	return compare(before, after, objects, nil)
+	return compare(before, after, Daemon{Release: mco.DefaultRelease(), Objects: objects}, nil)
 }
 
 // compare also gives the contents that the filter lets through, if there is one.
-func compare(before, after *mcfgv1.MachineConfig, objects []*decl.Object, filter *withhold.Filter) (*Difference, error) {
-	policy, err := newPolicy(objects)
-	if err != nil {
-		return nil, err
-	}
-	c := comparison{before: version{Config: before}, after: version{Config: after}, policy: policy, objects: objects}
+func compare(before, after *mcfgv1.MachineConfig, daemon Daemon, filter *withhold.Filter) (*Difference, error) {
+	c := comparison{before: version{Config: before}, after: version{Config: after}, daemon: daemon}
 	for _, v := range []*version{&c.before, &c.after} {
+		var err error
 		if v.Ignition, err = Parse(v.Config); err != nil {
 			return nil, err
 		}
@@ -102,7 +100,7 @@ func Standing(facts *decl.Facts, next *render.Result) (*render.Result, error) {
 		}
 		if facts.Source == decl.FromBranch {
 			// Next's names are provisional, so only contents can tell that nothing differs.
-			if difference, err := Compare(current, pool.Rendered, next.Objects); err == nil && len(difference.Changes) == 0 {
+			if len(Price(current, pool.Rendered, DaemonOf(next)).Changes) == 0 {
 				standing.Pools = append(standing.Pools, pool)
 				continue
 			}

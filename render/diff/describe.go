@@ -12,7 +12,7 @@ import (
 // of the files that only controllers set in r.
 func Describe(before, after *mcfgv1.MachineConfig, r *render.Result) string {
 	filter := withhold.NewFilterForVariants(r, nil)
-	difference, err := compare(before, after, r.Objects, filter)
+	difference, err := compare(before, after, DaemonOf(r), filter)
 	switch {
 	case err != nil:
 		return filter.Secrets.Redact(err.Error()) + "\n"

@@ -49,6 +49,7 @@ func TestWhatAChangeCostsAndWhoCausesIt(t *testing.T) {
 	links := worker("a", rendertest.Config("storage: {links: [{path: /etc/l, target: /etc/a}]}"))
 	policy := rendertest.Object(decl.KindMachineConfiguration, "cluster", "",
 		"nodeDisruptionPolicy: {files: [{path: /etc/a, actions: [{type: Restart, restart: {serviceName: a.service}}]}]}")
+	apiServer := func(spec string) string { return rendertest.Object(decl.KindAPIServer, "cluster", "", spec) }
 	const a, b = "MachineConfig/a (in.yaml:2)", "MachineConfig/b (in.yaml:4)"
 
 	for name, test := range map[string]struct{ before, after, want docs }{
@@ -103,6 +104,15 @@ func TestWhatAChangeCostsAndWhoCausesIt(t *testing.T) {
 		"a kubelet setting": {
 			nil, docs{rendertest.Kubelet("k", "maxPods: 99")}, docs{"changed file /etc/kubernetes/kubelet.conf: reboot; KubeletConfig/k (in.yaml:2)"},
 		},
+		"a kubelet setting that comes back is its declaration's": {
+			docs{rendertest.Kubelet("a", "maxPods: 99"), rendertest.Kubelet("b", "maxPods: 77"), apiServer("")},
+			docs{rendertest.Kubelet("a", "maxPods: 99"), apiServer("audit: {profile: None}")},
+			docs{"changed file /etc/kubernetes/kubelet.conf: reboot; KubeletConfig/a (in.yaml:2), KubeletConfig/b (in.yaml:4)"},
+		},
+		"a singleton that sets nothing of the difference is not blamed": {
+			docs{rendertest.Kubelet("a", "maxPods: 99")}, docs{apiServer("audit: {profile: None}")},
+			docs{"changed file /etc/kubernetes/kubelet.conf: reboot; KubeletConfig/a (in.yaml:2)"},
+		},
 		"a digest mirror": {
 			nil, docs{mirrors(decl.KindImageDigestMirrorSet, "imageDigestMirrors")},
 			docs{"changed file /etc/containers/registries.conf: reload; ImageDigestMirrorSet/site (in.yaml:2)"},
@@ -136,16 +146,13 @@ func TestWhatAChangeCostsAndWhoCausesIt(t *testing.T) {
 				t.Error(d)
 			}
 			// The agent has only the stored MachineConfigs, and must come to the same cost.
-			bare, err := diff.Compare(before.Pool("worker").Rendered, after.Pool("worker").Rendered, after.Objects)
-			if err != nil {
-				t.Fatal(err)
-			}
+			bare := diff.Price(before.Pool("worker").Rendered, after.Pool("worker").Rendered, diff.DaemonOf(after))
 			want := diff.None
 			if len(pools) > 0 {
 				want = pools[len(pools)-1].Action
 			}
 			if bare.Action != want || len(bare.Changes) != len(test.want) {
-				t.Errorf("Compare gives %+v, want %s", bare, want)
+				t.Errorf("Price gives %+v, want %s", bare, want)
 			}
 		})
 	}

@@ -42,7 +42,7 @@ type Claim struct {
 // Explanation traces one thing on a pool's nodes.
 type Explanation struct {
 	Pool string `json:"pool"`
-	// Kind is "file", "unit" or "kubelet setting".
+	// Kind is "file", "unit", "kernel argument" or "kubelet setting".
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// Value is what the nodes get, in short.
@@ -57,8 +57,8 @@ type tracer struct {
 	filter *withhold.Filter
 }
 
-// Explain traces a file by its path, a unit by its name, or a kubelet setting
-// such as "maxPods" or "evictionHard.memory.available".
+// Explain traces a file by its path, a unit by its name, a kernel argument by its name or
+// with its value, or a kubelet setting such as "maxPods" or "evictionHard.memory.available".
 func Explain(r *render.Result, poolName, name string) (*Explanation, error) {
 	t := &tracer{r, r.Pool(poolName), withhold.NewFilter(r, nil)}
 	if t.pool == nil {
@@ -95,6 +95,9 @@ func (t *tracer) trace(name string) *Explanation {
 			return t.unit(unit)
 		}
 	}
+	if e := t.argument(name); e != nil {
+		return e
+	}
 	return t.setting(name)
 }
 
@@ -115,10 +118,14 @@ func (t *tracer) notFound(name string) error {
 	for _, unit := range t.pool.Ignition.Systemd.Units {
 		names = append(names, unit.Name)
 	}
+	for _, argument := range t.pool.Rendered.Spec.KernelArguments {
+		argumentName, _, _ := strings.Cut(t.filter.Argument(argument), "=")
+		names = append(names, argumentName)
+	}
 	if closest := decl.ClosestWord(name, names); closest != "" {
 		return fmt.Errorf("%s; did you mean %s?", problem, closest)
 	}
-	return fmt.Errorf("%s; give a file's full path, a unit's name, or a kubelet setting such as maxPods", problem)
+	return fmt.Errorf("%s; give a file's full path, a unit's name, a kernel argument, or a kubelet setting such as maxPods", problem)
 }
 
 // claims gives a claim for each declaration behind an input, or one for the input.

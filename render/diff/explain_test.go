@@ -22,6 +22,8 @@ func TestExplain(t *testing.T) {
 		rendertest.Kubelet("first", "maxPods: 100, podPidsLimit: 5000, systemReserved: {memory: 3Gi}"),
 		rendertest.Kubelet("second", "maxPods: 200, kubeAPIQPS: 0, evictionHard: {memory.available: 1Gi}"),
 		rendertest.Pool("infra", "infra"),
+		rendertest.MachineConfig("30-k", "worker", "kernelArguments: [console=tty0, 'nosmt intel_iommu=on']"),
+		rendertest.MachineConfig("40-k", "worker", "kernelArguments: [console=ttyS0, rd.iscsi.password=hunter2]"),
 	)
 	const defaults = "MachineConfig/98-worker-generated-kubelet (generated):0"
 	for query, want := range map[string][]string{
@@ -32,6 +34,10 @@ func TestExplain(t *testing.T) {
 		"infra maxPods": {
 			"250", "wins MachineConfig/98-infra-generated-kubelet (generated):0", "loses KubeletConfig/second:14", "loses KubeletConfig/first:12",
 		},
+		"worker console":                       {"console=tty0 console=ttyS0", "wins MachineConfig/40-k:20", "adds MachineConfig/30-k:18"},
+		"worker console=tty0":                  {"console=tty0", "wins MachineConfig/30-k:18"},
+		"worker intel-iommu":                   {"nosmt intel_iommu=on", "wins MachineConfig/30-k:18"},
+		"worker rd.iscsi.password":             {"rd.iscsi.password=withheld", "wins MachineConfig/40-k:20"},
 		"worker podPidsLimit":                  {"4096", "wins KubeletConfig/second:14", "loses KubeletConfig/first:12", "loses " + defaults},
 		"worker kubeAPIQPS":                    {"50", "wins the base's default:0", "loses KubeletConfig/second:14", "loses " + defaults},
 		"worker evictionHard.memory.available": {"1Gi", "wins KubeletConfig/second:14"},

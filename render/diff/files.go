@@ -2,6 +2,7 @@ package diff
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/ignition"
 	"github.com/poolsync/poolsync/render/withhold"
 )
@@ -49,34 +51,27 @@ func (c *comparison) files() {
 
 func (c *comparison) file(what Verb, old, next igntypes.File) Change {
 	path := max(old.Path, next.Path)
-	price := c.policy.File(path)
-	change := Change{Kind: File, Path: path, Change: what, Action: price.Action, Steps: price.Steps}
+	change := Change{Kind: File, Path: path, Change: what}
 	change.field("mode", Mode(old), Mode(next))
 	change.field("owner", Owner(old), Owner(next))
 
 	oldBytes, oldErr := ignition.Contents(old.Contents)
 	nextBytes, nextErr := ignition.Contents(next.Contents)
-	oldUnknown, nextUnknown := withhold.IsPlaceholder(string(oldBytes)), withhold.IsPlaceholder(string(nextBytes))
+	oldUnknown, nextUnknown := decl.IsWithheld(string(oldBytes)), decl.IsWithheld(string(nextBytes))
 	if what == Changed && oldUnknown != nextUnknown {
 		change.Uncertain = true
 		change.Details = append(change.Details, "the facts withhold one version, so the two may be the same")
 	}
-	if c.policy.Inspects(path) {
-		reason := unsafeRegistries(oldBytes, nextBytes)
-		if oldUnknown || nextUnknown {
-			reason, change.Uncertain = "its registries are not known", true
-		}
-		if reason != "" {
-			change.Action = Drain
-			change.Details = append(change.Details, "drains because "+reason)
-		}
+	if path == RegistriesPath {
+		c.registries = judgeRegistries(old, next)
 	}
-	if what == Changed && len(change.Details) == 0 && oldErr == nil && nextErr == nil && bytes.Equal(oldBytes, nextBytes) {
+	sameBytes := what == Changed && oldErr == nil && nextErr == nil && bytes.Equal(oldBytes, nextBytes)
+	if sameBytes && len(change.Details) == 0 {
 		change.Pointless = true
 		change.Details = []string{"the same bytes, mode and owner, only written another way"}
 		return change
 	}
-	if c.shows() {
+	if c.shows() && !sameBytes {
 		change.fileContents(c.before.Filter().Contents(old), c.after.Filter().Contents(next))
 	}
 	return change
@@ -88,7 +83,11 @@ func (c *Change) fileContents(before, after withhold.Contents) {
 	case before.Unreadable || after.Unreadable:
 		c.Details = append(c.Details, "the contents are remote or do not decode")
 	case after.Withheld || withheldGoes:
-		c.Details = append(c.Details, "the contents are withheld")
+		detail := "the contents are withheld"
+		if holds := cmp.Or(after.Holds, before.Holds); holds != "" {
+			detail += ", since they hold what looks like " + holds
+		}
+		c.Details = append(c.Details, detail)
 	default:
 		c.contents("", before.Bytes, after.Bytes)
 	}
@@ -117,8 +116,7 @@ func (c *comparison) units() {
 
 func (c *comparison) unit(what Verb, old, next igntypes.Unit) Change {
 	name := max(old.Name, next.Name)
-	price := c.policy.Unit(name)
-	change := Change{Kind: Unit, Path: name, Change: what, Action: price.Action, Steps: price.Steps}
+	change := Change{Kind: Unit, Path: name, Change: what}
 	change.field("state", State(old), State(next))
 
 	dropinName := func(dropin *igntypes.Dropin) string { return dropin.Name }
@@ -154,7 +152,7 @@ func text(contents *string) []byte { return []byte(ptr.Deref(contents, "")) }
 
 // halfKnown says whether just one of two texts is a placeholder, so that they may be the same.
 func halfKnown(a, b *string) bool {
-	return a != nil && b != nil && withhold.IsPlaceholder(*a) != withhold.IsPlaceholder(*b)
+	return a != nil && b != nil && decl.IsWithheld(*a) != decl.IsWithheld(*b)
 }
 
 // State says what systemd is told to do with a unit.

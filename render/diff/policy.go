@@ -1,141 +1,174 @@
 package diff
 
 import (
-	"encoding/json"
-	"fmt"
-	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	operatorv1 "github.com/openshift/api/operator/v1"
 
-	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 // RegistriesPath is the one file whose cost depends on what changed in it.
 const RegistriesPath = "/etc/containers/registries.conf"
 
-// Policy is a cluster's node disruption policy over the defaults.
-type Policy struct {
-	files map[string]Cost
-	units map[string]Cost
-	users Cost
-	// ownRegistries is set when the cluster has replaced the rules for registries.conf.
-	ownRegistries bool
+// cost is what an entry of a policy asks for. The zero value asks for nothing.
+type cost struct {
+	reboot, drain bool
+	// inspect leaves it to the contents of registries.conf whether the node is drained.
+	inspect bool
+	// steps are the reloads and restarts, such as "reload crio.service".
+	steps []string
 }
 
-var (
-	free       = Cost{Action: None}
-	reloadCRIO = Cost{Reload, []string{"reload crio.service"}}
+var rebooting = cost{reboot: true}
 
-	defaultFiles = map[string]Cost{
-		"/var/lib/kubelet/config.json":                            free,
-		"/etc/nmstate/openshift":                                  free,
-		"/etc/containers/policy.json":                             reloadCRIO,
-		"/etc/containers/registries.d":                            reloadCRIO,
-		"/etc/crio/policies":                                      reloadCRIO,
-		"/etc/machine-config-daemon/no-reboot/containers-gpg.pub": reloadCRIO,
-		RegistriesPath:                                            reloadCRIO,
+func running(steps ...string) cost { return cost{steps: steps} }
 
-		"/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt": {Restart, []string{"restart coreos-update-ca-trust.service", "restart crio.service"}},
-		"/etc/pki/ca-trust/source/anchors/iri-root-ca.crt":                     {Restart, []string{"restart coreos-update-ca-trust.service"}},
-
-		"/etc/kubernetes/credential-providers":                                                 {Restart, []string{"restart kubelet.service"}},
-		"/etc/systemd/system/kubelet.service.d/40-kubelet-crio-image-credential-provider.conf": {Restart, []string{"reload systemd", "restart kubelet.service"}},
-
-		"/etc/iri-registry":                     {Restart, []string{"restart iri-registry.service"}},
-		"/usr/local/bin/load-registry-image.sh": {Restart, []string{"restart iri-registry.service"}},
+// services gives the dearest of the reloads and restarts.
+func (c cost) services() Action {
+	switch {
+	case slices.ContainsFunc(c.steps, func(step string) bool { return strings.HasPrefix(step, "restart ") }):
+		return Restart
+	case len(c.steps) > 0:
+		return Reload
 	}
-	defaultUnits = map[string]Cost{
-		"iri-registry.service": {Restart, []string{"reload systemd", "restart iri-registry.service"}},
-	}
+	return None
+}
+
+// reach says which files below its path an entry covers.
+type reach int
+
+const (
+	anyDepth reach = iota
+	childrenOnly
+	nothingBelow
 )
 
-// newPolicy reads the policy from the MachineConfiguration among the objects.
-func newPolicy(objects []*decl.Object) (*Policy, error) {
-	policy := &Policy{files: maps.Clone(defaultFiles), units: maps.Clone(defaultUnits), users: free}
-	for _, object := range objects {
-		if object.Kind != decl.KindMachineConfiguration || object.Name != "cluster" {
-			continue
-		}
-		var configuration struct {
-			Spec struct {
-				Policy operatorv1.NodeDisruptionPolicyConfig `json:"nodeDisruptionPolicy"`
-			} `json:"spec"`
-		}
-		if err := json.Unmarshal(object.JSON, &configuration); err != nil {
-			return nil, fmt.Errorf("reading the node disruption policy of %s: %w", object.Ref, err)
-		}
-		policy.add(configuration.Spec.Policy)
-	}
-	return policy, nil
+// entry is the cost of a path, or of a unit's name.
+type entry struct {
+	name  string
+	cost  cost
+	reach reach
 }
 
-func (p *Policy) add(config operatorv1.NodeDisruptionPolicyConfig) {
-	for _, file := range config.Files {
-		p.files[file.Path] = ofActions(file.Actions)
-		p.ownRegistries = p.ownRegistries || file.Path == RegistriesPath
+// covers follows the daemon, which cleans the entry's path and adds a slash. So "/" covers nothing.
+func (e entry) covers(file string) bool {
+	rest, below := strings.CutPrefix(file, path.Clean(e.name)+"/")
+	switch {
+	case file == e.name:
+		return true
+	case e.reach == childrenOnly:
+		return below && !strings.Contains(rest, "/")
 	}
-	for _, unit := range config.Units {
-		p.units[string(unit.Name)] = ofActions(unit.Actions)
+	return below && e.reach == anyDepth
+}
+
+// policy is a node disruption policy as one daemon holds it, defaults included.
+type policy struct {
+	files, units []entry
+	users        cost
+}
+
+// defaultPolicy gives what a release charges when the user says nothing.
+func defaultPolicy(daemon mco.Daemon) *policy {
+	const anchors = "/etc/pki/ca-trust/source/anchors/"
+	const reloadSystemd, updateTrust = "reload systemd", "restart coreos-update-ca-trust.service"
+	const restartKubelet, restartRegistry = "restart kubelet.service", "restart iri-registry.service"
+	reloadCRIO := running("reload crio.service")
+	folder, file := anyDepth, anyDepth
+	if !daemon.CoversSubdirectories {
+		folder, file = childrenOnly, nothingBelow
 	}
-	if len(config.SSHKey.Actions) > 0 {
-		p.users = ofActions(config.SSHKey.Actions)
+	p := &policy{files: []entry{
+		{"/var/lib/kubelet/config.json", cost{}, file},
+		{"/etc/nmstate/openshift", cost{}, folder},
+		{"/etc/containers/policy.json", reloadCRIO, file},
+		{"/etc/containers/registries.d", reloadCRIO, folder},
+		{"/etc/machine-config-daemon/no-reboot/containers-gpg.pub", reloadCRIO, file},
+		{RegistriesPath, cost{inspect: true, steps: reloadCRIO.steps}, file},
+		{anchors + "openshift-config-user-ca-bundle.crt", running(updateTrust, "restart crio.service"), file},
+	}}
+	add := func(path string, c cost) { p.files = append(p.files, entry{path, c, file}) }
+	if daemon.IgnoresKubeletCA {
+		add("/etc/kubernetes/kubelet-ca.crt", cost{})
+	}
+	if daemon.ReloadsNamespacePolicies {
+		add("/etc/crio/policies", reloadCRIO)
+	}
+	if daemon.RestartsForProviders {
+		add("/etc/kubernetes/credential-providers", running(restartKubelet))
+		add("/etc/systemd/system/kubelet.service.d/40-kubelet-crio-image-credential-provider.conf", running(reloadSystemd, restartKubelet))
+	}
+	if daemon.RestartsInternalRegistry {
+		add(anchors+"iri-root-ca.crt", running(updateTrust))
+		add("/etc/iri-registry", running(restartRegistry))
+		add("/usr/local/bin/load-registry-image.sh", running(restartRegistry))
+		p.units = []entry{{name: "iri-registry.service", cost: running(reloadSystemd, restartRegistry)}}
+	}
+	return p
+}
+
+// set lays entries over the policy. Each replaces one whose name is the very same string.
+func (p *policy) set(entries operatorv1.NodeDisruptionPolicyClusterStatus, below reach) {
+	put := func(list []entry, e entry) []entry {
+		at := slices.IndexFunc(list, func(old entry) bool { return old.name == e.name })
+		if at < 0 {
+			return append(list, e)
+		}
+		list[at] = e
+		return list
+	}
+	for _, file := range entries.Files {
+		p.files = put(p.files, entry{file.Path, costOf(file.Actions), below})
+	}
+	for _, unit := range entries.Units {
+		p.units = put(p.units, entry{name: string(unit.Name), cost: costOf(unit.Actions)})
+	}
+	if len(entries.SSHKey.Actions) > 0 {
+		p.users = costOf(entries.SSHKey.Actions)
 	}
 }
 
-func ofActions(actions []operatorv1.NodeDisruptionPolicySpecAction) Cost {
-	if len(actions) == 0 {
-		return Cost{Action: Reboot}
-	}
-	total := free
-	step := func(action Action, text string) {
-		total = Cost{Max(total.Action, action), append(total.Steps, text)}
-	}
+func costOf(actions []operatorv1.NodeDisruptionPolicyStatusAction) cost {
+	var total cost
 	for _, action := range actions {
 		switch {
-		case action.Type == operatorv1.NoneSpecAction:
-		case action.Type == operatorv1.DrainSpecAction:
-			total.Action = Drain
-		case action.Type == operatorv1.DaemonReloadSpecAction:
-			step(Reload, "reload systemd")
-		case action.Type == operatorv1.ReloadSpecAction && action.Reload != nil:
-			step(Reload, "reload "+string(action.Reload.ServiceName))
-		case action.Type == operatorv1.RestartSpecAction && action.Restart != nil:
-			step(Restart, "restart "+string(action.Restart.ServiceName))
+		case action.Type == operatorv1.NoneStatusAction:
+		case action.Type == operatorv1.DrainStatusAction:
+			total.drain = true
+		case action.Type == operatorv1.SpecialStatusAction:
+			total.inspect, total.steps = true, append(total.steps, "reload crio.service")
+		case action.Type == operatorv1.DaemonReloadStatusAction:
+			total.steps = append(total.steps, "reload systemd")
+		case action.Type == operatorv1.ReloadStatusAction && action.Reload != nil:
+			total.steps = append(total.steps, "reload "+string(action.Reload.ServiceName))
+		case action.Type == operatorv1.RestartStatusAction && action.Restart != nil:
+			total.steps = append(total.steps, "restart "+string(action.Restart.ServiceName))
 		default:
-			return Cost{Action: Reboot}
+			return rebooting
 		}
 	}
 	return total
 }
 
-// File gives the cost of changing a file: that of the longest path in the
-// policy that is the file or a directory above it.
-func (p *Policy) File(name string) Cost {
-	longest, found := -1, Cost{Action: Reboot}
-	for prefix, cost := range p.files {
-		inside := name == prefix || strings.HasPrefix(path.Clean(name), strings.TrimSuffix(prefix, "/")+"/")
-		if inside && len(prefix) > longest {
-			longest, found = len(prefix), cost
+// file gives the cost of the entry that covers a file and is the longest as written, or the earlier of two.
+func (p *policy) file(name string) cost {
+	longest, found := -1, rebooting
+	for _, e := range p.files {
+		if len(e.name) > longest && e.covers(name) {
+			longest, found = len(e.name), e.cost
 		}
 	}
 	return found
 }
 
-// Inspects says whether a change to the file also drains if UnsafeRegistries objects.
-func (p *Policy) Inspects(name string) bool { return name == RegistriesPath && !p.ownRegistries }
-
-// Unit gives the cost of changing a unit or its drop-ins.
-func (p *Policy) Unit(name string) Cost {
-	if cost, found := p.units[name]; found {
-		return cost
+func (p *policy) unit(name string) cost {
+	for _, e := range p.units {
+		if e.name == name {
+			return e.cost
+		}
 	}
-	return Cost{Action: Reboot}
+	return rebooting
 }
-
-// Users gives the cost of changing SSH keys or a password.
-func (p *Policy) Users() Cost { return p.users }
-
-// strictest gives the policy under which every change reboots.
-func strictest() *Policy { return &Policy{users: Cost{Action: Reboot}, ownRegistries: true} }

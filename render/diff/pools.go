@@ -27,6 +27,15 @@ type PoolDifference struct {
 	// Nodes is nil when it is not known how many nodes the change reaches.
 	Nodes *int `json:"nodes"`
 	Difference
+	// WayBack is set if undoing the change would cost more than making it.
+	WayBack *WayBack `json:"wayBack,omitempty"`
+}
+
+// WayBack is the cost of undoing a change.
+type WayBack struct {
+	Action Action `json:"action"`
+	// Cause names the thing that costs most.
+	Cause string `json:"cause"`
 }
 
 // Reselects says whether nodes may join or leave the pool.
@@ -40,10 +49,15 @@ type side struct {
 	objects map[decl.Ref]*decl.Object
 	filter  func() *withhold.Filter
 	locator render.Locator
+	// listed indexes the kernel arguments and extensions of inputs, of which each can be a change of its own.
+	listed map[listKey]map[string]listing
+	// located holds the places of objects other than MachineConfigs, which are the same for every change.
+	located map[[2]*decl.Object]decl.Origin
 }
 
 func newSide(r *render.Result) *side {
 	s := &side{Result: r, objects: make(map[decl.Ref]*decl.Object, len(r.Objects)), locator: render.Locator{}}
+	s.listed, s.located = map[listKey]map[string]listing{}, map[[2]*decl.Object]decl.Origin{}
 	s.filter = sync.OnceValue(func() *withhold.Filter { return withhold.NewFilter(r, nil) })
 	for _, object := range r.Objects {
 		s.objects[object.Ref] = object
@@ -55,11 +69,7 @@ func newSide(r *render.Result) *side {
 // select, sorted by name. Costs follow the disruption policy of after, which is
 // applied before any node moves.
 func Results(before, after *render.Result) []PoolDifference {
-	policy, err := newPolicy(after.Objects)
-	if err != nil {
-		// The API server refuses such a policy, and the checks say so. Assume the worst.
-		policy = strictest()
-	}
+	daemon := DaemonOf(after)
 	old, next := newSide(before), newSide(after)
 	names := map[string]bool{}
 	for _, pool := range slices.Concat(before.Pools, after.Pools) {
@@ -67,14 +77,14 @@ func Results(before, after *render.Result) []PoolDifference {
 	}
 	var pools []PoolDifference
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if pool, differs := comparePool(name, old, next, policy); differs {
+		if pool, differs := comparePool(name, old, next, daemon); differs {
 			pools = append(pools, pool)
 		}
 	}
 	return pools
 }
 
-func comparePool(name string, before, after *side, policy *Policy) (PoolDifference, bool) {
+func comparePool(name string, before, after *side, daemon Daemon) (PoolDifference, bool) {
 	old, next := before.Pool(name), after.Pool(name)
 	pool := PoolDifference{Name: name, Change: verb(old != nil, next != nil)}
 	if old != nil {
@@ -84,8 +94,9 @@ func comparePool(name string, before, after *side, policy *Policy) (PoolDifferen
 		pool.To = next.Rendered.Name
 	}
 	var changes []Change
+	var disputed bool
 	if pool.From != pool.To {
-		changes = poolChanges(before, after, old, next, policy)
+		changes, disputed = poolChanges(before, after, old, next, daemon)
 	}
 	membership, moves := selectorChange(before, after, old, next)
 	if moves {
@@ -95,13 +106,16 @@ func comparePool(name string, before, after *side, policy *Policy) (PoolDifferen
 			pool.Nodes = &count
 		}
 	}
-	pool.Difference = newDifference(changes)
+	pool.Difference = newDifference(changes, disputed)
+	if pool.Change == Changed && len(changes) > 0 {
+		pool.WayBack = wayBack(old, next, daemon, pool.Action)
+	}
 	return pool, moves || pool.From != pool.To
 }
 
 // poolChanges compares what a pool's nodes have with what they get. The nodes
 // of a pool that is added or removed are taken to be workers otherwise.
-func poolChanges(before, after *side, old, next *render.PoolRender, policy *Policy) []Change {
+func poolChanges(before, after *side, old, next *render.PoolRender, daemon Daemon) (changes []Change, disputed bool) {
 	from, to := cmp.Or(old, before.Pool(mco.WorkerPool)), cmp.Or(next, after.Pool(mco.WorkerPool))
 	alone := from == nil || to == nil
 	nothing := &render.PoolRender{Rendered: &mcfgv1.MachineConfig{}, Ignition: &igntypes.Config{}}
@@ -110,14 +124,14 @@ func poolChanges(before, after *side, old, next *render.PoolRender, policy *Poli
 	c := comparison{
 		before: version{from.Rendered, from.Ignition, before.filter},
 		after:  version{to.Rendered, to.Ignition, after.filter},
-		policy: policy, objects: after.Objects,
+		daemon: daemon,
 	}
-	changes := c.run()
+	changes, disputed = c.run()
 	for i := range changes {
 		changes[i].blame(before, after, from, to)
 		// A pool's first render is never refused, and its new nodes may be installed with it.
 		if old == nil && changes[i].Action == Refused {
-			changes[i].Action, changes[i].Uncertain = Reboot, true
+			changes[i].Action, changes[i].Uncertain, changes[i].Degrades = Reboot, true, false
 		}
 	}
 	if alone {
@@ -128,7 +142,21 @@ func poolChanges(before, after *side, old, next *render.PoolRender, policy *Poli
 			})
 		})
 	}
-	return changes
+	return changes, disputed
+}
+
+// wayBack prices the reverse of a move, if that costs more.
+func wayBack(old, next *render.PoolRender, daemon Daemon, forward Action) *WayBack {
+	c := comparison{
+		before: version{Config: next.Rendered, Ignition: next.Ignition},
+		after:  version{Config: old.Rendered, Ignition: old.Ignition},
+		daemon: daemon,
+	}
+	back := newDifference(c.run())
+	if !back.Action.Exceeds(forward) {
+		return nil
+	}
+	return &WayBack{Action: back.Action, Cause: back.Changes[0].Title()}
 }
 
 // selectorChange reports nodes that may join or leave a pool. Only the cluster

@@ -53,7 +53,7 @@ func (c *comparison) refusals() {
 	// A MachineConfig without a config has no version either, which is no fault.
 	config := *c.after.Ignition
 	config.Ignition.Version = ignition.Version
-	for _, refusal := range merge.Refusals(before, merge.Parsed{FIPS: c.after.Config.Spec.FIPS, Ignition: &config}, c.objects) {
+	for _, refusal := range merge.Refusals(before, merge.Parsed{FIPS: c.after.Config.Spec.FIPS, Ignition: &config}, c.daemon.Objects) {
 		subject := Change{Kind: Section, Path: refusal.Section, Change: Changed}
 		switch {
 		case refusal.Section == "fips":

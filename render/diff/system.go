@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 )
 
@@ -41,6 +42,7 @@ func (c *comparison) list(kind Kind, before, after []string) {
 	count := len(c.changes)
 	immaterial := slices.Equal(ordered(before), ordered(after))
 	note := func(side version, what Verb, items, others []string) {
+		stays := sets.New(others...)
 		for _, item := range surplus(items, others) {
 			change := Change{Kind: kind, Path: item, Change: what, Action: Reboot, value: item}
 			if kind == KernelArgument {
@@ -49,7 +51,7 @@ func (c *comparison) list(kind Kind, before, after []string) {
 					change.Path = side.Filter().Argument(item)
 				}
 			}
-			if slices.Contains(others, item) && immaterial {
+			if stays.Has(item) && immaterial {
 				change.Pointless, change.Details = true, []string{"only a repeat of one that stays"}
 			}
 			c.changes = append(c.changes, change)
@@ -96,8 +98,7 @@ func (c *comparison) users() {
 	name := func(user *igntypes.PasswdUser) string { return user.Name }
 	for was, is := range differing(c.before.Ignition.Passwd.Users, c.after.Ignition.Passwd.Users, name) {
 		old, next := ptr.Deref(was, igntypes.PasswdUser{}), ptr.Deref(is, igntypes.PasswdUser{})
-		price := c.policy.Users()
-		change := Change{Kind: SSHKey, Path: max(old.Name, next.Name), Action: price.Action, Steps: price.Steps}
+		change := Change{Kind: SSHKey, Path: max(old.Name, next.Name)}
 		count := len(c.changes)
 		c.keys(change, c.before, Removed, surplus(old.SSHAuthorizedKeys, next.SSHAuthorizedKeys))
 		c.keys(change, c.after, Added, surplus(next.SSHAuthorizedKeys, old.SSHAuthorizedKeys))

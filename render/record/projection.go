@@ -96,7 +96,7 @@ func isEmpty(fields map[string]any) bool {
 // configuration, since templates write other files if it does.
 func markWithheld(whole, kept map[string]any) error {
 	for path, stand := range map[string]string{
-		"spec.cloudProviderConfig": withhold.Withheld,
+		"spec.cloudProviderConfig": decl.Withheld,
 		"spec.proxy.httpProxy":     withhold.Address,
 		"spec.proxy.httpsProxy":    withhold.Address,
 	} {

@@ -114,13 +114,11 @@ func (e *event) compare(previous fs.FS, next map[string][]byte, r *render.Result
 		if before.Name == after.Name {
 			return e.what != ""
 		}
-		if difference, err := diff.Compare(&before, &after, r.Objects); err == nil {
-			if e.what != "" {
-				e.what, e.nodes = "", -1
-			}
-			e.Difference = *difference
-			return true
+		if e.what != "" {
+			e.what, e.nodes = "", -1
 		}
+		e.Difference = *diff.Price(&before, &after, diff.DaemonOf(r))
+		return true
 	}
 	e.what = "replace an unreadable record"
 	return true

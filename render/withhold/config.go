@@ -5,6 +5,8 @@ import (
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // Spec gives a MachineConfig's spec, less its Ignition config, as it may be shown.
@@ -58,7 +60,7 @@ func (f *Filter) unitText(place string, text *string) *string {
 		return nil
 	}
 	shown := f.Text(place, *text)
-	if IsPlaceholder(shown) {
+	if decl.IsWithheld(shown) {
 		shown = strings.TrimSuffix(shown, "\n") + "\n"
 	}
 	return &shown

@@ -6,7 +6,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/ignition"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/merge"
@@ -30,15 +30,9 @@ var secretPaths = map[string]bool{
 	"/etc/kubernetes/cloud.conf":         true,
 }
 
-var placeholder = regexp.MustCompile(`^` + Withheld + `(:[0-9a-f]{32})?\n?$`)
-
-// IsPlaceholder says whether text stands for something that was withheld.
-func IsPlaceholder(text string) bool {
-	return strings.HasPrefix(text, Withheld) && placeholder.MatchString(text)
-}
-
 // Filter withholds what must not be shown of one render. It is safe to share.
 type Filter struct {
+	// Secrets knows the cluster's own secrets. Those in the source are told by their looks.
 	Secrets *Redactor
 	key     []byte
 	// open holds the texts that are not others', and whether each is declared.
@@ -47,14 +41,19 @@ type Filter struct {
 	controlled map[string]bool
 	// judged maps a judgement to its Contents, since pools share most of their files.
 	judged sync.Map
+	// passed maps an open text to whether it may be shown, for the same reason.
+	passed sync.Map
 }
 
 // judgement is all that a file's Contents depend on.
-type judgement struct{ path, source, compression string }
+type judgement struct {
+	path, source, compression string
+	mode                      int
+}
 
 // NewFilter makes the filter of a render. With a key, placeholders carry a digest.
 func NewFilter(r *render.Result, key []byte) *Filter {
-	f := &Filter{Secrets: NewRedactor(r), key: key, open: map[string]bool{}}
+	f := &Filter{Secrets: RedactorOf(ofCluster(r)), key: key, open: map[string]bool{}}
 	for input := range inputs(r) {
 		if input.Class == merge.ForeignInput {
 			continue
@@ -116,42 +115,55 @@ func texts(input *merge.Input) []string {
 // Placeholder gives what stands for a text at a place. The place goes into the
 // digest, so that one secret in two places does not show as such.
 func (f *Filter) Placeholder(place, text string) string {
-	if IsPlaceholder(text) {
+	if decl.IsWithheld(text) {
 		return strings.TrimSuffix(text, "\n")
 	}
 	if len(f.key) == 0 {
-		return Withheld
+		return decl.Withheld
 	}
 	digest := hmac.New(sha256.New, f.key)
 	digest.Write([]byte(place + "\x00" + text))
-	return Withheld + ":" + hex.EncodeToString(digest.Sum(nil)[:16])
+	return decl.Withheld + ":" + hex.EncodeToString(digest.Sum(nil)[:16])
 }
 
-// clean says whether a text holds no secret. A login in a URL that is declared
-// already stands in the source.
-func (f *Filter) clean(text []byte, declared bool) bool {
+// clean says whether a text holds neither a secret of the cluster nor a URL with a password.
+func (f *Filter) clean(text []byte) bool {
 	_, found := f.Secrets.Find(text)
-	return !found && (declared || !HasLogin(text))
+	return !found && !hasLogin(text)
 }
 
 // Text gives the text of a unit, a drop-in or a key, or its placeholder.
 func (f *Filter) Text(place, text string) string {
-	declared, open := f.open[text]
-	harmless := open && f.clean([]byte(text), declared)
-	if text == "" || harmless {
+	if text == "" || f.passes(text) {
 		return text
 	}
 	return f.Placeholder(place, text)
 }
 
+func (f *Filter) passes(text string) bool {
+	declared, open := f.open[text]
+	if !open {
+		return false
+	}
+	if passed, known := f.passed.Load(text); known {
+		return passed.(bool)
+	}
+	// The operator's own scripts talk of tokens and keys, and hold none but those that are known.
+	looksSecret := declared && detect([]byte(text)).What != ""
+	passed := !looksSecret && f.clean([]byte(text))
+	f.passed.Store(text, passed)
+	return passed
+}
+
 // Argument gives a kernel argument. One that is withheld keeps its name.
 func (f *Filter) Argument(argument string) string {
-	if f.Text("", argument) == argument {
+	// A generator also passes on arguments from the source, as those of a PerformanceProfile.
+	if f.Text("", argument) == argument && detect([]byte(argument)).What == "" {
 		return argument
 	}
 	name, value, hasValue := strings.Cut(argument, "=")
 	switch {
-	case !f.clean([]byte(name), false):
+	case !f.clean([]byte(name)) || detect([]byte(name)).What != "":
 		return f.Placeholder("kernel argument", argument)
 	case !hasValue:
 		return argument
@@ -164,6 +176,8 @@ type Contents struct {
 	// Bytes are the decoded contents, or a placeholder and a newline.
 	Bytes    []byte
 	Withheld bool
+	// Holds says what the detector found in declared contents, if that is why they are withheld.
+	Holds string
 	// Unreadable is set if the source is remote or does not decode.
 	Unreadable bool
 }
@@ -173,7 +187,7 @@ func (f *Filter) Contents(file igntypes.File) Contents {
 	if file.Contents.Source == nil {
 		return Contents{}
 	}
-	key := judgement{file.Path, *file.Contents.Source, ptr.Deref(file.Contents.Compression, "")}
+	key := judgement{file.Path, *file.Contents.Source, ptr.Deref(file.Contents.Compression, ""), ptr.Deref(file.Mode, defaultMode)}
 	contents, found := f.judged.Load(key)
 	if !found {
 		contents, _ = f.judged.LoadOrStore(key, f.judge(file))
@@ -189,10 +203,14 @@ func (f *Filter) judge(file igntypes.File) Contents {
 		plain = []byte(source)
 	}
 	byController := (open || f.controlled[file.Path]) && !secretPaths[file.Path]
-	allowed := declared || byController
+	var secret Secret
+	if declared {
+		secret = detectInFile(file.Path, ptr.Deref(file.Mode, defaultMode), plain)
+	}
+	allowed := (declared || byController) && secret.What == "" && f.clean(plain)
 	switch {
-	case IsPlaceholder(string(plain)), len(plain) > 0 && (!allowed || !f.clean(plain, declared)):
-		return Contents{Bytes: []byte(f.Placeholder(file.Path, string(plain)) + "\n"), Withheld: true}
+	case decl.IsWithheld(string(plain)), len(plain) > 0 && !allowed:
+		return Contents{Bytes: []byte(f.Placeholder(file.Path, string(plain)) + "\n"), Withheld: true, Holds: secret.What}
 	case err != nil:
 		return Contents{Unreadable: true}
 	}

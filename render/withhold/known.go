@@ -16,6 +16,11 @@ import (
 // NewRedactor gathers the secret values that went into a render. For a render that failed,
 // pass a Result that holds only the facts.
 func NewRedactor(r *render.Result) *Redactor {
+	return RedactorOf(append(ofCluster(r), committed(r.Objects)...))
+}
+
+// ofCluster gives the secrets that a render took from its facts.
+func ofCluster(r *render.Result) []SecretValue {
 	var values []SecretValue
 	objects := r.Objects
 	if r.Facts != nil {
@@ -36,7 +41,7 @@ func NewRedactor(r *render.Result) *Redactor {
 			values = append(values, inBase(input.Ignition)...)
 		}
 	}
-	return RedactorOf(slices.DeleteFunc(values, func(value SecretValue) bool { return IsPlaceholder(value.Text) }))
+	return slices.DeleteFunc(values, func(value SecretValue) bool { return decl.IsWithheld(value.Text) })
 }
 
 func inControllerConfig(object *decl.Object) []SecretValue {

@@ -5,11 +5,25 @@ import (
 	"strings"
 	"testing"
 
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	"github.com/vincent-petithory/dataurl"
+
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
+func actionOf(c cost) Action {
+	switch {
+	case c.reboot:
+		return Reboot
+	case c.drain:
+		return Drain
+	}
+	return c.services()
+}
+
 func TestPolicy(t *testing.T) {
-	own, err := newPolicy([]*decl.Object{{
+	own := Daemon{Release: mco.DefaultRelease(), Objects: []*decl.Object{{
 		Ref: decl.Ref{Kind: decl.KindMachineConfiguration, Name: "cluster"},
 		JSON: []byte(`{"spec": {"nodeDisruptionPolicy": {
 			"files": [
@@ -21,11 +35,8 @@ func TestPolicy(t *testing.T) {
 				{"path": "/etc/future", "actions": [{"type": "Teleport"}]}],
 			"units": [{"name": "app.service", "actions": [{"type": "Reload", "reload": {"serviceName": "app.service"}}]}],
 			"sshkey": {"actions": [{"type": "Reboot"}]}}}}`),
-	}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defaults, _ := newPolicy(nil)
+	}}}.policies()[0]
+	defaults := defaultPolicy(mco.DefaultRelease().Daemon)
 	for path, want := range map[string][2]Action{
 		"/etc/kubernetes/kubelet.conf":                {Reboot, Reboot},
 		"/var/lib/kubelet/config.json":                {None, None},
@@ -35,23 +46,23 @@ func TestPolicy(t *testing.T) {
 		"/etc/kubernetes/credential-providers/a.yaml": {Restart, Restart},
 		"/etc/app/a.conf":                             {Reboot, None},
 		"/etc/app/core/a.conf":                        {Reboot, Drain},
-		"/etc/app/../shadow":                          {Reboot, Reboot},
+		"/etc/other/../app/a.conf":                    {Reboot, Reboot},
 		"/etc/application":                            {Reboot, Reboot},
 		"/etc/slash/a":                                {Reboot, Reload},
 		"/etc/future":                                 {Reboot, Reboot},
 	} {
-		if got := [2]Action{defaults.File(path).Action, own.File(path).Action}; got != want {
+		if got := [2]Action{actionOf(defaults.file(path)), actionOf(own.file(path))}; got != want {
 			t.Errorf("%s costs %v by default and under the policy, want %v", path, got, want)
 		}
 	}
-	if steps := own.File("/etc/app/core").Steps; !slices.Equal(steps, []string{"restart app.service"}) {
+	if steps := own.file("/etc/app/core").steps; !slices.Equal(steps, []string{"restart app.service"}) {
 		t.Errorf("steps = %q", steps)
 	}
-	got := []Action{defaults.Unit("app.service").Action, own.Unit("app.service").Action, defaults.Users().Action, own.Users().Action}
+	got := []Action{actionOf(defaults.unit("app.service")), actionOf(own.unit("app.service")), actionOf(defaults.users), actionOf(own.users)}
 	if want := []Action{Reboot, Reload, None, Reboot}; !slices.Equal(got, want) {
 		t.Errorf("a unit and the users cost %v, want %v", got, want)
 	}
-	if !defaults.Inspects(RegistriesPath) || own.Inspects(RegistriesPath) {
+	if !defaults.file(RegistriesPath).inspect || own.file(RegistriesPath).inspect {
 		t.Error("the rules for registries.conf must hold until a policy replaces them")
 	}
 }
@@ -80,10 +91,16 @@ func TestUnsafeRegistries(t *testing.T) {
 		{entry + digest, entry + byDigest + digest + mirror("n", ""), ""},
 		{entry + digest, entry + tag, "now serves tags"},
 		{entry + tag, entry + digest, ""},
-		{entry + digest + tag, entry + digest + tag + mirror("n", "digest-only"), ""},
+		{entry + digest + tag, entry + digest + tag + mirror("n", "digest-only"), "both digests and tags"},
+		{entry + tag + digest, entry + tag + digest + mirror("n", "digest-only"), ""},
+		{entry + digest + tag, entry + digest + tag + "# a comment", ""},
+		{search, "unqualified-search-registries = 1", "not valid TOML"},
 		{search, "[broken", "not valid TOML"},
 	} {
-		got := unsafeRegistries([]byte(test.before), []byte(test.after))
+		var before, after igntypes.File
+		before.Contents.Source, after.Contents.Source = new(dataurl.EncodeBytes([]byte(test.before))), new(dataurl.EncodeBytes([]byte(test.after)))
+		verdict := judgeRegistries(before, after)
+		got := verdict.unsafe + verdict.unreadable
 		if (got == "") != (test.want == "") || !strings.Contains(got, test.want) {
 			t.Errorf("from\n%s\nto\n%s\ngives %q, want %q", test.before, test.after, got, test.want)
 		}
