@@ -12,12 +12,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/publish"
-	"github.com/poolsync/poolsync/agent/internal/syncer"
 	"github.com/poolsync/poolsync/agent/kube"
 	"github.com/poolsync/poolsync/agent/metrics"
-	"github.com/poolsync/poolsync/agent/notify"
-	"github.com/poolsync/poolsync/agent/promql"
+	"github.com/poolsync/poolsync/agent/roller"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/agent/status"
+	"github.com/poolsync/poolsync/agent/syncer"
 	"github.com/poolsync/poolsync/gitsource"
 	"github.com/poolsync/poolsync/gitsource/forge"
 )
@@ -29,8 +29,8 @@ const flushTime = 5 * time.Second
 type agent struct {
 	Options
 	source     *syncer.Source
-	prometheus *promql.Client
-	publisher  *publish.Publisher
+	prometheus *roller.Prometheus
+	publisher  *status.Publisher
 	identity   string
 }
 
@@ -40,14 +40,14 @@ func newAgent(options Options) (*agent, error) {
 		return nil, err
 	}
 	a := &agent{Options: options, identity: kube.Identity(options.PodName)}
-	a.publisher = &publish.Publisher{Metrics: metrics.New(), Name: cmp.Or(options.ClusterName, options.Path)}
+	a.publisher = &status.Publisher{Metrics: metrics.New(), Name: cmp.Or(options.ClusterName, options.Path)}
 	var err error
 	if options.Prometheus.URL != "" {
-		if a.prometheus, err = promql.New(promql.Options(options.Prometheus)); err != nil {
+		if a.prometheus, err = roller.NewPrometheus(options.Prometheus); err != nil {
 			return nil, err
 		}
 	}
-	if a.publisher.Notifier, err = notify.New(notify.Options{URL: options.NotifyURL, URLFile: options.NotifyURLFile, Log: options.Log}); err != nil {
+	if a.publisher.Notifier, err = status.NewNotifier(status.NotifyOptions{URL: options.NotifyURL, URLFile: options.NotifyURLFile, Log: options.Log}); err != nil {
 		return nil, err
 	}
 	if err := a.openSource(); err != nil {
@@ -65,9 +65,9 @@ func (o *Options) applyDefaults() {
 	o.Revision.Branch = cmp.Or(o.Revision.Branch, DefaultBranch)
 	o.RenderedBranch = cmp.Or(o.RenderedBranch, DefaultRenderedBranch)
 	o.Path = cmp.Or(strings.TrimPrefix(path.Clean(strings.ReplaceAll(o.Path, `\`, "/")), "/"), ".")
-	o.Mode = cmp.Or(o.Mode, Auto)
+	o.Mode = cmp.Or(o.Mode, state.Auto)
 	o.Settle = cmp.Or(o.Settle, DefaultSettle)
-	o.LeaseDuration = cmp.Or(o.LeaseDuration, DefaultLeaseDuration)
+	o.LeaseDuration = cmp.Or(o.LeaseDuration, kube.DefaultLeaseDuration)
 	o.Garbage.Keep = cmp.Or(o.Garbage.Keep, DefaultKeep)
 	o.Garbage.MinAge = cmp.Or(o.Garbage.MinAge, DefaultGarbageAge)
 	if o.Now == nil {

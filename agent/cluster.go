@@ -9,9 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/roller"
 	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/roller"
 	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/agent/state/cluster"
+	"github.com/poolsync/poolsync/agent/status"
 )
 
 // Cluster is a person's way to look at a cluster and steer its rollouts. It
@@ -40,7 +42,7 @@ func Connect(ctx context.Context, connection Connection) (*Cluster, error) {
 func (c *Cluster) Close() { c.watch.Close() }
 
 // Status says where each pool stands, and why it waits.
-func (c *Cluster) Status(ctx context.Context) (*Status, error) {
+func (c *Cluster) Status(ctx context.Context) (*status.Status, error) {
 	current, err := c.observer.Status(ctx, time.Now())
 	if err == nil {
 		current.Agent, err = c.watch.Leader(ctx)
@@ -54,7 +56,7 @@ func (c *Cluster) AwaitChange(ctx context.Context, limit time.Duration) {
 }
 
 // History says which commit reached which node when, oldest first.
-func (c *Cluster) History(ctx context.Context) ([]Visit, error) {
+func (c *Cluster) History(ctx context.Context) ([]state.Visit, error) {
 	history, err := c.watch.History(ctx)
 	if err != nil {
 		return nil, err
@@ -62,7 +64,7 @@ func (c *Cluster) History(ctx context.Context) ([]Visit, error) {
 	return history.Visits, nil
 }
 
-func (c *Cluster) pool(name string) (*kube.WatchedPool, error) {
+func (c *Cluster) pool(name string) (*cluster.Pool, error) {
 	if pool := c.watch.Pool(name); pool != nil {
 		return pool, nil
 	}
@@ -88,7 +90,7 @@ func (c *Cluster) Pause(ctx context.Context, name string) error {
 	if _, err := c.pool(name); err != nil {
 		return err
 	}
-	return c.watch.RetryPool(ctx, name, func(pool *kube.WatchedPool) error { return c.watch.Pause(ctx, pool) })
+	return c.watch.RetryPool(ctx, name, func(pool *cluster.Pool) error { return c.watch.Pause(ctx, pool) })
 }
 
 // Resume ends people's pauses of a pool. With now, windows and freezes do not
@@ -98,7 +100,7 @@ func (c *Cluster) Resume(ctx context.Context, name string, now bool) error {
 	if err != nil {
 		return err
 	}
-	if slices.Contains(pool.PausedBy, kube.Manager) {
+	if slices.Contains(pool.PausedBy, cluster.Manager) {
 		return fmt.Errorf("pool %s is paused in Git: remove \"paused: true\" from its declaration", name)
 	}
 	if now {
@@ -110,7 +112,7 @@ func (c *Cluster) Resume(ctx context.Context, name string, now bool) error {
 			return err
 		}
 	}
-	return c.watch.RetryPool(ctx, name, func(pool *kube.WatchedPool) error {
+	return c.watch.RetryPool(ctx, name, func(pool *cluster.Pool) error {
 		if len(pool.PausedBy) == 0 {
 			return nil
 		}
@@ -169,4 +171,17 @@ func (c *Cluster) Retry(ctx context.Context, name string) error {
 		stored.Rollout, stored.Rejected = stored.Rollout.Retry(name, time.Now()), nil
 		return nil
 	})
+}
+
+// View reads what a plan needs to know, as the agent would.
+func (c *Cluster) View(ctx context.Context) (*cluster.View, error) {
+	view, err := c.watch.Glance(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A reviewer need not be allowed to read our Secrets. They only tell drift from a new commit.
+	if err := c.watch.Complete(ctx, view); err != nil && !kube.Forbidden(err) {
+		return nil, err
+	}
+	return view, nil
 }

@@ -13,38 +13,14 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolsync/poolsync/agent/internal/facts"
-	"github.com/poolsync/poolsync/agent/internal/syncer"
-	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/plan"
+	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/fields"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/export"
 	"github.com/poolsync/poolsync/render/load"
 )
-
-// Facts reads what a render of these declarations needs to know, as the agent would.
-func (c *Cluster) Facts(ctx context.Context, declarations *decl.Declarations) (*decl.Facts, error) {
-	query, err := c.query(ctx)
-	if err != nil {
-		return nil, err
-	}
-	query.Preview, query.Source = true, query.State.Source
-	if declarations != nil {
-		query.Declared = declarations.Objects
-	}
-	return facts.Read(ctx, c.watch, query)
-}
-
-func (c *Cluster) query(ctx context.Context) (query facts.Query, err error) {
-	if query.State, err = c.watch.State(); err != nil {
-		return query, err
-	}
-	// Only writing is refused beside the stock controller.
-	query.Mode, _ = syncer.ChooseMode(Auto, query.State.Mode, c.watch.StockController())
-	query.Inventory, err = c.watch.Inventory(ctx)
-	return query, err
-}
 
 // ImportOptions configure Import.
 type ImportOptions struct {
@@ -72,15 +48,13 @@ func (c *Cluster) Import(ctx context.Context, options ImportOptions) (*Imported,
 	if err := checkImportDir(options.Dir); err != nil {
 		return nil, err
 	}
-	query, err := c.query(ctx)
+	view, err := c.View(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// Nothing counts as ours: what the import leaves out must stay a fact.
-	query.Source = "import"
-	exporting := export.Options{KeepSecrets: options.KeepSecrets, OperatorOwned: map[decl.Ref]string{}, Suffixes: facts.Suffixes(query.Inventory)}
+	exporting := export.Options{KeepSecrets: options.KeepSecrets, OperatorOwned: map[decl.Ref]string{}, Suffixes: plan.Suffixes(view.Inventory)}
 	var objects []*decl.Object
-	for _, live := range query.Inventory.All() {
+	for _, live := range view.All() {
 		if live.Rendered() || live.Leaving() {
 			continue
 		}
@@ -101,13 +75,13 @@ func (c *Cluster) Import(ctx context.Context, options ImportOptions) (*Imported,
 	if imported.Files, err = writeFiles(options.Dir, files); err != nil {
 		return nil, err
 	}
-	imported.Proofs, err = c.prove(ctx, query, options)
+	imported.Proofs, err = prove(view, options)
 	return imported, err
 }
 
 // operatorOf names the operator that wrote an object's spec. The stock
 // controller writes people's objects back too, so it does not count.
-func operatorOf(live *kube.Live) string {
+func operatorOf(live *cluster.Live) string {
 	i := slices.IndexFunc(live.Meta.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return strings.HasSuffix(entry.Manager, "-operator") && entry.Subresource == "" &&
 			slices.Contains(fields.Owners([]metav1.ManagedFieldsEntry{entry}, "spec"), entry.Manager)
@@ -150,24 +124,24 @@ func writeFiles(dir string, files map[string][]byte) ([]string, error) {
 	return names, nil
 }
 
-func (c *Cluster) prove(ctx context.Context, query facts.Query, options ImportOptions) ([]Proof, error) {
+func prove(view *cluster.View, options ImportOptions) ([]Proof, error) {
 	declarations := load.Load(os.DirFS(options.Dir), ".")
 	if err := declarations.Findings.Err(); err != nil {
 		return nil, fmt.Errorf("the imported repository does not load: %w", err)
 	}
-	query.Declared = declarations.Objects
-	known, err := facts.Read(ctx, c.watch, query)
+	input := plan.For(plan.Knowledge{Cluster: view}, declarations, render.Options{Templates: options.Templates})
+	// Nothing counts as ours: what the import leaves out must stay a fact.
+	input.Purpose, input.Source = plan.RenderOnly, "import"
+	planned, err := plan.Make(input)
 	if err != nil {
 		return nil, err
-	}
-	result, err := render.Render(declarations, known, render.Options{Templates: options.Templates})
-	if err != nil {
-		return nil, fmt.Errorf("the imported repository does not render: %w", err)
+	} else if planned.Problem != nil {
+		return nil, fmt.Errorf("the imported repository does not render: %w", planned.Problem)
 	}
 	var proofs []Proof
-	for _, pool := range c.watch.Pools() {
+	for _, pool := range view.Pools {
 		proof := Proof{Pool: pool.Name, Cluster: pool.Spec.Configuration.Name}
-		if rendered := result.Pool(pool.Name); rendered != nil {
+		if rendered := planned.Result.Pool(pool.Name); rendered != nil {
 			proof.Repository = rendered.Rendered.Name
 		}
 		proofs = append(proofs, proof)

@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/poolsync/poolsync/agent/internal/syncer"
 	"github.com/poolsync/poolsync/agent/kube"
 	"github.com/poolsync/poolsync/agent/metrics"
 	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/agent/syncer"
 	"github.com/poolsync/poolsync/gitsource"
 	"github.com/poolsync/poolsync/internal/pace"
 )
@@ -46,8 +46,8 @@ func (s *service) lead(ctx context.Context, client *kube.Client) error {
 	if err != nil {
 		return err
 	}
-	mode, err := syncer.ChooseMode(s.Mode, stored.Mode, t.watch.StockController())
-	if err != nil && stored.Mode != Direct {
+	mode, err := state.ChooseMode(s.Mode, stored.Mode, t.watch.StockController())
+	if err != nil && stored.Mode != state.Direct {
 		return err
 	}
 	s.Log.Info().Str("mode", string(mode)).Msg("leading")
@@ -90,16 +90,18 @@ func (s *service) lead(ctx context.Context, client *kube.Client) error {
 
 // fetchLoop asks Git at start, on the schedule and on a webhook.
 func (s *service) fetchLoop(ctx context.Context, done func()) {
-	for failures := 0; ctx.Err() == nil; {
+	retry := pace.Backoff(firstRetry, lastRetry)
+	for ctx.Err() == nil {
 		due := s.schedule.Next(time.Now())
 		err := s.source.Fetch(ctx)
-		if done(); err == nil && s.source.RenderedMoved(ctx) {
+		done()
+		if err == nil && s.source.RenderedMoved(ctx) {
 			done()
 		}
-		if failures++; err == nil || gitsource.Permanent(err) {
-			failures = 0
-		} else if retry := time.Now().Add(retryWait(failures)); retry.Before(due) {
-			due = retry
+		if err == nil || gitsource.Permanent(err) {
+			retry = pace.Backoff(firstRetry, lastRetry)
+		} else if again := time.Now().Add(retry.Step()); again.Before(due) {
+			due = again
 		}
 		s.awaitFetch(ctx, due)
 	}
@@ -117,15 +119,14 @@ func (s *service) awaitFetch(ctx context.Context, due time.Time) {
 	}
 }
 
-func retryWait(failures int) time.Duration { return min(firstRetry<<min(failures-1, 16), lastRetry) }
-
 // syncLoop makes a pass after each fetch and each change in the cluster. A bad
 // commit is not tried again until something changes; a fault backs off.
 func (s *service) syncLoop(ctx context.Context, t *term, fetched *atomic.Bool, caughtUp func()) error {
 	var lastFault string
-	for failures := 0; ctx.Err() == nil; {
+	retry := pace.Backoff(firstRetry, lastRetry)
+	for ctx.Err() == nil {
 		started, afterFetch := time.Now(), fetched.Load()
-		outcome, err := t.syncer.Pass(ctx)
+		outcome, err := t.syncer.Sync(ctx)
 		if ctx.Err() != nil {
 			break
 		}
@@ -137,17 +138,18 @@ func (s *service) syncLoop(ctx context.Context, t *term, fetched *atomic.Bool, c
 			caughtUp()
 		}
 		if err != nil {
-			if failures++; err.Error() != lastFault && !kube.Stale(err) && (outcome == nil || outcome.Problem == nil) {
+			if err.Error() != lastFault && !kube.Stale(err) && (outcome == nil || outcome.Problem == nil) {
 				s.Log.Error().Err(err).Msg("the sync failed")
 			}
 			lastFault = err.Error()
 			// The writes of a pass that fails halfway raise the signal too.
-			due := time.Now().Add(retryWait(failures))
-			pace.Sleep(ctx, min(retryWait(failures), shortestRetry))
+			pause := retry.Step()
+			due := time.Now().Add(pause)
+			pace.Sleep(ctx, min(pause, shortestRetry))
 			t.watch.InputChanged.Await(ctx, due)
 			continue
 		}
-		failures, lastFault = 0, ""
+		retry, lastFault = pace.Backoff(firstRetry, lastRetry), ""
 		t.watch.InputChanged.Await(ctx, s.nextPass(t, outcome))
 	}
 	return nil
@@ -166,7 +168,7 @@ func (s *service) nextPass(t *term, outcome *syncer.Outcome) time.Time {
 func (s *service) countPass(t *term, outcome *syncer.Outcome, err error, started time.Time) {
 	result := metrics.SyncUnchanged
 	switch {
-	case err != nil || outcome.Problem != nil && outcome.Problem.Reason == state.SourceUnavailable:
+	case err != nil, outcome.Problem != nil && outcome.Problem.Reason == state.SourceUnavailable:
 		result = metrics.SyncFailed
 	case outcome.Problem != nil && outcome.Problem.Waiting():
 		result = metrics.SyncWaiting
@@ -174,8 +176,6 @@ func (s *service) countPass(t *term, outcome *syncer.Outcome, err error, started
 		result = metrics.SyncRejected
 	case outcome.Changed():
 		result = metrics.SyncApplied
-	case outcome.Unsettled:
-		return
 	}
 	s.publisher.Metrics.Synced(result, started, time.Now())
 	if err != nil || outcome.Commit == "" {
@@ -184,7 +184,7 @@ func (s *service) countPass(t *term, outcome *syncer.Outcome, err error, started
 	if s.publisher.SetOSImageOverridden(outcome.OSImageOverridden) {
 		t.watch.RolloutChanged.Raise()
 	}
-	if result != metrics.SyncApplied || len(outcome.Changes) == 0 && outcome.Recorded == "" {
+	if result != metrics.SyncApplied || (len(outcome.Changes) == 0 && outcome.Recorded == "") {
 		return
 	}
 	for _, finding := range outcome.Findings {

@@ -6,17 +6,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/publish"
 	"github.com/poolsync/poolsync/agent/kube"
 	"github.com/poolsync/poolsync/agent/metrics"
 	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/agent/state/cluster"
+	"github.com/poolsync/poolsync/agent/status"
 )
 
 // withoutGit is an agent that works from what the cluster has stored.
 func (c *Cluster) withoutGit(settle time.Duration) *agent {
 	options := Options{Connection: c.connection, Settle: settle}
 	options.applyDefaults()
-	return &agent{Options: options, identity: kube.Identity(""), publisher: &publish.Publisher{Metrics: metrics.New()}}
+	return &agent{Options: options, identity: kube.Identity(""), publisher: &status.Publisher{Metrics: metrics.New()}}
 }
 
 // ReleaseCost says what Release would put back, and which nodes that would move.
@@ -69,10 +70,10 @@ func (c *Cluster) handBack(ctx context.Context, a *agent) error {
 		return err
 	}
 	defer t.close()
-	if _, err := t.passUntilSettled(ctx, t.syncer.Release); err != nil || t.stored().Mode == Direct {
+	if _, err := withRetries(ctx, t.syncer.Release); err != nil || t.stored().Mode == state.Direct {
 		return err
 	}
-	_, err = t.roller.Run(ctx, func(*Status) bool { return !anyHeld(t.watch) })
+	_, err = t.roller.Run(ctx, func(*status.Status) bool { return !anyHeld(t.watch) })
 	return err
 }
 
@@ -97,5 +98,5 @@ func (c *Cluster) released() bool {
 }
 
 func anyHeld(watch *kube.Watch) bool {
-	return slices.ContainsFunc(watch.Pools(), func(pool *kube.WatchedPool) bool { return pool.Hold != nil })
+	return slices.ContainsFunc(watch.Pools(), func(pool *cluster.Pool) bool { return pool.Hold != nil })
 }

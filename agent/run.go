@@ -14,12 +14,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/poolsync/poolsync/agent/internal/schedule"
-	"github.com/poolsync/poolsync/agent/internal/server"
-	"github.com/poolsync/poolsync/agent/internal/syncer"
 	"github.com/poolsync/poolsync/agent/kube"
 	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/gitsource/forge"
+	"github.com/poolsync/poolsync/internal/cron"
 	"github.com/poolsync/poolsync/internal/pace"
 )
 
@@ -35,8 +33,8 @@ type RunOptions struct {
 	WebhookSecret, WebhookSecretFile string
 }
 
-func (o RunOptions) schedule() (*schedule.Schedule, error) {
-	return schedule.Parse(cmp.Or(o.Schedule, DefaultSchedule), o.Timezone)
+func (o RunOptions) schedule() (*cron.Schedule, error) {
+	return cron.ParseSchedule(cmp.Or(o.Schedule, DefaultSchedule), o.Timezone)
 }
 
 // CheckSchedule says what is wrong with the schedule or its time zone.
@@ -48,7 +46,7 @@ func (o RunOptions) CheckSchedule() error {
 // service is a running agent.
 type service struct {
 	*agent
-	schedule *schedule.Schedule
+	schedule *cron.Schedule
 	// hint asks the leader to fetch. A standby passes it on.
 	hint      pace.Signal
 	fetch     pace.Signal
@@ -87,12 +85,12 @@ func Run(ctx context.Context, options RunOptions) error {
 	return nil
 }
 
-func (s *service) listen(options RunOptions) (*server.Server, error) {
+func (s *service) listen(options RunOptions) (*httpServer, error) {
 	webhook, err := s.webhook(options)
 	if err != nil {
 		return nil, err
 	}
-	listener, err := server.Listen(server.Options{
+	listener, err := listenHTTP(serverOptions{
 		Address: options.Listen, Webhook: webhook, Metrics: s.publisher.Metrics.Handler(),
 		CertFile: options.TLSCertFile, KeyFile: options.TLSKeyFile, Log: s.Log,
 		Ready: func() error {
@@ -147,19 +145,19 @@ func (s *service) serve(ctx context.Context) error {
 	relaying.Go(func() { s.relayHints(ctx, client) })
 
 	election := kube.Election{Identity: s.identity, Duration: s.LeaseDuration, Wait: true, Woken: s.fetch.Raise}
-	var retry pace.Backoff
+	retry := pace.Backoff(pace.Moment, 10*time.Second)
 	for ctx.Err() == nil {
 		started := time.Now()
 		err := client.Lead(ctx, election, func(ctx context.Context) error { return s.lead(ctx, client) })
-		if errors.As(err, new(*state.NewerFormatError)) || errors.Is(err, syncer.ErrStockRunning) {
+		if errors.As(err, new(*state.NewerFormatError)) || errors.Is(err, state.ErrStockRunning) {
 			return err
 		}
 		if time.Since(started) > time.Minute {
-			retry.Reset()
+			retry = pace.Backoff(pace.Moment, 10*time.Second)
 		}
 		if ctx.Err() == nil {
 			s.Log.Warn().Err(err).Msg("not leading")
-			pace.Sleep(ctx, retry.Next(10*time.Second))
+			pace.Sleep(ctx, retry.Step())
 		}
 	}
 	return nil
@@ -167,16 +165,16 @@ func (s *service) serve(ctx context.Context) error {
 
 // relayHints hands webhooks to whichever agent leads.
 func (s *service) relayHints(ctx context.Context, client *kube.Client) {
-	var retry pace.Backoff
+	retry := pace.Backoff(pace.Moment, time.Minute)
 	for s.hint.Await(ctx, time.Time{}); ctx.Err() == nil; s.hint.Await(ctx, time.Time{}) {
 		if s.leading.Load() {
 			s.fetch.Raise()
 		} else if err := client.WakeLeader(ctx); err != nil {
 			s.Log.Warn().Err(err).Msg("passing a webhook to the leader: trying again")
-			pace.Sleep(ctx, retry.Next(time.Minute))
+			pace.Sleep(ctx, retry.Step())
 			s.hint.Raise()
 			continue
 		}
-		retry.Reset()
+		retry = pace.Backoff(pace.Moment, time.Minute)
 	}
 }

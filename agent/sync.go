@@ -7,11 +7,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/poolsync/poolsync/agent/internal/roller"
-	"github.com/poolsync/poolsync/agent/internal/status"
-	"github.com/poolsync/poolsync/agent/internal/syncer"
 	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/roller"
 	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/agent/status"
+	"github.com/poolsync/poolsync/agent/syncer"
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/rollout"
 )
@@ -28,25 +28,25 @@ type SyncOptions struct {
 	// Applied is called when the commit is dealt with, before any node moves.
 	Applied func(*Result)
 	// Progress is called after each decision while nodes roll.
-	Progress func(*Status)
+	Progress func(*status.Status)
 }
 
 // Result is what a sync did.
 type Result struct {
-	Mode Mode
+	Mode state.Mode
 	// Commit is the one that is now enforced.
 	Commit string
 	// Recorded is the commit that the sync added to the rendered branch, if it added one.
 	Recorded, Subject string
-	Changes           []Change
-	Pools             []PoolChange
+	Changes           []syncer.Change
+	Pools             []syncer.PoolChange
 	// Findings are those of the newest commit.
 	Findings decl.Findings
 	Notes    []string
 	// Problem says why the newest commit is not applied.
-	Problem *Problem
+	Problem *status.Problem
 	// Status is where the cluster stands afterwards. It is nil after a dry run or a Problem.
-	Status *Status
+	Status *status.Status
 }
 
 func resultOf(outcome *syncer.Outcome) *Result {
@@ -130,7 +130,7 @@ func (s *singleSync) preview(ctx context.Context) (*Result, error) {
 	}
 	defer t.close()
 	t.syncer.DryRun, t.syncer.ShowAdoption = true, s.options.DryRun
-	outcome, err := t.passUntilSettled(ctx, t.syncer.Pass)
+	outcome, err := withRetries(ctx, t.syncer.Sync)
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +143,7 @@ func (s *singleSync) underLease(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	defer t.close()
-	outcome, err := t.passUntilSettled(ctx, t.syncer.Pass)
+	outcome, err := withRetries(ctx, t.syncer.Sync)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +156,7 @@ func (s *singleSync) underLease(ctx context.Context) (*Result, error) {
 		return result, err
 	}
 	report := t.roller.Report
-	t.roller.Report = func(current *Status, events []rollout.Event) {
+	t.roller.Report = func(current *status.Status, events []rollout.Event) {
 		if report(current, events); s.options.Progress != nil {
 			s.options.Progress(current)
 		}
@@ -167,7 +167,7 @@ func (s *singleSync) underLease(ctx context.Context) (*Result, error) {
 
 // afterFailure tells the forge, and lifts the holds that putting things back has left.
 func (s *singleSync) afterFailure(ctx context.Context, t *term, outcome *syncer.Outcome) error {
-	t.roller.Report = func(*Status, []rollout.Event) {}
+	t.roller.Report = func(*status.Status, []rollout.Event) {}
 	if outcome.Problem.Reason == state.Rejected || len(outcome.Changes) > 0 {
 		if _, err := t.roller.Tidy(ctx); err != nil {
 			return err
@@ -183,11 +183,11 @@ func (s *singleSync) afterFailure(ctx context.Context, t *term, outcome *syncer.
 
 // roll moves the nodes until nothing more can happen. Alongside it syncs again
 // whenever the stock target leaves the cleared one, or an upgrade begins.
-func (s *singleSync) roll(ctx context.Context, t *term) (*Status, error) {
+func (s *singleSync) roll(ctx context.Context, t *term) (*status.Status, error) {
 	for {
 		// What the last pass could not mend, another would not either.
 		beyondHelp, again := t.syncer.Overtaken(), false
-		current, err := t.roller.Run(ctx, func(current *Status) bool {
+		current, err := t.roller.Run(ctx, func(current *status.Status) bool {
 			again = !beyondHelp && t.syncer.Overtaken()
 			return again || current.Settled() || s.blindAtAGate(current)
 		})
@@ -195,7 +195,7 @@ func (s *singleSync) roll(ctx context.Context, t *term) (*Status, error) {
 		if err != nil || !again && len(t.stored().Retiring) == 0 {
 			return current, err
 		}
-		if _, err := t.passUntilSettled(ctx, t.syncer.Pass); err != nil {
+		if _, err := withRetries(ctx, t.syncer.Sync); err != nil {
 			return nil, err
 		}
 		if !again {
@@ -205,7 +205,7 @@ func (s *singleSync) roll(ctx context.Context, t *term) (*Status, error) {
 }
 
 // blindAtAGate says that only a gate is in the way, and that there is no Prometheus to ask.
-func (s *singleSync) blindAtAGate(current *Status) bool {
+func (s *singleSync) blindAtAGate(current *status.Status) bool {
 	gated := false
 	for _, pool := range current.Pools {
 		atGate := pool.Reason == rollout.ReasonGateUnknown && strings.Contains(pool.Message, roller.ErrNoPrometheus.Error())

@@ -3,13 +3,13 @@ package agent
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/internal/roller"
-	"github.com/poolsync/poolsync/agent/internal/syncer"
 	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/roller"
 	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/agent/status"
+	"github.com/poolsync/poolsync/agent/syncer"
 	"github.com/poolsync/poolsync/internal/pace"
 	"github.com/poolsync/poolsync/rollout"
 )
@@ -33,7 +33,7 @@ func (a *agent) startTerm(ctx context.Context, client *kube.Client, inputs bool)
 	t.syncer = &syncer.Syncer{
 		Config: syncer.Config{
 			Mode: a.Mode, Templates: a.Templates, Adopt: a.Adopt, ReportDrift: a.ReportDrift,
-			Settle: a.Settle, Garbage: syncer.GarbagePolicy(a.Garbage),
+			Settle: a.Settle, Garbage: a.Garbage,
 		},
 		Watch: watch, Source: a.source, Events: t.events, Metrics: a.publisher.Metrics, Log: a.Log, Now: a.Now,
 	}
@@ -41,19 +41,19 @@ func (a *agent) startTerm(ctx context.Context, client *kube.Client, inputs bool)
 		Observer: roller.Observer{Watch: watch, Redact: t.syncer.Redact},
 		Events:   t.events, Metrics: a.publisher.Metrics, Prometheus: a.prometheus, Log: a.Log, Now: a.Now,
 		OwnNode: a.NodeName, OwnPod: a.PodName,
-		Permitted: func(stored Mode) error {
-			mode, err := syncer.ChooseMode(a.Mode, stored, watch.StockController())
+		Permitted: func(stored state.Mode) error {
+			mode, err := state.ChooseMode(a.Mode, stored, watch.StockController())
 			if err == nil && mode != stored {
 				return fmt.Errorf("no sync has changed the mode from %s to %s yet", stored, mode)
 			}
 			return err
 		},
-		Report: func(current *Status, events []rollout.Event) { a.publisher.Publish(a.Now(), current, events) },
+		Report: func(current *status.Status, events []rollout.Event) { a.publisher.Publish(a.Now(), current, events) },
 	}
 	client.FenceCluster(func() error {
 		stored, err := watch.State()
 		if err == nil {
-			_, err = syncer.ChooseMode(a.Mode, stored.Mode, watch.StockController())
+			_, err = state.ChooseMode(a.Mode, stored.Mode, watch.StockController())
 		}
 		return err
 	})
@@ -69,28 +69,20 @@ func (t *term) close() {
 // passRetries is how often a single sync tries again after a fault that may pass.
 const passRetries = 4
 
-// passUntilSettled repeats a pass until the stock controller has settled, and
-// gives the outcomes as one.
-func (t *term) passUntilSettled(ctx context.Context, pass func(context.Context) (*syncer.Outcome, error)) (*syncer.Outcome, error) {
+// withRetries repeats a single sync after a fault that may pass, and gives the outcomes as one.
+func withRetries(ctx context.Context, attempt func(context.Context) (*syncer.Outcome, error)) (*syncer.Outcome, error) {
 	var total *syncer.Outcome
-	waiting := sync.OnceFunc(func() { t.syncer.Log.Info().Msg("waiting for the stock controller to render") })
-	for failures := 0; ; {
-		outcome, err := pass(ctx)
+	backoff := pace.Backoff(200*time.Millisecond, 2*time.Second)
+	for failures := 0; ; failures++ {
+		outcome, err := attempt(ctx)
 		total = total.Then(outcome)
 		switch {
 		case ctx.Err() != nil:
 			return total, context.Cause(ctx)
-		case err != nil && (failures == passRetries || !kube.Passing(err)):
+		case err == nil || failures == passRetries || !kube.Passing(err):
 			return total, err
-		case err != nil:
-			failures++
-			pace.Sleep(ctx, 100*time.Millisecond<<failures)
-		case !outcome.Unsettled:
-			return total, nil
-		default:
-			waiting()
-			pace.Sleep(ctx, outcome.WakeAt.Sub(t.syncer.Now()))
 		}
+		pace.Sleep(ctx, backoff.Step())
 	}
 }
 

@@ -23,28 +23,8 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-)
 
-// Field managers. An apply removes what its manager set before and now omits,
-// so each thing that comes and goes by itself has its own.
-const (
-	// Manager owns what Git declares and what we generate from it.
-	Manager = "poolsync"
-	// DefaultsManager owns the built-in pools that we create on an empty cluster.
-	DefaultsManager = "poolsync-defaults"
-	// HoldManager owns the pause that keeps the stock controller still.
-	HoldManager = "poolsync-hold"
-	// PauseManager owns a person's "poolsync pause".
-	PauseManager = "poolsync-pause"
-	// RolloutManager owns targets, statuses and what we write on nodes.
-	RolloutManager = "poolsync-rollout"
-)
-
-// The labels that mark an object as ours.
-const (
-	ManagedByLabel = "app.kubernetes.io/managed-by"
-	ManagedByValue = "poolsync"
-	SourceLabel    = "poolsync.io/source"
+	"github.com/poolsync/poolsync/agent/state/cluster"
 )
 
 const (
@@ -89,7 +69,7 @@ func Connect(ctx context.Context, kubeconfig, namespace string, log zerolog.Logg
 }
 
 func (c *Client) dial(config *rest.Config) error {
-	config.UserAgent = Manager
+	config.UserAgent = cluster.Manager
 	// The server's own fairness limits us; a client limit would only slow a wave.
 	config.QPS = -1
 	config.WarningHandler = rest.NoWarnings{}
@@ -176,5 +156,5 @@ func (c *Client) EnsureNamespace(ctx context.Context) error {
 
 // ownMeta names an object in our namespace.
 func (c *Client) ownMeta(name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: name, Namespace: c.namespace, Labels: map[string]string{ManagedByLabel: ManagedByValue}}
+	return metav1.ObjectMeta{Name: name, Namespace: c.namespace, Labels: map[string]string{cluster.ManagedByLabel: cluster.ManagedByValue}}
 }

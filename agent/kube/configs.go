@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
 )
 
@@ -16,22 +17,22 @@ const maxSingleReads = 40
 // bodyCache holds the MachineConfigs of the last inventory.
 type bodyCache struct {
 	mutex   sync.Mutex
-	configs map[string]*Live
+	configs map[string]*cluster.Live
 }
 
 // listConfigs lists metadata and reads only the bodies that changed. A cluster
 // keeps hundreds of rendered configs of half a megabyte each.
-func (c *Client) listConfigs(ctx context.Context, kind decl.Kind) ([]*Live, error) {
+func (c *Client) listConfigs(ctx context.Context, kind decl.Kind) ([]*cluster.Live, error) {
 	c.bodies.mutex.Lock()
 	defer c.bodies.mutex.Unlock()
 	list, err := c.metadata.Resource(kind.Resource).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
-	var configs []*Live
+	var configs []*cluster.Live
 	var changed []decl.Ref
 	for _, item := range list.Items {
-		live := &Live{Ref: decl.ConfigRef(item.Name), Meta: item.ObjectMeta}
+		live := &cluster.Live{Ref: decl.ConfigRef(item.Name), Meta: item.ObjectMeta}
 		switch cached := c.bodies.configs[item.Name]; {
 		case live.Rendered():
 			configs = append(configs, live)
@@ -55,7 +56,7 @@ func (c *Client) listConfigs(ctx context.Context, kind decl.Kind) ([]*Live, erro
 			configs = append(configs, live)
 		}
 	}
-	c.bodies.configs = make(map[string]*Live, len(configs))
+	c.bodies.configs = make(map[string]*cluster.Live, len(configs))
 	for _, live := range configs {
 		c.bodies.configs[live.Name] = live
 	}

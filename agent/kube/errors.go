@@ -43,3 +43,6 @@ func Passing(err error) bool {
 func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
+
+// Forbidden says that our role does not allow the request.
+func Forbidden(err error) bool { return apierrors.IsForbidden(err) }

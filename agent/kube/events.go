@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
 )
 
@@ -75,12 +76,12 @@ func (e *Events) add(object corev1.ObjectReference, event Event) {
 	now := metav1.Now()
 	stored := &corev1.Event{
 		// The API server wants events on cluster-wide objects in "default".
-		ObjectMeta:     metav1.ObjectMeta{GenerateName: Manager + "-", Namespace: metav1.NamespaceDefault},
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: cluster.Manager + "-", Namespace: metav1.NamespaceDefault},
 		InvolvedObject: object,
 		Type:           corev1.EventTypeNormal,
 		Reason:         event.Reason,
 		Message:        strings.ToValidUTF8(event.Message[:min(len(event.Message), maxEventMessage)], ""),
-		Source:         corev1.EventSource{Component: Manager},
+		Source:         corev1.EventSource{Component: cluster.Manager},
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
 	if object.Namespace == e.client.namespace {

@@ -2,9 +2,7 @@ package kube
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -12,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
 )
 
@@ -33,55 +32,10 @@ func mustKind(name string) decl.Kind {
 	return kind
 }
 
-// Inventory is every object of the kinds that a render reads.
-type Inventory struct {
-	sorted []*Live
-	// PullSecret is nil if the cluster has none.
-	PullSecret []byte
-}
-
-func (i *Inventory) find(ref decl.Ref) (at int, found bool) {
-	return slices.BinarySearchFunc(i.sorted, ref, func(live *Live, ref decl.Ref) int { return decl.CompareRefs(live.Ref, ref) })
-}
-
-// Get gives an object, or nil.
-func (i *Inventory) Get(ref decl.Ref) *Live {
-	if at, found := i.find(ref); found {
-		return i.sorted[at]
-	}
-	return nil
-}
-
-// Put takes in the answer to a write.
-func (i *Inventory) Put(live *Live) {
-	if at, found := i.find(live.Ref); found {
-		i.sorted[at] = live
-	} else {
-		i.sorted = slices.Insert(i.sorted, at, live)
-	}
-}
-
-// All gives the objects, sorted.
-func (i *Inventory) All() []*Live { return slices.Clone(i.sorted) }
-
-// OfKind gives the objects of one kind, sorted.
-func (i *Inventory) OfKind(kind string) []*Live {
-	return slices.DeleteFunc(i.All(), func(live *Live) bool { return live.Kind != kind })
-}
-
-// Stamp differs between two inventories that a sync could tell apart.
-func (i *Inventory) Stamp() string {
-	sum := sha256.New()
-	for _, live := range i.sorted {
-		sum.Write([]byte(stamp(live.Kind, &live.Meta)))
-	}
-	sum.Write(i.PullSecret)
-	return string(sum.Sum(nil))
-}
-
 // Inventory reads the cluster itself, never a cache that may trail our writes.
-func (c *Client) Inventory(ctx context.Context) (*Inventory, error) {
-	inventory := &Inventory{}
+func (c *Client) Inventory(ctx context.Context) (*cluster.Inventory, error) {
+	var all []*cluster.Live
+	var pullSecret []byte
 	var mutex sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	for _, kind := range decl.Kinds {
@@ -97,35 +51,34 @@ func (c *Client) Inventory(ctx context.Context) (*Inventory, error) {
 			}
 			mutex.Lock()
 			defer mutex.Unlock()
-			inventory.sorted = append(inventory.sorted, objects...)
+			all = append(all, objects...)
 			return nil
 		})
 	}
 	group.Go(func() error {
 		secret, err := c.core.Secrets(pullSecretNamespace).Get(ctx, pullSecretName, metav1.GetOptions{})
 		if err == nil {
-			inventory.PullSecret = secret.Data[corev1.DockerConfigJsonKey]
+			pullSecret = secret.Data[corev1.DockerConfigJsonKey]
 		} else if !apierrors.IsNotFound(err) {
 			return fmt.Errorf("reading the pull secret: %w", err)
 		}
 		return nil
 	})
-	err := group.Wait()
-	slices.SortFunc(inventory.sorted, func(a, b *Live) int { return decl.CompareRefs(a.Ref, b.Ref) })
-	return inventory, err
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return cluster.NewInventory(all, pullSecret), nil
 }
 
-// WholeConfig gives a MachineConfig with its body, which the inventory then
-// keeps. It gives nil if there is none.
-func (c *Client) WholeConfig(ctx context.Context, inventory *Inventory, name string) (*Live, error) {
+// ReadConfig gives the inventory the body of a rendered MachineConfig that it lists.
+func (c *Client) ReadConfig(ctx context.Context, inventory *cluster.Inventory, name string) error {
 	listed := inventory.Get(decl.ConfigRef(name))
-	if listed != nil && listed.JSON != nil {
-		return listed, nil
+	if listed == nil || listed.JSON != nil {
+		return nil
 	}
-	live, err := c.Get(ctx, decl.ConfigRef(name))
-	// One that was made or changed since the list stays out, so that Stamp still tells the difference.
-	if listed != nil && live != nil && live.Meta.ResourceVersion == listed.Meta.ResourceVersion {
+	live, err := c.Get(ctx, listed.Ref)
+	if live != nil {
 		inventory.Put(live)
 	}
-	return live, err
+	return err
 }

@@ -79,12 +79,12 @@ type mirror[T any] struct {
 
 // follow keeps the mirror up to date until ctx ends. It starts after a load.
 func (m *mirror[T]) follow(ctx context.Context, log zerolog.Logger) {
-	var retry pace.Backoff
+	retry := pace.Backoff(pace.Moment, 10*time.Second)
 	for ctx.Err() == nil {
 		started := time.Now()
 		err := m.watchOnce(ctx)
 		if time.Since(started) > time.Second {
-			retry.Reset()
+			retry = pace.Backoff(pace.Moment, 10*time.Second)
 			if err == nil {
 				continue
 			}
@@ -92,7 +92,7 @@ func (m *mirror[T]) follow(ctx context.Context, log zerolog.Logger) {
 		m.setCutOff(err != nil)
 		for ctx.Err() == nil {
 			log.Debug().Err(err).Str("objects", m.source.what).Msg("watching again")
-			pace.Sleep(ctx, retry.Next(10*time.Second))
+			pace.Sleep(ctx, retry.Step())
 			if err = m.load(ctx); err == nil {
 				break
 			}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -36,7 +37,7 @@ func (w *Watch) UpdateNode(ctx context.Context, update rollout.NodeUpdate) error
 	if err != nil {
 		return err
 	}
-	node, err := w.core.Nodes().Patch(ctx, update.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: RolloutManager})
+	node, err := w.core.Nodes().Patch(ctx, update.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: cluster.RolloutManager})
 	if err != nil {
 		return fmt.Errorf("updating node %s: %w", update.Name, err)
 	}

@@ -2,10 +2,8 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -13,70 +11,21 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/fields"
 	"github.com/poolsync/poolsync/rollout/policy"
 )
 
-// WatchedPool is a live pool, and who has paused it.
-type WatchedPool struct {
-	*mcfgv1.MachineConfigPool
-	// Hold is nil unless our mark is on the pool.
-	Hold *Hold
-	// PausedBy names the field managers, other than our hold, that paused it.
-	PausedBy []string
+func trimPool(object runtime.Object) *cluster.Pool {
+	return cluster.NewPool(typed[mcfgv1.MachineConfigPool](object))
 }
 
-// Hold is the mark of our pause, as the pool's annotation has it.
-type Hold struct {
-	Reason string    `json:"reason"`
-	Since  time.Time `json:"since"`
-	// Renewed changes with every sync that relies on the hold, so that a lift
-	// which was decided before that sync meets a conflict.
-	Renewed time.Time `json:"renewed,omitzero"`
-}
-
-func trimPool(object runtime.Object) *WatchedPool {
-	pool := &WatchedPool{MachineConfigPool: typed[mcfgv1.MachineConfigPool](object)}
-	if mark, held := pool.Annotations[policy.HoldKey]; held {
-		pool.Hold = &Hold{}
-		// A mark that someone has edited is still ours.
-		_ = json.Unmarshal([]byte(mark), pool.Hold)
-	}
-	if pool.Spec.Paused {
-		owners := fields.Owners(pool.ManagedFields, "spec", "paused")
-		pool.PausedBy = slices.DeleteFunc(owners, func(manager string) bool { return manager == HoldManager })
-		if len(pool.PausedBy) == 0 && pool.Hold == nil {
-			pool.PausedBy = []string{"unknown"}
-		}
-	}
-	pool.ManagedFields = nil
-	return pool
-}
-
-func (p *WatchedPool) same(other *WatchedPool) bool {
-	return p.ResourceVersion == other.ResourceVersion
-}
-
-// Held says that our pause stands.
-func (p *WatchedPool) Held() bool { return p.Hold != nil && p.Spec.Paused }
-
-// Overridden says that someone has unpaused a pool that we held.
-func (p *WatchedPool) Overridden() bool { return p.Hold != nil && !p.Spec.Paused }
-
-// WithHold gives a pool's body with our pause and its mark added.
-func WithHold(body fields.Tree, hold Hold) fields.Tree {
-	// Strings and times always encode.
-	mark, _ := json.Marshal(hold)
-	body = fields.Copy(body)
-	fields.Set(body, string(mark), "metadata", "annotations", policy.HoldKey)
-	fields.Set(body, true, "spec", "paused")
-	return body
-}
+func samePool(a, b *cluster.Pool) bool { return a.ResourceVersion == b.ResourceVersion }
 
 // writePool changes a pool only if it is still as it was seen: an apply would
 // otherwise create a deleted pool, or overrule a person who was quicker.
-func (w *Watch) writePool(ctx context.Context, pool *WatchedPool, doing string, write Write) error {
+func (w *Watch) writePool(ctx context.Context, pool *cluster.Pool, doing string, write Write) error {
 	write.Ref, write.IfVersion = decl.PoolRef(pool.Name), pool.ResourceVersion
 	if !write.Merge {
 		fields.Set(write.Body, string(pool.UID), "metadata", "uid")
@@ -94,17 +43,17 @@ func (w *Watch) writePool(ctx context.Context, pool *WatchedPool, doing string, 
 }
 
 // TakeHold pauses a pool in our name, or renews the hold that is on it.
-func (w *Watch) TakeHold(ctx context.Context, pool *WatchedPool, reason string, now time.Time) error {
-	hold := Hold{Reason: reason, Since: now.UTC().Truncate(time.Second)}
+func (w *Watch) TakeHold(ctx context.Context, pool *cluster.Pool, reason string, now time.Time) error {
+	hold := cluster.Hold{Reason: reason, Since: now.UTC().Truncate(time.Second)}
 	if pool.Held() && !pool.Hold.Since.IsZero() {
 		hold.Since, hold.Renewed = pool.Hold.Since, now.UTC()
 	}
-	return w.writePool(ctx, pool, "pausing", Write{Manager: HoldManager, Body: WithHold(Skeleton(decl.PoolRef(pool.Name)), hold)})
+	return w.writePool(ctx, pool, "pausing", Write{Manager: cluster.HoldManager, Body: cluster.WithHold(cluster.Skeleton(decl.PoolRef(pool.Name)), hold)})
 }
 
 // LiftHold takes our pause and its mark away. Anyone else's pause stays.
-func (w *Watch) LiftHold(ctx context.Context, pool *WatchedPool) error {
-	if err := w.writePool(ctx, pool, "releasing", Write{Manager: HoldManager, Body: Skeleton(decl.PoolRef(pool.Name))}); err != nil {
+func (w *Watch) LiftHold(ctx context.Context, pool *cluster.Pool) error {
+	if err := w.writePool(ctx, pool, "releasing", Write{Manager: cluster.HoldManager, Body: cluster.Skeleton(decl.PoolRef(pool.Name))}); err != nil {
 		return err
 	}
 	// A mark that someone else wrote over is no longer the apply's to remove.
@@ -113,26 +62,26 @@ func (w *Watch) LiftHold(ctx context.Context, pool *WatchedPool) error {
 	}
 	patch := fields.Tree{}
 	fields.Set(patch, nil, "metadata", "annotations", policy.HoldKey)
-	return w.writePool(ctx, pool, "releasing", Write{Manager: HoldManager, Merge: true, Body: patch})
+	return w.writePool(ctx, pool, "releasing", Write{Manager: cluster.HoldManager, Merge: true, Body: patch})
 }
 
 // Pause pauses a pool in a person's name. It outlasts a hold of ours.
-func (w *Watch) Pause(ctx context.Context, pool *WatchedPool) error {
-	body := Skeleton(decl.PoolRef(pool.Name))
+func (w *Watch) Pause(ctx context.Context, pool *cluster.Pool) error {
+	body := cluster.Skeleton(decl.PoolRef(pool.Name))
 	fields.Set(body, true, "spec", "paused")
-	return w.writePool(ctx, pool, "pausing", Write{Manager: PauseManager, Body: body})
+	return w.writePool(ctx, pool, "pausing", Write{Manager: cluster.PauseManager, Body: body})
 }
 
 // Resume ends the pauses that people set. A hold of ours stays, so that the
 // stock controller is not let loose on a pool that has nodes to move.
-func (w *Watch) Resume(ctx context.Context, pool *WatchedPool) error {
+func (w *Watch) Resume(ctx context.Context, pool *cluster.Pool) error {
 	live, err := w.Get(ctx, decl.PoolRef(pool.Name))
 	if live == nil {
 		return err
 	}
 	patch := fields.Tree{}
 	if pool.Held() {
-		entries, err := fields.Disown(live.Meta.ManagedFields, HoldManager, "spec", "paused")
+		entries, err := fields.Disown(live.Meta.ManagedFields, cluster.HoldManager, "spec", "paused")
 		if err != nil {
 			return err
 		}
@@ -140,16 +89,16 @@ func (w *Watch) Resume(ctx context.Context, pool *WatchedPool) error {
 	} else {
 		fields.Set(patch, false, "spec", "paused")
 	}
-	return w.writePool(ctx, pool, "resuming", Write{Manager: PauseManager, Merge: true, Body: patch})
+	return w.writePool(ctx, pool, "resuming", Write{Manager: cluster.PauseManager, Merge: true, Body: patch})
 }
 
 // SetPoolStatus replaces a pool's status.
-func (w *Watch) SetPoolStatus(ctx context.Context, pool *WatchedPool, status *mcfgv1.MachineConfigPoolStatus) error {
+func (w *Watch) SetPoolStatus(ctx context.Context, pool *cluster.Pool, status *mcfgv1.MachineConfigPoolStatus) error {
 	patch, err := statusPatch(pool.Status, status)
 	if err != nil {
 		return err
 	}
-	return w.writePool(ctx, pool, "writing the status of", Write{Manager: RolloutManager, Merge: true, Status: true, Body: patch})
+	return w.writePool(ctx, pool, "writing the status of", Write{Manager: cluster.RolloutManager, Merge: true, Status: true, Body: patch})
 }
 
 // statusPatch gives the merge patch that turns one status into another.
@@ -167,7 +116,7 @@ func statusPatch(before, after any) (fields.Tree, error) {
 
 // RetryPool calls write with the pool as it stands, again if it met a newer one.
 // It does nothing if the pool is gone.
-func (w *Watch) RetryPool(ctx context.Context, name string, write func(*WatchedPool) error) error {
+func (w *Watch) RetryPool(ctx context.Context, name string, write func(*cluster.Pool) error) error {
 	return retry.OnError(retry.DefaultRetry, Stale, func() error {
 		pool := w.Pool(name)
 		if pool == nil {

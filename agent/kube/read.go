@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
 )
 
@@ -32,8 +33,8 @@ func send(ctx context.Context, request *rest.Request) ([]byte, error) {
 	return result.Raw()
 }
 
-func (c *Client) list(ctx context.Context, kind decl.Kind) ([]*Live, error) {
-	var objects []*Live
+func (c *Client) list(ctx context.Context, kind decl.Kind) ([]*cluster.Live, error) {
+	var objects []*cluster.Live
 	for next := ""; ; {
 		data, err := send(ctx, at(c.raw.Get(), decl.Ref{Kind: kind.Name}).Param("limit", "100").Param("continue", next))
 		if err != nil {
@@ -47,7 +48,7 @@ func (c *Client) list(ctx context.Context, kind decl.Kind) ([]*Live, error) {
 			return nil, err
 		}
 		for _, item := range page.Items {
-			live, err := parseLive(kind.Name, item)
+			live, err := cluster.ParseLive(kind.Name, item)
 			if err != nil {
 				return nil, err
 			}
@@ -63,14 +64,14 @@ func (c *Client) list(ctx context.Context, kind decl.Kind) ([]*Live, error) {
 }
 
 // Get reads one object whole. It gives nil if there is none.
-func (c *Client) Get(ctx context.Context, ref decl.Ref) (*Live, error) {
+func (c *Client) Get(ctx context.Context, ref decl.Ref) (*cluster.Live, error) {
 	data, err := send(ctx, at(c.raw.Get(), ref))
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", ref, err)
 	}
-	return parseLive(ref.Kind, data)
+	return cluster.ParseLive(ref.Kind, data)
 }
 
 // Config reads one MachineConfig. It gives nil if there is none.
@@ -79,5 +80,5 @@ func (c *Client) Config(ctx context.Context, name string) (*mcfgv1.MachineConfig
 	if live == nil {
 		return nil, err
 	}
-	return Decode[mcfgv1.MachineConfig](live)
+	return cluster.Decode[mcfgv1.MachineConfig](live)
 }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
 )
 
@@ -101,7 +102,7 @@ func (c *Client) LoadDeclarations(ctx context.Context, digest string) ([]*decl.O
 // DropDeclarations deletes every stored set but the given ones.
 func (c *Client) DropDeclarations(ctx context.Context, keep []string) error {
 	secrets := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(c.namespace)
-	list, err := secrets.List(ctx, metav1.ListOptions{LabelSelector: declarationsLabel + "," + ManagedByLabel + "=" + ManagedByValue})
+	list, err := secrets.List(ctx, metav1.ListOptions{LabelSelector: declarationsLabel + "," + cluster.ManagedByLabel + "=" + cluster.ManagedByValue})
 	if err != nil {
 		return fmt.Errorf("listing the stored declarations: %w", err)
 	}

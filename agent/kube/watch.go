@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/pace"
 	"github.com/poolsync/poolsync/rollout"
@@ -30,7 +30,7 @@ type Watch struct {
 	InputChanged pace.Signal
 
 	nodes  *mirror[*rollout.Node]
-	pools  *mirror[*WatchedPool]
+	pools  *mirror[*cluster.Pool]
 	stored *mirror[*storedState]
 	surroundings
 
@@ -53,7 +53,7 @@ type follower interface {
 func (c *Client) Watch(ctx context.Context, inputs bool) (*Watch, error) {
 	w := &Watch{Client: c, RolloutChanged: pace.NewSignal(), InputChanged: pace.NewSignal()}
 	w.nodes = add(w, sourceOf("nodes", "", c.core.Nodes()), trimNode, (*rollout.Node).Same, w.RolloutChanged)
-	w.pools = add(w, w.custom(poolResource, ""), trimPool, (*WatchedPool).same, w.RolloutChanged)
+	w.pools = add(w, w.custom(poolResource, ""), trimPool, samePool, w.RolloutChanged)
 	w.stored = add(w, sourceOf("configmaps", stateName, c.core.ConfigMaps(c.namespace)), trimState, (*storedState).same, w.RolloutChanged, w.InputChanged)
 	w.watchSurroundings()
 	if inputs {
@@ -114,7 +114,7 @@ func trimNode(object runtime.Object) *rollout.Node { return rollout.ObserveNode(
 func (w *Watch) watchInputs() {
 	for _, kind := range decl.Kinds {
 		add(w, sourceOf(kind.Resource.Resource, "", w.metadata.Resource(kind.Resource)), func(object runtime.Object) string {
-			return stamp(kind.Name, &object.(*metav1.PartialObjectMetadata).ObjectMeta)
+			return cluster.Stamp(kind.Name, &object.(*metav1.PartialObjectMetadata).ObjectMeta)
 		}, equal, w.InputChanged)
 	}
 	secrets := w.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(pullSecretNamespace)
@@ -138,21 +138,12 @@ func (w *Watch) Node(name string) *rollout.Node {
 }
 
 // Pools gives all pools, by name.
-func (w *Watch) Pools() []*WatchedPool { return w.pools.all() }
+func (w *Watch) Pools() []*cluster.Pool { return w.pools.all() }
 
 // Pool gives one pool, or nil.
-func (w *Watch) Pool(name string) *WatchedPool {
+func (w *Watch) Pool(name string) *cluster.Pool {
 	pool, _ := w.pools.get(name)
 	return pool
-}
-
-// PoolObjects gives the pools as their API type.
-func (w *Watch) PoolObjects() []*mcfgv1.MachineConfigPool {
-	var objects []*mcfgv1.MachineConfigPool
-	for _, pool := range w.Pools() {
-		objects = append(objects, pool.MachineConfigPool)
-	}
-	return objects
 }
 
 // Refresh reads the pools and the disruption policy afresh, so that a rollout

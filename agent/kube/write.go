@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/fields"
 )
@@ -29,12 +30,12 @@ type Write struct {
 }
 
 // Write sends the request and gives the object as it then stands.
-func (c *Client) Write(ctx context.Context, write Write) (*Live, error) {
+func (c *Client) Write(ctx context.Context, write Write) (*cluster.Live, error) {
 	data, err := c.patch(ctx, write)
 	if err != nil {
 		return nil, err
 	}
-	return parseLive(write.Ref.Kind, data)
+	return cluster.ParseLive(write.Ref.Kind, data)
 }
 
 func (c *Client) patch(ctx context.Context, write Write) ([]byte, error) {
@@ -62,7 +63,7 @@ func (c *Client) patch(ctx context.Context, write Write) ([]byte, error) {
 }
 
 // Delete removes the very object that was read, and none that took its name since.
-func (c *Client) Delete(ctx context.Context, live *Live) error {
+func (c *Client) Delete(ctx context.Context, live *cluster.Live) error {
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &live.Meta.UID, ResourceVersion: &live.Meta.ResourceVersion}}
 	if live.Kind != decl.KindMachineConfig {
 		// Controllers write these kinds' status at any time.
@@ -73,13 +74,4 @@ func (c *Client) Delete(ctx context.Context, live *Live) error {
 		return fmt.Errorf("deleting %s: %w", live.Ref, err)
 	}
 	return nil
-}
-
-// Skeleton is an object that sets nothing.
-func Skeleton(ref decl.Ref) fields.Tree {
-	metadata := fields.Tree{"name": ref.Name}
-	if ref.Namespace != "" {
-		metadata["namespace"] = ref.Namespace
-	}
-	return fields.Tree{"apiVersion": mustKind(ref.Kind).APIVersion(), "kind": ref.Kind, "metadata": metadata}
 }

@@ -5,6 +5,7 @@ package state
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/poolsync/poolsync/internal/decl"
@@ -15,16 +16,6 @@ import (
 // and every earlier one.
 const Format = 1
 
-// Mode says who renders and who drains.
-type Mode string
-
-// The modes. Auto is only ever asked for, never stored.
-const (
-	Auto      Mode = "auto"
-	Direct    Mode = "direct"
-	Alongside Mode = "alongside"
-)
-
 // State is the memory of the two loops.
 type State struct {
 	Format int  `json:"format"`
@@ -34,6 +25,10 @@ type State struct {
 	// OwnTemplates is set once the base came from --templates, so that a
 	// forgotten flag cannot swap it for the embedded one.
 	OwnTemplates bool `json:"ownTemplates,omitempty"`
+
+	// Adopted is set once a sync has ended that was allowed to adopt. An agent's --adopt then
+	// counts no more: it would turn into a tug of war with the tool that we took over from.
+	Adopted bool `json:"adopted,omitempty"`
 
 	// Applied is the last good revision, which stays enforced.
 	Applied *Revision `json:"applied,omitempty"`
@@ -61,6 +56,9 @@ type State struct {
 	Rollout rollout.State `json:"rollout"`
 	// Seen is what only a running agent can find out, kept for status.
 	Seen Seen `json:"seen,omitzero"`
+
+	// unknown is nil unless another release has stored fields that this one does not know.
+	unknown *unknownFields
 }
 
 // Revision is a set of declarations and the commit that it came from.
@@ -113,6 +111,8 @@ type Problem struct {
 	Until   time.Time `json:"until,omitzero"`
 	// Awaited holds the rendered name that each waiting control-plane pool would get.
 	Awaited map[string]string `json:"awaited,omitempty"`
+	// Cause is set for a fault that a retry may cure. It is not stored.
+	Cause error `json:"-"`
 }
 
 // Waiting says that nothing is wrong: the commit only waits its turn.
@@ -121,6 +121,7 @@ func (p *Problem) Waiting() bool {
 }
 
 func (p *Problem) Error() string { return p.Message }
+func (p *Problem) Unwrap() error { return p.Cause }
 
 // Rejection is a set of declarations that was applied and had to be put back.
 type Rejection struct {
@@ -187,15 +188,26 @@ func (s *State) Digests() []string {
 
 // Decode reads a stored state. No data is a cluster that we have never synced.
 func Decode(data []byte) (*State, error) {
-	stored := &State{Format: Format}
+	decoded := &State{Format: Format}
 	if len(data) == 0 {
-		return stored, nil
+		return decoded, nil
 	}
-	return stored, decode(data, stored)
+	if err := decode(data, decoded); err != nil {
+		return decoded, err
+	}
+	var err error
+	decoded.unknown, err = findUnknownFields(data, decoded)
+	return decoded, err
 }
 
-// Encode gives the same bytes for the same state.
-func (s *State) Encode() ([]byte, error) { return json.MarshalIndent(s, "", " ") }
+// Encode gives the same bytes for the same state. Fields that another release has stored stay.
+func (s *State) Encode() ([]byte, error) {
+	data, err := json.MarshalIndent(s, "", " ")
+	if err != nil || s.unknown == nil {
+		return data, err
+	}
+	return s.unknown.keepIn(data)
+}
 
 // NewerFormatError is something that a later release stored.
 type NewerFormatError struct{ Format int }
@@ -240,4 +252,17 @@ func (s *State) NewestCommit() string {
 		return s.Applied.Commit
 	}
 	return ""
+}
+
+// Clip bounds a text that is stored, since all of the state shares one ConfigMap.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "… (cut)"
+}
+
+// IsFirst says that the source has yet to take the cluster over.
+func (s *State) IsFirst(source string) bool {
+	return s.Applied == nil || s.Source != source || s.Handback != nil
 }

@@ -24,7 +24,7 @@ func main() {
 
 func commands(env *cli.Env) []*cobra.Command {
 	var all []*cobra.Command
-	all = append(all, reviewcmd.Commands(env, agentcmd.ClusterFacts(env))...)
+	all = append(all, reviewcmd.Commands(env, agentcmd.ReadCluster(env))...)
 	all = append(all, agentcmd.Commands(env)...)
 	all = append(all, agentcmd.ManifestCommands(env)...)
 	return all

@@ -3,7 +3,10 @@ package pace
 
 import (
 	"context"
+	"math"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // Sleep waits for the duration, or until ctx ends.
@@ -16,19 +19,13 @@ func Sleep(ctx context.Context, duration time.Duration) {
 	}
 }
 
-// Backoff gives waits that double. Its zero value is ready.
-type Backoff struct{ last time.Duration }
-
-const firstBackoff = 20 * time.Millisecond
-
-// Next gives the next wait, which is never more than limit.
-func (b *Backoff) Next(limit time.Duration) time.Duration {
-	b.last = min(max(2*b.last, firstBackoff), limit)
-	return b.last
+// Backoff gives waits that double from the first to the longest, and then stay there.
+func Backoff(first, longest time.Duration) wait.Backoff {
+	return wait.Backoff{Duration: first, Factor: 2, Cap: longest, Steps: math.MaxInt}
 }
 
-// Reset starts again from the shortest wait.
-func (b *Backoff) Reset() { b.last = 0 }
+// Moment is the first wait after a fault that has likely passed already.
+const Moment = 20 * time.Millisecond
 
 // Signal means "look again". Any number of raises merge into one.
 type Signal chan struct{}

@@ -3,6 +3,8 @@ package policy
 import (
 	"slices"
 	"time"
+
+	"github.com/poolsync/poolsync/internal/cron"
 )
 
 // Calendar is a pool's windows and freezes. Without windows it is open whenever it is not frozen.
@@ -43,8 +45,8 @@ func (c *Calendar) Frozen(t time.Time) (until time.Time, frozen bool) {
 
 // midnight gives the first moment of a date, also where summer time skips or repeats 00:00.
 func (c *Calendar) midnight(date time.Time) time.Time {
-	before, after := offset(date.Add(-day), c.Zone), offset(date.Add(day), c.Zone)
-	if early := date.Add(-max(before, after)); !early.Add(offset(early, c.Zone)).Before(date) {
+	before, after := cron.Offset(date.Add(-day), c.Zone), cron.Offset(date.Add(day), c.Zone)
+	if early := date.Add(-max(before, after)); !early.Add(cron.Offset(early, c.Zone)).Before(date) {
 		return early
 	}
 	return date.Add(-min(before, after))
@@ -83,7 +85,7 @@ func (c *Calendar) OpenUntil(t, limit time.Time) time.Time {
 func (c *Calendar) Opened(t time.Time) time.Time {
 	earliest := t
 	for _, w := range c.Windows {
-		if at := w.opening.next(t.Add(-w.Length), c.Zone); !at.IsZero() && at.Before(earliest) {
+		if at := w.opening.Next(t.Add(-w.Length), c.Zone); !at.IsZero() && at.Before(earliest) {
 			earliest = at
 		}
 	}
@@ -93,12 +95,12 @@ func (c *Calendar) Opened(t time.Time) time.Time {
 // lastOpening finds the latest opening of w that is open at t. It bisects, since a long window may
 // open every minute.
 func (c *Calendar) lastOpening(w Window, t time.Time) (time.Time, bool) {
-	last := w.opening.next(t.Add(-w.Length), c.Zone)
+	last := w.opening.Next(t.Add(-w.Length), c.Zone)
 	if last.IsZero() || last.After(t) {
 		return last, false
 	}
 	for probe, high := last, t; high.Sub(last) >= time.Minute; probe = last.Add(high.Sub(last) / 2) {
-		switch at := w.opening.next(probe, c.Zone); {
+		switch at := w.opening.Next(probe, c.Zone); {
 		case !at.IsZero() && !at.After(t):
 			last = at
 		default:
@@ -120,7 +122,7 @@ func (c *Calendar) nextOpen(t time.Time) time.Time {
 		}
 		var first time.Time
 		for _, w := range c.Windows {
-			if at := w.opening.next(t, c.Zone); !at.IsZero() && (first.IsZero() || at.Before(first)) {
+			if at := w.opening.Next(t, c.Zone); !at.IsZero() && (first.IsZero() || at.Before(first)) {
 				first = at
 			}
 		}
@@ -149,7 +151,7 @@ func (c *Calendar) firstFit(t time.Time, need time.Duration) time.Time {
 // open for need. Freezes are left out.
 func (c *Calendar) Lasts(w Window, t time.Time, need time.Duration) bool {
 	windows := Calendar{Windows: c.Windows, Zone: c.Zone}
-	start := w.opening.next(t, c.Zone)
+	start := w.opening.Next(t, c.Zone)
 	return windows.OpenUntil(start, start.Add(need)).Sub(start) >= need
 }
 

@@ -6,7 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // the agent's image has no zone files
+
+	"github.com/poolsync/poolsync/internal/cron"
 )
 
 const (
@@ -19,11 +20,11 @@ const (
 type Window struct {
 	Text    string
 	Length  time.Duration
-	opening opening
+	opening cron.Expression
 }
 
 // DayOrWeekday reports whether both are given, of which cron needs only one to match.
-func (w Window) DayOrWeekday() bool { return (w.opening.spec.Dom|w.opening.spec.Dow)&starBit == 0 }
+func (w Window) DayOrWeekday() bool { return w.opening.DayOrWeekday() }
 
 // parseWindows reads "0 2 * * SAT for 4h", or several of them parted by semicolons or lines.
 func parseWindows(text string) ([]Window, error) {
@@ -35,7 +36,7 @@ func parseWindows(text string) ([]Window, error) {
 		}
 		w := Window{Text: entry}
 		var err error
-		if w.opening, err = parseOpening(when); err != nil {
+		if w.opening, err = cron.Parse(when); err != nil {
 			return w, err
 		}
 		if w.Length, err = parseDuration(length); err == nil && w.Length == 0 {

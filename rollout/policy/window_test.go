@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/poolsync/poolsync/internal/cron"
 )
 
 func utc(t testing.TB, text string) time.Time {
@@ -109,11 +111,11 @@ func TestOpeningsAgreeWithAWallClock(t *testing.T) {
 			wall := time.Date(0, 1, 1, []int{23, 0, 1, 2, 3}[random.IntN(5)], 15*random.IntN(4), 0, 0, time.UTC)
 			cal := calendar(t, wall.Format("4 15")+" * * * for 1m", "", c.zone)
 			at := utc(t, c.from)
-			latest := at.Add(offset(at, cal.Zone))
+			latest := at.Add(cron.Offset(at, cal.Zone))
 			for end := at.Add(3 * day); at.Before(end); at = at.Add(15 * time.Minute) {
 				// It opens when the clock first reads that time of day, or jumps over it.
 				want := false
-				for reading := at.Add(offset(at, cal.Zone)); !latest.After(reading); latest = latest.Add(15 * time.Minute) {
+				for reading := at.Add(cron.Offset(at, cal.Zone)); !latest.After(reading); latest = latest.Add(15 * time.Minute) {
 					want = want || latest.Hour() == wall.Hour() && latest.Minute() == wall.Minute()
 				}
 				if got := cal.OpenUntil(at, at.Add(time.Hour)).After(at); got != want {

@@ -6,35 +6,36 @@ import (
 	"time"
 
 	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/status"
 )
 
 // status gives what "poolsync status -o json" prints.
-func (w *world) status() *agent.Status {
+func (w *world) status() *status.Status {
 	w.t.Helper()
-	current := &agent.Status{}
+	current := &status.Status{}
 	w.must(json.Unmarshal([]byte(w.admin("status", "-o", "json").exits(0).stdout.String()), current))
 	return current
 }
 
-func (w *world) poolStatus(name string) agent.PoolStatus {
+func (w *world) poolStatus(name string) status.PoolStatus {
 	w.t.Helper()
 	return poolIn(w.status(), name)
 }
 
-func poolIn(current *agent.Status, name string) agent.PoolStatus {
-	if i := slices.IndexFunc(current.Pools, func(pool agent.PoolStatus) bool { return pool.Name == name }); i >= 0 {
+func poolIn(current *status.Status, name string) status.PoolStatus {
+	if i := slices.IndexFunc(current.Pools, func(pool status.PoolStatus) bool { return pool.Name == name }); i >= 0 {
 		return current.Pools[i]
 	}
-	return agent.PoolStatus{}
+	return status.PoolStatus{}
 }
 
 // awaitStatus follows the status in this process, which is cheaper than asking the program again and again.
-func (w *world) awaitStatus(what string, holds func(*agent.Status) bool) *agent.Status {
+func (w *world) awaitStatus(what string, holds func(*status.Status) bool) *status.Status {
 	w.t.Helper()
 	cluster, err := agent.Connect(w.ctx, agent.Connection{Kubeconfig: w.Kubeconfig})
 	w.must(err)
 	defer cluster.Close()
-	var last *agent.Status
+	var last *status.Status
 	for w.ctx.Err() == nil {
 		if current, err := cluster.Status(w.ctx); err == nil && holds(current) {
 			return current
@@ -51,21 +52,21 @@ func (w *world) awaitStatus(what string, holds func(*agent.Status) bool) *agent.
 // awaitDone waits until every node runs the commit and no hold is left.
 func (w *world) awaitDone(commit string) {
 	w.t.Helper()
-	w.awaitStatus("all nodes run "+commit, func(current *agent.Status) bool {
+	w.awaitStatus("all nodes run "+commit, func(current *status.Status) bool {
 		return current.Commit == commit && current.Applying == "" && current.Done() &&
-			!slices.ContainsFunc(current.Pools, func(pool agent.PoolStatus) bool { return !pool.HeldSince.IsZero() })
+			!slices.ContainsFunc(current.Pools, func(pool status.PoolStatus) bool { return !pool.HeldSince.IsZero() })
 	})
 	w.quiesce()
 }
 
-func (w *world) awaitReason(pool, reason string) agent.PoolStatus {
+func (w *world) awaitReason(pool, reason string) status.PoolStatus {
 	w.t.Helper()
-	return poolIn(w.awaitStatus("pool "+pool+" waits for "+reason, func(current *agent.Status) bool { return poolIn(current, pool).Reason == reason }), pool)
+	return poolIn(w.awaitStatus("pool "+pool+" waits for "+reason, func(current *status.Status) bool { return poolIn(current, pool).Reason == reason }), pool)
 }
 
-func (w *world) awaitProblem(reason string) *agent.Problem {
+func (w *world) awaitProblem(reason string) *status.Problem {
 	w.t.Helper()
-	return w.awaitStatus("the problem is "+reason, func(current *agent.Status) bool {
+	return w.awaitStatus("the problem is "+reason, func(current *status.Status) bool {
 		return current.Problem != nil && current.Problem.Reason == reason
 	}).Problem
 }

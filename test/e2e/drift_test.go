@@ -9,7 +9,7 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/status"
 	"github.com/poolsync/poolsync/test/faultproxy"
 	"github.com/poolsync/poolsync/test/sandbox"
 )
@@ -131,7 +131,7 @@ func TestDriftOnANodesDiskShowsInStatus(t *testing.T) {
 	t.Parallel()
 	w := managed(t, direct, workers(2), timeServer("a.example.com"))
 	w.must(w.Daemon.Drift("worker-1", chrony, "edited on the node\n"))
-	w.awaitStatus("the drift shows", func(current *agent.Status) bool { return len(poolIn(current, "worker").Drifted) == 1 })
+	w.awaitStatus("the drift shows", func(current *status.Status) bool { return len(poolIn(current, "worker").Drifted) == 1 })
 	w.admin("status").exits(0, "worker-1", "disk")
 }
 

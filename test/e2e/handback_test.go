@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/status"
 	"github.com/poolsync/poolsync/test/sandbox"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
 )
@@ -77,7 +77,7 @@ func TestAHoldGivesWayToAnUpgrade(t *testing.T) {
 	w.eventually("the upgrade is recorded as theirs", func() bool { return strings.Contains(w.Git.Log("rendered")[0].Subject, "by others") })
 
 	w.must(upgrade.Finish(w.ctx))
-	w.awaitStatus("the commit is applied again", func(current *agent.Status) bool {
+	w.awaitStatus("the commit is applied again", func(current *status.Status) bool {
 		return current.Commit == commit && current.Problem == nil && poolIn(current, "worker").Reason == "window"
 	})
 	w.wantRebootsEach(1)

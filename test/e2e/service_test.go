@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/status"
 	"github.com/poolsync/poolsync/test/faultproxy"
 	"github.com/poolsync/poolsync/test/sandbox"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
@@ -183,7 +183,7 @@ func TestStatusWatchFollowsARollout(t *testing.T) {
 	w.Git.Push(timeServer("b.example.com"))
 	w.run()
 	watch.says("worker: 1/2 updated, rolling")
-	want(w, "there is an estimate", poolIn(w.awaitStatus("it rolls", func(*agent.Status) bool { return true }), "worker").EstimateSeconds > 0, true)
+	want(w, "there is an estimate", poolIn(w.awaitStatus("it rolls", func(*status.Status) bool { return true }), "worker").EstimateSeconds > 0, true)
 	release()
 	watch.says("worker: 2/2 updated, done")
 	watch.signal(syscall.SIGINT)

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
-	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // Commands gives the commands.
@@ -19,14 +19,14 @@ func Commands(env *cli.Env) []*cobra.Command {
 	}
 }
 
-// ClusterFacts reads the facts for the commands that otherwise need no cluster.
-func ClusterFacts(env *cli.Env) func(context.Context, string, *decl.Declarations) (*decl.Facts, error) {
-	return func(ctx context.Context, _ string, declarations *decl.Declarations) (facts *decl.Facts, err error) {
-		err = withCluster(ctx, env, func(cluster *agent.Cluster) error {
-			facts, err = cluster.Facts(ctx, declarations)
+// ReadCluster reads the cluster for the commands that otherwise need none.
+func ReadCluster(env *cli.Env) func(context.Context) (*cluster.View, error) {
+	return func(ctx context.Context) (view *cluster.View, err error) {
+		err = withCluster(ctx, env, func(connected *agent.Cluster) error {
+			view, err = connected.View(ctx)
 			return err
 		})
-		return facts, err
+		return view, err
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/gitsource"
 	"github.com/poolsync/poolsync/gitsource/forge"
@@ -23,7 +25,7 @@ type settings struct {
 func addSettings(flags *pflag.FlagSet) *settings {
 	s := &settings{
 		flags: flags,
-		mode:  cli.NewChoice(string(agent.Auto), string(agent.Auto), string(agent.Direct), string(agent.Alongside)),
+		mode:  cli.NewChoice(string(state.Auto), string(state.Auto), string(state.Direct), string(state.Alongside)),
 		drift: cli.NewChoice("undo", "undo", "report"),
 		forge: cli.NewChoice("", append(forge.Kinds(), "none")...),
 	}
@@ -57,7 +59,7 @@ func (s *settings) addBehaviour(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.collect, "gc", false, "delete unused rendered MachineConfigs (default: only in direct mode)")
 	flags.IntVar(&o.Garbage.Keep, "gc-keep", agent.DefaultKeep, "always keep each pool's newest `N` rendered MachineConfigs")
 	flags.DurationVar(&o.Garbage.MinAge, "gc-min-age", agent.DefaultGarbageAge, "keep a pool's older ones until its target has stood this long")
-	flags.DurationVar(&o.LeaseDuration, "lease-duration", agent.DefaultLeaseDuration, "how long a standby waits for a leader that has gone silent")
+	flags.DurationVar(&o.LeaseDuration, "lease-duration", kube.DefaultLeaseDuration, "how long a standby waits for a leader that has gone silent")
 	flags.StringVar(&o.NodeName, "node-name", "", "the `NODE` that this process runs on, which then reboots late")
 }
 
@@ -104,7 +106,7 @@ func (s *settings) resolve(env *cli.Env) (agent.Options, error) {
 	case o.Settle <= 0 || o.Garbage.MinAge < 0:
 		return o, cli.Usagef("--settle must be more than 0, and --gc-min-age not less")
 	}
-	o.Connection, o.Mode, o.ReportDrift = connection(env), agent.Mode(s.mode.String()), s.drift.String() == "report"
+	o.Connection, o.Mode, o.ReportDrift = connection(env), state.Mode(s.mode.String()), s.drift.String() == "report"
 	// To the agent, zero would mean the default.
 	o.Garbage.MinAge = max(o.Garbage.MinAge, 1)
 	if s.flags.Changed("gc") {

@@ -33,30 +33,17 @@ func (p printer) findings(findings decl.Findings) {
 	}
 }
 
-// table aligns rows under the first, which is the header unless it is nil. style may be nil.
+// table aligns rows under the first, which is the heading unless it is nil. style may be nil.
 func (p printer) table(rows [][]string, style func(row, column int) lipgloss.Style) {
-	widths := map[int]int{}
-	for _, row := range rows {
+	for r, row := range rows[1:] {
 		for i, cell := range row {
 			row[i] = cli.SafeLine(cell)
-			widths[i] = max(widths[i], lipgloss.Width(row[i]))
-		}
-	}
-	for r, row := range rows {
-		var line strings.Builder
-		for i, cell := range row {
-			padding := strings.Repeat(" ", widths[i]-lipgloss.Width(cell)+2)
-			if r == 0 {
-				cell = p.env.Styles.Faint.Render(cell)
-			} else if style != nil && cell != "" {
-				cell = style(r, i).Render(cell)
+			if style != nil && cell != "" {
+				row[i] = style(r+1, i).Render(row[i])
 			}
-			line.WriteString(cell + padding)
-		}
-		if row != nil {
-			p.line("%s", strings.TrimRight(line.String(), " "))
 		}
 	}
+	report.Terminal{Out: p.env.Stdout, Styles: p.env.Styles}.Table("", rows[0], rows[1:])
 }
 
 func indent(text string) string {

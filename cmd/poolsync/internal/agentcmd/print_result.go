@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/syncer"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
 	"github.com/poolsync/poolsync/render/diff"
@@ -69,14 +70,14 @@ func (p printer) changes(result *agent.Result, dryRun bool) {
 	}
 	p.table(rows, nil)
 	for _, pool := range result.Pools {
-		p.line("  pool %s: %s", cli.SafeLine(pool.Name), cli.SafeLine(poolCost(pool)))
+		p.line("  pool %s: %s", cli.SafeLine(pool.Pool), cli.SafeLine(poolCost(pool)))
 		if pool.Diff != "" {
 			p.line("%s", indent(pool.Diff))
 		}
 	}
 }
 
-func poolCost(pool agent.PoolChange) string {
+func poolCost(pool syncer.PoolChange) string {
 	switch nodes := report.Counted(pool.Nodes, "node"); {
 	case pool.Nodes == 0:
 		return pool.To + ", with no node to move"

@@ -8,14 +8,14 @@ import (
 
 	"github.com/charmbracelet/lipgloss"
 
-	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/status"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/rollout"
 )
 
 const barWidth = 20
 
-func (p printer) status(current *agent.Status, bars bool) {
+func (p printer) status(current *status.Status, bars bool) {
 	if current.Mode == "" {
 		p.line("poolsync has not synced this cluster.")
 	} else {
@@ -31,7 +31,7 @@ func (p printer) status(current *agent.Status, bars bool) {
 	}
 }
 
-func headline(current *agent.Status) string {
+func headline(current *status.Status) string {
 	parts := []string{"Commit " + short(current.Commit), cli.SafeLine(current.Mode) + " mode", "no agent is running"}
 	if current.Agent != "" {
 		parts[2] = "led by " + cli.SafeLine(current.Agent)
@@ -45,7 +45,7 @@ func headline(current *agent.Status) string {
 	return strings.Join(parts, ", ") + "."
 }
 
-func (p printer) problem(problem *agent.Problem) {
+func (p printer) problem(problem *status.Problem) {
 	opening, style := "Commit "+short(problem.Commit)+" is not applied", p.env.Styles.Bad
 	switch {
 	case problem.Waiting:
@@ -60,7 +60,7 @@ func (p printer) problem(problem *agent.Problem) {
 	p.line("%s (%s):%s%s", style.Render(opening), cli.SafeLine(problem.Reason), separator, cli.Safe(problem.Message))
 }
 
-func (p printer) pools(current *agent.Status, bars bool) {
+func (p printer) pools(current *status.Status, bars bool) {
 	rows := [][]string{strings.Fields("POOL COMMIT UPDATED STATE WHY")}
 	for _, pool := range current.Pools {
 		progress := fmt.Sprintf("%d/%d", pool.Updated, pool.Nodes)
@@ -90,7 +90,7 @@ func (p printer) pools(current *agent.Status, bars bool) {
 	})
 }
 
-func bar(pool agent.PoolStatus) string {
+func bar(pool status.PoolStatus) string {
 	if pool.Nodes == 0 {
 		return strings.Repeat("█", barWidth)
 	}
@@ -100,7 +100,7 @@ func bar(pool agent.PoolStatus) string {
 }
 
 // why answers in one line why a pool waits, or how it gets on.
-func why(pool agent.PoolStatus) string {
+func why(pool status.PoolStatus) string {
 	var parts []string
 	if pool.Reason != "" {
 		parts = append(parts, pool.Reason+": "+pool.Message)
@@ -114,7 +114,7 @@ func why(pool agent.PoolStatus) string {
 }
 
 // details prints what does not fit a pool's line.
-func (p printer) details(current *agent.Status) {
+func (p printer) details(current *status.Status) {
 	var lines []string
 	for _, pool := range current.Pools {
 		add := func(text string) { lines = append(lines, cli.SafeLine(pool.Name+": "+text)) }

@@ -10,7 +10,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/rs/zerolog"
 
-	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/status"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/rollout"
 )
@@ -29,7 +29,7 @@ type progress struct {
 
 func newProgress(env *cli.Env) *progress { return &progress{env: env, last: map[string]string{}} }
 
-func (p *progress) show(current *agent.Status) {
+func (p *progress) show(current *status.Status) {
 	changes := p.changes(current)
 	switch {
 	case len(changes) == 0:
@@ -41,7 +41,7 @@ func (p *progress) show(current *agent.Status) {
 }
 
 // changes gives a line for each pool that has got on since the last call.
-func (p *progress) changes(current *agent.Status) []string {
+func (p *progress) changes(current *status.Status) []string {
 	var lines []string
 	for _, pool := range current.Pools {
 		key := fmt.Sprint(pool.Commit, pool.Phase, pool.Updated, pool.Nodes, pool.Reason, p.env.IsTerminal && pool.Updating > 0)

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/agent/status"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 )
 
@@ -46,10 +48,10 @@ func statusCommand(env *cli.Env) *cobra.Command {
 	return command
 }
 
-func statusShower(env *cli.Env, asJSON, watch bool) func(*agent.Status) error {
-	var last *agent.Status
+func statusShower(env *cli.Env, asJSON, watch bool) func(*status.Status) error {
+	var last *status.Status
 	progress := newProgress(env)
-	return func(current *agent.Status) error {
+	return func(current *status.Status) error {
 		first, same := last == nil, reflect.DeepEqual(last, current)
 		last = current
 		switch {
@@ -84,7 +86,7 @@ func historyCommand(env *cli.Env) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				visits = slices.DeleteFunc(visits, func(visit agent.Visit) bool {
+				visits = slices.DeleteFunc(visits, func(visit state.Visit) bool {
 					return len(args) == 1 && visit.Pool != args[0] || node != "" && visit.Node != node
 				})
 				if limit > 0 {
@@ -92,8 +94,8 @@ func historyCommand(env *cli.Env) *cobra.Command {
 				}
 				if output.String() == "json" {
 					return env.PrintJSON(struct {
-						Visits []agent.Visit `json:"visits"`
-					}{append([]agent.Visit{}, visits...)})
+						Visits []state.Visit `json:"visits"`
+					}{append([]state.Visit{}, visits...)})
 				}
 				printer{env}.history(visits)
 				return nil
@@ -106,7 +108,7 @@ func historyCommand(env *cli.Env) *cobra.Command {
 	return command
 }
 
-func (p printer) history(visits []agent.Visit) {
+func (p printer) history(visits []state.Visit) {
 	if len(visits) == 0 {
 		p.line("No node has been moved yet.")
 		return

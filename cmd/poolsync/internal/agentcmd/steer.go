@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 )
 
@@ -124,7 +125,7 @@ can move nodes, so release shows the cost and asks. People's pauses stay.`,
 				}
 			}
 			done := "All pools are the stock controller's again."
-			if cost.Mode == agent.Direct {
+			if cost.Mode == state.Direct {
 				done = "poolsync moves no more nodes. Scale the stock machine-config-controller up to hand over."
 			}
 			return done, cluster.Release(ctx, settle)

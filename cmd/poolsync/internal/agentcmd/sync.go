@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/status"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/rollout"
 )
@@ -90,6 +91,6 @@ var intended = []string{
 }
 
 // stuck says that a pool has nodes to move and waits for something that nobody asked for.
-func stuck(pool agent.PoolStatus) bool {
+func stuck(pool status.PoolStatus) bool {
 	return pool.Reason != "" && pool.Updated < pool.Nodes && !slices.Contains(intended, pool.Reason)
 }

@@ -5,6 +5,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/poolsync/poolsync/agent/plan/review"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/internal/decl"
 )
@@ -18,6 +20,21 @@ type PlanJSON struct {
 	Unknown bool `json:"unknown"`
 	// Provisional is set if the rendered names may differ from the clusters'.
 	Provisional bool `json:"provisional"`
+	// Writes are the objects that the agent would write or remove.
+	Writes []write `json:"writes,omitempty"`
+	// Guards say why the agent would keep a good commit out, or make it wait.
+	Guards []guard `json:"guards,omitempty"`
+}
+
+type write struct {
+	Dir string `json:"dir,omitempty"`
+	review.Write
+}
+
+type guard struct {
+	Dir     string       `json:"dir,omitempty"`
+	Reason  state.Reason `json:"reason"`
+	Message string       `json:"message"`
 }
 
 // JSON gives the plan with its pools in order of directory and name.
@@ -27,6 +44,12 @@ func (p *Plan) JSON() PlanJSON {
 		out.Provisional = out.Provisional || cluster.Provisional
 		for _, changed := range cluster.Pools {
 			out.Pools = append(out.Pools, pool{p.dirOf(cluster), changed})
+		}
+		for _, written := range cluster.Writes {
+			out.Writes = append(out.Writes, write{p.dirOf(cluster), written})
+		}
+		if problem := cluster.Guard; problem != nil {
+			out.Guards = append(out.Guards, guard{p.dirOf(cluster), problem.Reason, problem.Message})
 		}
 		for _, text := range cluster.Notes {
 			if p.many() {

@@ -14,7 +14,7 @@ import (
 	east "github.com/yuin/goldmark/extension/ast"
 	"github.com/yuin/goldmark/text"
 
-	"github.com/poolsync/poolsync/agent/review"
+	"github.com/poolsync/poolsync/agent/plan/review"
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render/diff"
 )
@@ -24,7 +24,7 @@ func planOf(user string, clusters, changes int) *Plan {
 	start := time.Date(2027, 3, 6, 2, 0, 0, 0, time.UTC)
 	var all []Cluster
 	for i := range clusters {
-		changed := review.Pool{Schedule: &review.Schedule{
+		changed := review.PoolReview{Schedule: &review.Schedule{
 			Start: start, Blocked: user, Waves: []review.Wave{{Span: review.Span{Start: start, End: start.Add(time.Hour)}, Nodes: 1}},
 		}}
 		changed.Name, changed.Change, changed.Action, changed.Nodes = user, diff.Changed, diff.Restart, new(1)
@@ -34,8 +34,8 @@ func planOf(user string, clusters, changes int) *Plan {
 				Details: []string{"a " + user}, Diff: "+" + strings.ReplaceAll(user, "\n", "\n+") + "\n",
 			})
 		}
-		all = append(all, Cluster{Dir: fmt.Sprint(user, i), Facts: "Facts " + user, Plan: &review.Plan{
-			Pools: []review.Pool{changed}, Notes: []string{user},
+		all = append(all, Cluster{Dir: fmt.Sprint(user, i), Facts: "Facts " + user, Review: &review.Review{
+			Pools: []review.PoolReview{changed}, Notes: []string{user},
 			Findings: decl.Findings{{Severity: decl.Warning, Code: "a-code", Message: user, Fix: user, File: user, Line: i, Object: user}},
 		}})
 	}

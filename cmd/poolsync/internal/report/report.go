@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/poolsync/poolsync/agent/review"
+	"github.com/poolsync/poolsync/agent/plan/review"
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render/diff"
 )
@@ -17,7 +17,7 @@ import (
 // Cluster is the plan of one directory.
 type Cluster struct {
 	Dir string
-	*review.Plan
+	*review.Review
 	Source decl.FactSource
 	// Facts says in a sentence where the facts came from.
 	Facts string
@@ -38,7 +38,7 @@ type Plan struct {
 type pool struct {
 	// Dir is set if there are several directories.
 	Dir string `json:"dir,omitempty"`
-	review.Pool
+	review.PoolReview
 }
 
 // note is a sentence, and the directories of which it is true if there are several.

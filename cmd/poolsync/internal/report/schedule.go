@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/review"
+	"github.com/poolsync/poolsync/agent/plan/review"
 )
 
 // scheduled gives the pools that have a schedule: those that would not finish,

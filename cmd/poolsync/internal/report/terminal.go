@@ -50,8 +50,8 @@ func (t Terminal) prose(lead, text string) {
 	t.line("%s%s", lead, current)
 }
 
-// table prints cells, which may be styled, in columns under a heading.
-func (t Terminal) table(indent string, heading []string, rows [][]string) {
+// Table prints cells, which may be styled, in columns under a heading.
+func (t Terminal) Table(indent string, heading []string, rows [][]string) {
 	for i, title := range heading {
 		heading[i] = t.Styles.Faint.Render(title)
 	}
@@ -139,7 +139,7 @@ func (t Terminal) Rendered(r *render.Result, out string) {
 			strconv.Itoa(len(pool.Ignition.Storage.Files)), strconv.Itoa(len(pool.Ignition.Systemd.Units)),
 		})
 	}
-	t.table("", []string{"POOL", "CONFIG", "FILES", "UNITS"}, rows)
+	t.Table("", []string{"POOL", "CONFIG", "FILES", "UNITS"}, rows)
 	t.line("\nWrote %s to %s.", Counted(len(r.Pools), "pool"), cli.SafeLine(out))
 }
 

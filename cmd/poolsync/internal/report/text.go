@@ -49,7 +49,7 @@ func (t Terminal) summary(p *Plan) {
 			where(row, cli.SafeLine), t.actionStyle(row[0].Action).Render(string(row[0].Action)), countCell(row), row[0].cause(cli.SafeLine),
 		})
 	}
-	t.table("", []string{"POOL", "ACTION", "NODES", "CAUSE"}, rows)
+	t.Table("", []string{"POOL", "ACTION", "NODES", "CAUSE"}, rows)
 	t.line("")
 }
 
@@ -106,7 +106,7 @@ func (t Terminal) schedule(p *Plan) {
 		s := changed.Schedule
 		rows = append(rows, []string{cli.SafeLine(changed.label()), moment(s.Start), ends(s), took(s), course(s) + " " + cli.SafeLine(s.Blocked)})
 	}
-	t.table("  ", []string{"POOL", "STARTS", "ENDS", "TAKES", "HOW"}, rows)
+	t.Table("  ", []string{"POOL", "STARTS", "ENDS", "TAKES", "HOW"}, rows)
 	if more > 0 {
 		t.line("  and %s that end sooner", Counted(more, "pool"))
 	}

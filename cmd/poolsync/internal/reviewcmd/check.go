@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/poolsync/poolsync/agent/review"
+	"github.com/poolsync/poolsync/agent/plan"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
 	"github.com/poolsync/poolsync/internal/decl"
@@ -39,7 +39,8 @@ poolsync.io/ignore on an object silences them by their code.`,
 			if err := all.print(in.env, output.String()); err != nil {
 				return err
 			}
-			if all.findings.Err() != nil || strict && slices.ContainsFunc(all.findings, func(f decl.Finding) bool { return f.Severity == decl.Warning }) {
+			warned := slices.ContainsFunc(all.findings, func(f decl.Finding) bool { return f.Severity == decl.Warning })
+			if all.findings.Err() != nil || (strict && warned) {
 				return cli.ErrReported
 			}
 			return nil
@@ -66,12 +67,11 @@ func (in *inputs) check(ctx context.Context, places []location) (checked, error)
 	}
 	outcomes, err := each(ctx, places, func(p location) (checked, error) {
 		declared := in.load(p)
-		f, err := in.facts(ctx, p, declared)
+		planned, origin, err := in.planAlone(ctx, p, declared, plan.Newest)
 		if err != nil {
 			return checked{}, err
 		}
-		_, findings := review.Evaluate(declared, f.Facts, in.options)
-		return checked{findings: fromHere(p, findings), objects: len(declared.Objects), skipped: declared.Skipped, origins: []string{f.origin}}, nil
+		return checked{findings: fromHere(p, planned.Findings), objects: len(declared.Objects), skipped: declared.Skipped, origins: []string{origin}}, nil
 	})
 	if err != nil {
 		return all, err

@@ -8,18 +8,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
-	"github.com/poolsync/poolsync/internal/decl"
 )
 
-// ClusterFacts reads the facts of the cluster that --kubeconfig names, for the
-// declarations d of dir, which is a slash path from the root of their repository.
-type ClusterFacts func(ctx context.Context, dir string, d *decl.Declarations) (*decl.Facts, error)
+// ReadCluster reads the cluster that --kubeconfig names.
+type ReadCluster func(context.Context) (*cluster.View, error)
 
-// Commands gives the commands. clusterFacts is called only when --kubeconfig is given.
-func Commands(env *cli.Env, clusterFacts ClusterFacts) []*cobra.Command {
-	newInputs := func() *inputs { return &inputs{env: env, clusterFacts: clusterFacts} }
+// Commands gives the commands. readCluster is called only when --kubeconfig is given.
+func Commands(env *cli.Env, readCluster ReadCluster) []*cobra.Command {
+	newInputs := func() *inputs { return &inputs{env: env, readCluster: readCluster} }
 	return []*cobra.Command{
 		renderCommand(newInputs()), checkCommand(newInputs()), planCommand(newInputs()), explainCommand(newInputs()),
 	}

@@ -7,58 +7,64 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/poolsync/poolsync/agent/plan"
 	"github.com/poolsync/poolsync/gitsource"
 	"github.com/poolsync/poolsync/gitsource/store"
 	"github.com/poolsync/poolsync/internal/decl"
-	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/record"
 )
 
-// facts are what is known about a directory's cluster.
-type facts struct {
-	*decl.Facts
-	// origin says in a sentence where they came from, and how far to trust them.
-	origin string
+// knowledge is what is known about a directory's cluster.
+type knowledge struct {
+	plan.Knowledge
+	// recordedIn names the tree that the recorded facts came from.
+	recordedIn string
 }
 
-// facts takes the first source there is: the input, the cluster, a rendered tree, the defaults.
-func (in *inputs) facts(ctx context.Context, p location, d *decl.Declarations) (facts, error) {
-	f, err := in.bestFacts(ctx, p, d)
-	if err == nil && in.pullSecret != nil {
-		own := *f.Facts
-		own.PullSecret, f.Facts = in.pullSecret, &own
-	}
-	return f, err
-}
-
-func (in *inputs) bestFacts(ctx context.Context, p location, d *decl.Declarations) (facts, error) {
-	if own, found := render.FactsInInput(d); found {
-		if in.pullSecret == nil {
-			return facts{own, "Facts from the input. Without --pull-secret, rendered names are provisional."}, nil
-		}
-		return facts{own, "Facts from the input."}, nil
-	}
-	return in.outerFacts(ctx, p, d)
-}
-
-// outerFacts are those that do not come from the declarations.
-func (in *inputs) outerFacts(ctx context.Context, p location, d *decl.Declarations) (facts, error) {
+// knowledge reads the cluster if --kubeconfig names one, and else its record.
+func (in *inputs) knowledge(ctx context.Context, p location) (known knowledge, err error) {
+	known.PullSecret = in.pullSecret
 	if in.env.Kubeconfig != "" {
-		if in.clusterFacts == nil {
-			return facts{}, errors.New("--kubeconfig: this program cannot read a cluster")
+		if in.readCluster == nil {
+			return known, errors.New("--kubeconfig: this program cannot read a cluster")
 		}
-		live, err := in.clusterFacts(ctx, p.Dir, d)
-		return facts{live, "Facts from the cluster."}, err
+		known.Cluster, err = in.readCluster(ctx)
+		return known, err
 	}
-	recorded, from, err := in.recordedFacts(p)
-	switch {
-	case err == nil:
-		return facts{recorded, "Facts and node counts as recorded in " + from + "; rendered names are provisional."}, nil
-	case !errors.Is(err, record.ErrNoFacts) || in.factsFrom != "" && !in.several:
-		return facts{}, err
+	known.Recorded, known.recordedIn, err = in.recordedFacts(p)
+	askedFor := in.factsFrom != "" && !in.several
+	if errors.Is(err, record.ErrNoFacts) && !askedFor {
+		return known, nil
 	}
-	return facts{render.DefaultFacts(), "No facts about the cluster, so defaults are assumed: rendered names are provisional " +
-		"and node counts unknown. Fetch the rendered branch, or give --facts or --kubeconfig."}, nil
+	return known, err
+}
+
+// origin says in a sentence where the facts for some declarations come from, and how far to trust them.
+func (k knowledge) origin(declared *decl.Declarations) string {
+	switch source := k.Source(declared); {
+	case source == decl.FromCluster:
+		return "Facts from the cluster."
+	case source == decl.FromInput && k.PullSecret == nil:
+		return "Facts from the input. Without --pull-secret, rendered names are provisional."
+	case source == decl.FromInput:
+		return "Facts from the input."
+	case source == decl.FromBranch:
+		return "Facts and node counts as recorded in " + k.recordedIn + "; rendered names are provisional."
+	}
+	return "No facts about the cluster, so defaults are assumed: rendered names are provisional " +
+		"and node counts unknown. Fetch the rendered branch, or give --facts or --kubeconfig."
+}
+
+// planAlone plans one set of declarations, with no old side. It also gives the facts' origin.
+func (in *inputs) planAlone(ctx context.Context, p location, declared *decl.Declarations, purpose plan.Purpose) (*plan.Plan, string, error) {
+	known, err := in.knowledge(ctx, p)
+	if err != nil {
+		return nil, "", err
+	}
+	input := plan.For(known.Knowledge, declared, in.options)
+	input.Purpose = purpose
+	planned, err := plan.Make(input)
+	return planned, known.origin(declared), err
 }
 
 // recordedFacts reads the tree that --facts names, or else the rendered branch.

@@ -1,7 +1,6 @@
 package reviewcmd
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +19,7 @@ import (
 	"github.com/poolsync/poolsync/gitsource"
 	"github.com/poolsync/poolsync/gitsource/store"
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/document"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/load"
 )
@@ -29,8 +29,8 @@ const standardInput = "-"
 
 // inputs finds and loads what all the commands start from.
 type inputs struct {
-	env          *cli.Env
-	clusterFacts ClusterFacts
+	env         *cli.Env
+	readCluster ReadCluster
 
 	factsFrom, renderedBranch, templates, pullSecretFile string
 
@@ -66,7 +66,8 @@ func (in *inputs) open(args []string) ([]location, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--pull-secret: %w", err)
 		}
-		if in.pullSecret = bytes.TrimPrefix(data, []byte("\ufeff")); !json.Valid(in.pullSecret) {
+		in.pullSecret = document.Text(data)
+		if !json.Valid(in.pullSecret) {
 			return nil, fmt.Errorf("--pull-secret: the pull secret in %s is not JSON; give the decoded .dockerconfigjson", in.pullSecretFile)
 		}
 	}

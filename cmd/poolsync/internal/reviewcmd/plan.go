@@ -15,11 +15,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/poolsync/poolsync/agent/review"
+	"github.com/poolsync/poolsync/agent/plan/review"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
 	"github.com/poolsync/poolsync/gitsource/forge"
-	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render/diff"
 )
 
@@ -121,21 +120,17 @@ func (p *planner) cluster(ctx context.Context, at location, old oldSide, now tim
 	if declared == nil {
 		return report.Cluster{}, fmt.Errorf("%s: no such file or directory, here or in %s", at.Given, p.old)
 	}
-	f, err := p.facts(ctx, at, declared)
+	known, err := p.knowledge(ctx, at)
 	if err != nil {
 		return report.Cluster{}, err
 	}
-	if proposal.Facts = f.Facts; f.Source == decl.FromInput {
-		// An input describes all of a cluster but its nodes.
-		outer, err := p.outerFacts(ctx, at, declared)
-		if err != nil {
-			return report.Cluster{}, err
-		}
-		proposal.Facts.Nodes = outer.Nodes
+	proposal.Known = known.Knowledge
+	reviewed, err := proposal.Review()
+	if err != nil {
+		return report.Cluster{}, err
 	}
-	plan := proposal.Plan()
-	plan.Findings = fromHere(at, plan.Findings)
-	return report.Cluster{Dir: filepath.ToSlash(filepath.Clean(at.Given)), Plan: plan, Source: f.Source, Facts: f.origin}, nil
+	reviewed.Findings = fromHere(at, reviewed.Findings)
+	return report.Cluster{Dir: filepath.ToSlash(filepath.Clean(at.Given)), Review: reviewed, Source: known.Source(declared), Facts: known.origin(declared)}, nil
 }
 
 func (p *planner) print(plan *report.Plan) error {

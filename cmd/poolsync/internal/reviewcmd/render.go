@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/poolsync/poolsync/agent/review"
+	"github.com/poolsync/poolsync/agent/plan"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/report"
 	"github.com/poolsync/poolsync/internal/decl"
@@ -62,7 +62,7 @@ func (in *inputs) render(ctx context.Context, p location, out string, manifests 
 	// One render has nothing to share, and a cache would only hold memory.
 	in.options.Cache = nil
 	declared := in.load(p)
-	result, facts, err := in.renderOrReport(ctx, p, declared)
+	result, origin, err := in.renderOrReport(ctx, p, declared)
 	if err != nil {
 		return err
 	}
@@ -77,22 +77,21 @@ func (in *inputs) render(ctx context.Context, p location, out string, manifests 
 	}
 	terminal := stdout(in.env)
 	terminal.Rendered(result, out)
-	terminal.Aside(report.Skipped(declared.Skipped) + facts.origin)
+	terminal.Aside(report.Skipped(declared.Skipped) + origin)
 	return nil
 }
 
-// renderOrReport renders, and prints the findings to standard error.
-func (in *inputs) renderOrReport(ctx context.Context, p location, declared *decl.Declarations) (*render.Result, facts, error) {
-	f, err := in.facts(ctx, p, declared)
+// renderOrReport renders, and prints the findings to standard error. It also gives the facts' origin.
+func (in *inputs) renderOrReport(ctx context.Context, p location, declared *decl.Declarations) (*render.Result, string, error) {
+	planned, origin, err := in.planAlone(ctx, p, declared, plan.RenderOnly)
 	if err != nil {
-		return nil, f, err
+		return nil, "", err
 	}
-	result, findings := review.Render(declared, f.Facts, in.options)
-	stderr(in.env).Findings(fromHere(p, findings))
-	if result == nil {
-		return nil, f, fmt.Errorf("%s does not render: %s", p.Name(), report.Tally(findings))
+	stderr(in.env).Findings(fromHere(p, planned.Findings))
+	if planned.Problem != nil {
+		return nil, "", fmt.Errorf("%s does not render: %s", p.Name(), report.Tally(planned.Findings))
 	}
-	return result, f, nil
+	return planned.Result, origin, nil
 }
 
 // checkOutput refuses a folder that could not be written, before any work is done.

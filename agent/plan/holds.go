@@ -1,0 +1,69 @@
+package plan
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/poolsync/poolsync/agent/state/cluster"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
+	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/rollout"
+)
+
+// poolsAffected names the pools whose nodes the stock controller could move because of the plan's
+// writes, even for a moment.
+func (m *maker) poolsAffected() []string {
+	affected := sets.New(m.poolsChangingMembers()...)
+	for _, pool := range m.plan.Result.Pools {
+		if m.affects(pool) {
+			affected.Insert(pool.Object.Name)
+		}
+	}
+	return sets.List(affected)
+}
+
+func (m *maker) affects(pool *render.PoolRender) bool {
+	name := pool.Object.Name
+	live := m.view.Pool(name)
+	if live == nil {
+		return true
+	}
+	touching := m.touching(pool, live)
+	// Two writes that cancel out, or drift that is not rendered yet, still pass through another render.
+	passesThrough := len(touching) > 1 || slices.ContainsFunc(touching, m.plan.IsDrift)
+	retargets := len(touching) > 0 && live.Spec.Configuration.Name != pool.Rendered.Name
+	unpauses := slices.ContainsFunc(m.plan.Changes, func(change *Change) bool { return change.Ref == decl.PoolRef(name) && change.unpauses() })
+	return passesThrough || retargets || (unpauses && m.moving(name, pool.Rendered.Name) > 0)
+}
+
+// touching gives the changes that can alter a pool's render, as the pool is or as it will be.
+func (m *maker) touching(pool *render.PoolRender, live *cluster.Pool) []*Change {
+	all := slices.Concat(m.plan.Pools(), m.view.PoolObjects())
+	return slices.DeleteFunc(slices.Clone(m.plan.Changes), func(change *Change) bool {
+		return !change.touches(pool.Object, all) && !change.touches(live.MachineConfigPool, all)
+	})
+}
+
+// poolsChangingMembers names both the pool that a node leaves and the one that it joins.
+func (m *maker) poolsChangingMembers() []string {
+	before := m.view.Members()
+	var pools []string
+	for name, after := range m.members {
+		if !slices.EqualFunc(before[name], after, func(a, b *rollout.Node) bool { return a.Name == b.Name }) {
+			pools = append(pools, name)
+		}
+	}
+	written := slices.DeleteFunc(slices.Clone(m.plan.Changes), func(change *Change) bool {
+		return change.Kind != decl.KindPool || !change.Renders()
+	})
+	switch {
+	case len(written) == 0:
+		return nil
+	case len(written) > 1 && len(pools) > 0 && m.plan.Result.Pool(mco.WorkerPool) != nil:
+		// Between the two writes, a node on its way from one custom pool to another is a plain worker.
+		return append(pools, mco.WorkerPool)
+	}
+	return pools
+}

@@ -1,0 +1,162 @@
+// Package plan says what a commit means: which of its objects count, what they render to, what has
+// to be written and removed, what that costs the nodes, and what keeps the commit out.
+//
+// It is pure. The agent, a dry run, and the commands of a pull request all call [Make], so they
+// cannot disagree.
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/agent/state/cluster"
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/rollout"
+)
+
+// Purpose says where a plan's declarations come from.
+type Purpose int
+
+// The purposes.
+const (
+	// Newest is a commit that has to pass every check and guard.
+	Newest Purpose = iota
+	// LastGood is what has passed them before. It is not checked again: a later release's
+	// stricter check must not end its enforcement.
+	LastGood
+	// HandingBack is the last finished rollout, put back for the stock controller.
+	HandingBack
+	// RenderOnly fails only where the operator would.
+	RenderOnly
+)
+
+// Input is all that a plan depends on.
+type Input struct {
+	Purpose      Purpose
+	Declarations *decl.Declarations
+	// Revision names the commit. Its digest is worked out.
+	Revision state.Revision
+	Known    Knowledge
+	// Previous stands in for a cluster that cannot be seen: the plan that is taken to be applied. It may be nil.
+	Previous *Plan
+	Render   render.Options
+	// ShowRefused makes a change that running nodes refuse a cost, and not an error.
+	ShowRefused bool
+
+	// The rest counts only with a view of the cluster.
+
+	Mode state.Mode
+	// Source is the value of our source label.
+	Source string
+	// Adopt allows taking over from another tool, and a first sync that moves nodes.
+	Adopt bool
+	// ConfirmPrune allows the commit to remove most of what we manage.
+	ConfirmPrune bool
+	// ReportDrift leaves drift in place.
+	ReportDrift bool
+	Now         time.Time
+}
+
+// Plan is what a commit means.
+type Plan struct {
+	Purpose  Purpose
+	Revision state.Revision
+	// Objects are what poolsync applies: the declarations that it admits, and what it retains.
+	Objects []*decl.Object
+	// Declarations are all that count in the render.
+	Declarations *decl.Declarations
+	// Retiring names the pools that have left Git, and stay until their nodes have left them.
+	Retiring []string
+	Facts    *decl.Facts
+	// Result is nil if the declarations do not load or render.
+	Result   *render.Result
+	Findings decl.Findings
+	Notes    []string
+	// Changes are the writes, in order. Without a view of the cluster they have only a name and a verb.
+	Changes []*Change
+	// Problem says why the commit is not applied, or not yet. After a state.Invalid, no more is worked out.
+	Problem *state.Problem
+
+	// The rest needs a view of the cluster.
+
+	// Drift holds the changes that undo someone's edit. If LeavesDrift, they are not among Changes.
+	Drift       []*Change
+	LeavesDrift bool
+	// Targets gives the config that each pool's nodes are to reach.
+	Targets map[string]string
+	// Moves are the pools whose nodes get another target, and what that costs.
+	Moves []Move
+	// Holds names the pools that must be paused before the first write.
+	Holds []string
+	// First says that this source has yet to take the cluster over.
+	First bool
+	// Same is set if the plan holds nothing new from Git, and Steady if it leads no
+	// node anywhere new either, so that all it needs is recorded already.
+	Same, Steady bool
+	Differ       Differ
+}
+
+// maker is a plan in the making.
+type maker struct {
+	Input
+	plan *Plan
+	// view is nil if the cluster cannot be seen.
+	view *cluster.View
+	// managed are the objects that stand because an earlier commit declared them.
+	managed []managedObject
+	// unapplied count in the render, but are never written.
+	unapplied []*decl.Object
+	// members are each pool's nodes once the plan is applied.
+	members map[string][]*rollout.Node
+}
+
+// Make gives the plan. What is wrong with a commit is the plan's Problem; an error is a cluster
+// that cannot be read, or cannot be rendered for.
+func Make(in Input) (*Plan, error) {
+	m := &maker{Input: in, view: in.Known.Cluster, plan: &Plan{Purpose: in.Purpose, Revision: in.Revision}}
+	m.findManaged()
+	m.admit()
+	if err := m.retain(); err != nil {
+		return nil, err
+	}
+	if err := m.gatherFacts(); err != nil {
+		return nil, err
+	}
+	if !m.evaluate() {
+		return m.plan, nil
+	}
+	if err := m.compare(); err != nil {
+		return nil, fmt.Errorf("comparing with the cluster: %w", err)
+	}
+	m.plan.Problem = m.guard()
+	return m.plan, nil
+}
+
+// Pools gives the pools as they will be.
+func (p *Plan) Pools() []*mcfgv1.MachineConfigPool {
+	pools := make([]*mcfgv1.MachineConfigPool, len(p.Result.Pools))
+	for i, pool := range p.Result.Pools {
+		pools[i] = pool.Object
+	}
+	return pools
+}
+
+// Place names an object, after its file and line if it is declared.
+func (p *Plan) Place(ref decl.Ref) string {
+	if object := decl.IndexOf(p.Objects)[ref]; object != nil && object.Origin.File != "" {
+		return object.Origin.String() + ": " + ref.String()
+	}
+	return ref.String()
+}
+
+func (m *maker) note(format string, args ...any) {
+	m.plan.Notes = append(m.plan.Notes, fmt.Sprintf(format, args...))
+}
+
+func (m *maker) problem(reason state.Reason, format string, args ...any) *state.Problem {
+	return &state.Problem{Commit: m.Revision.Commit, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}

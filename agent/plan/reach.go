@@ -1,0 +1,65 @@
+package plan
+
+import (
+	"encoding/json"
+	"slices"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
+)
+
+// Reaches says whether an object, given as JSON, takes part in a pool's render.
+// A config that selects the worker pool reaches every pool built on it.
+func Reaches(ref decl.Ref, object []byte, pool *mcfgv1.MachineConfigPool, all []*mcfgv1.MachineConfigPool) bool {
+	var read struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     struct {
+			PoolSelector *metav1.LabelSelector `json:"machineConfigPoolSelector"`
+		} `json:"spec"`
+	}
+	if json.Unmarshal(object, &read) != nil {
+		return true
+	}
+	switch decl.KindOf(ref).Reach {
+	case decl.NoRender:
+		return false
+	case decl.ByOwnLabels:
+		return Selects(pool.Spec.MachineConfigSelector, read.Metadata.Labels)
+	case decl.ByName:
+		return builtOn(pool, ref.Name)
+	case decl.ByPoolSelector:
+		return slices.ContainsFunc(all, func(selected *mcfgv1.MachineConfigPool) bool {
+			return Selects(read.Spec.PoolSelector, selected.Labels) && builtOn(pool, selected.Name)
+		})
+	}
+	return true
+}
+
+// builtOn says whether a pool takes the configs of the named one, which may be itself.
+func builtOn(pool *mcfgv1.MachineConfigPool, name string) bool {
+	return pool.Name == name || Selects(pool.Spec.MachineConfigSelector, map[string]string{mco.RoleLabel: name})
+}
+
+// touches says whether the change can alter a pool's render, by what the object
+// was or by what it becomes.
+func (c *Change) touches(pool *mcfgv1.MachineConfigPool, all []*mcfgv1.MachineConfigPool) bool {
+	if !c.Renders() {
+		return false
+	}
+	if c.Live != nil && Reaches(c.Ref, c.Live.JSON, pool, all) {
+		return true
+	}
+	body, err := json.Marshal(c.Body)
+	return c.Body != nil && (err != nil || Reaches(c.Ref, body, pool, all))
+}
+
+// Selects says whether a pool's or a config's selector matches the labels. An
+// empty selector matches nothing.
+func Selects(selector *metav1.LabelSelector, set map[string]string) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && !parsed.Empty() && parsed.Matches(labels.Set(set))
+}

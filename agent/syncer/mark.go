@@ -1,0 +1,147 @@
+package syncer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/poolsync/poolsync/agent/driver"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/plan"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/decl"
+)
+
+// mark stores all that another agent would need to finish or undo this sync,
+// and sets the mark that keeps rollouts still until one of us has.
+func (p *pass) mark(ctx context.Context) error {
+	planned, before := p.job.Plan, p.job.View.State
+	if planned.Problem != nil {
+		return planned.Problem
+	}
+	if len(planned.Changes) == 0 {
+		return nil
+	}
+	p.job.Wrote = true
+	if err := p.saveDeclarations(ctx); err != nil {
+		return err
+	}
+	mark := state.Applying{Since: p.now}
+	applied, finished := before.Applied, before.Finished
+	if before.Source != p.source {
+		applied, finished = nil, nil
+	} else if before.Applying != nil {
+		mark, applied = *before.Applying, &before.Applying.Undo
+	}
+	var err error
+	if mark.Undo, err = p.saveUndo(ctx, applied); err != nil {
+		return err
+	}
+	if p.mode.BesideStock() {
+		undo, err := p.saveUndo(ctx, finished)
+		if err != nil {
+			return err
+		}
+		finished = &undo
+	}
+	mark.Revision, mark.Undoing = planned.Revision, mark.Undoing && planned.Purpose != plan.Newest
+	mark.Holds = union(mark.Holds, planned.Holds...)
+	for _, change := range planned.Changes {
+		if change.ChangesSpec() && p.mode.BesideStock() && decl.KindOf(change.Ref).Lags {
+			mark.Changing = union(mark.Changing, change.Ref)
+		}
+	}
+	return p.update(ctx, func(stored *state.State) {
+		p.claim(stored)
+		stored.Applying, stored.Finished = &mark, finished
+		for _, name := range mark.Holds {
+			if target, known := planned.Targets[name]; planned.Purpose == plan.Newest && known && stored.Rollout.Pools[name].Target != target {
+				stored.Rollout = stored.Rollout.Reclaim(name)
+			}
+		}
+	})
+}
+
+func union[T comparable](set []T, more ...T) []T {
+	set = slices.Clone(set)
+	for _, item := range more {
+		if !slices.Contains(set, item) {
+			set = append(set, item)
+		}
+	}
+	return set
+}
+
+// claim makes the stored state that of this source and mode.
+func (p *pass) claim(stored *state.State) {
+	if stored.Source != p.source {
+		stored.Applied, stored.Finished, stored.Rejected, stored.Adopted = nil, nil, nil, false
+	}
+	if stored.Mode != p.mode {
+		stored.Mismatches, stored.Trusted = nil, nil
+	}
+	if p.job.Plan.Purpose == plan.Newest {
+		stored.Handback = nil
+	}
+	stored.Source, stored.Mode = p.source, p.mode
+	stored.OwnTemplates = !p.mode.BesideStock() && p.Templates != nil
+}
+
+// ensureDigestKey makes the key only now, so that a commit which fails leaves nothing behind.
+func (p *pass) ensureDigestKey(ctx context.Context) (err error) {
+	if view := p.job.View; view.DigestKey == nil {
+		view.DigestKey, err = p.Watch.DigestKey(ctx, true)
+		p.job.Plan.Revision.Digest = state.Digest(view.DigestKey, p.job.Plan.Objects)
+	}
+	return err
+}
+
+func (p *pass) saveDeclarations(ctx context.Context) error {
+	if err := p.ensureDigestKey(ctx); err != nil {
+		return err
+	}
+	return p.Watch.SaveDeclarations(ctx, p.job.Plan.Revision.Digest, p.job.Plan.Objects)
+}
+
+// saveUndo stores a revision, which may be nil, together with what the plan takes over from people.
+func (p *pass) saveUndo(ctx context.Context, revision *state.Revision) (undo state.Revision, err error) {
+	var before []*decl.Object
+	if revision != nil {
+		undo = *revision
+		before, err = p.Watch.LoadDeclarations(ctx, revision.Digest)
+		if errors.Is(err, kube.ErrNotStored) {
+			// With nothing known to go back to, going forward is the only safe undo.
+			return p.job.Plan.Revision, nil
+		} else if err != nil {
+			return undo, err
+		}
+	}
+	objects, err := plan.Undo(before, p.job.Plan.Objects, p.job.View.Inventory, p.source)
+	if err != nil {
+		return undo, err
+	}
+	undo.Digest = state.Digest(p.job.View.DigestKey, objects)
+	return undo, p.Watch.SaveDeclarations(ctx, undo.Digest, objects)
+}
+
+// turnAround answers a rejection by reversing the mark, so that whoever comes next puts things back.
+func (p *pass) turnAround(ctx context.Context, rejection *driver.Rejection) error {
+	mark, planned := p.job.View.State.Applying, p.job.Plan
+	if mark == nil || mark.Undoing || planned.Purpose == plan.HandingBack || mark.Undo.Digest == planned.Revision.Digest {
+		return rejection
+	}
+	message := p.Redact(rejection.Message) + "\nThe declarations were put back. Mend the commit, or run \"poolsync retry\"."
+	err := p.update(ctx, func(stored *state.State) {
+		stored.Rejected = &state.Rejection{Digest: planned.Revision.Digest, Message: message}
+		if stored.Applying != nil {
+			stored.Applying.Revision, stored.Applying.Undoing = stored.Applying.Undo, true
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("putting back after a refusal (%s): %w", rejection.Message, err)
+	}
+	p.outdated = true
+	p.outcome.Changes, p.outcome.Pools = nil, nil
+	return &state.Problem{Reason: state.Rejected, Message: message}
+}

@@ -1,0 +1,102 @@
+// Package syncer takes a commit to cluster objects: it renders, records and
+// applies it, and ends by clearing each pool's target. It moves no node.
+package syncer
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/poolsync/poolsync/agent/driver"
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/metrics"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/agent/state/cluster"
+	"github.com/poolsync/poolsync/internal/pace"
+	"github.com/poolsync/poolsync/render/withhold"
+)
+
+// Config says how to sync.
+type Config struct {
+	Mode      state.Mode
+	Templates fs.FS
+	// Adopt allows taking over from another tool, and a first sync that moves nodes. For an agent
+	// that ends with the first good sync.
+	Adopt bool
+	// ConfirmPrune allows a commit to remove most of what we manage.
+	ConfirmPrune bool
+	// ReportDrift leaves drift in place.
+	ReportDrift bool
+	// DryRun works everything out and writes nothing.
+	DryRun bool
+	// ShowAdoption lets a dry run show what a first sync would do with Adopt.
+	ShowAdoption bool
+	// Once is set for a sync that a person runs, and not for the agent.
+	Once bool
+	// Settle is how long the stock controller must be quiet before its render counts as final.
+	Settle  time.Duration
+	Garbage GarbagePolicy
+}
+
+// Syncer syncs one cluster. It is used by one goroutine.
+type Syncer struct {
+	Config
+	Watch *kube.Watch
+	// Source is nil when only stored declarations are to be used.
+	Source  *Source
+	Events  *kube.Events
+	Metrics *metrics.Metrics
+	Log     zerolog.Logger
+	Now     func() time.Time
+
+	// last is the outcome of a pass that wrote nothing, and lastInput what it saw.
+	last      *Outcome
+	lastInput string
+	redactor  atomic.Pointer[withhold.Redactor]
+	// reportedDrift holds the drift that was left in place and has had its event.
+	reportedDrift map[string]string
+}
+
+// Sync looks at Git's newest commit as last fetched and at the cluster, and does what is due. An
+// error is a fault that a retry may cure; what is wrong with a commit is the outcome's Problem.
+func (s *Syncer) Sync(ctx context.Context) (*Outcome, error) {
+	return s.untilFinished(ctx, (*pass).run)
+}
+
+// untilFinished begins anew for as long as Git or the cluster overtakes a pass.
+func (s *Syncer) untilFinished(ctx context.Context, run func(*pass, context.Context) error) (*Outcome, error) {
+	var total *Outcome
+	for backoff := pace.Backoff(pace.Moment, time.Second); ; pace.Sleep(ctx, backoff.Step()) {
+		p, err := s.begin(ctx)
+		if err != nil {
+			return total, err
+		}
+		err = run(p, ctx)
+		total = total.Then(p.outcome)
+		if !errors.Is(err, errOvertaken) {
+			return total, s.redacted(err)
+		}
+	}
+}
+
+// Overtaken says that something has happened which rollouts wait for a sync to
+// deal with. An agent learns this from its watches; a single sync has to ask.
+func (s *Syncer) Overtaken() bool {
+	stored, err := s.Watch.State()
+	if err != nil || stored.Mode != state.Alongside || s.Source == nil {
+		return false
+	}
+	view := &cluster.View{State: stored, Pools: s.Watch.Pools()}
+	view.Upgrade, view.Upgrading = s.Watch.Upgrade()
+	p := &pass{Syncer: s, job: driver.Job{View: view}, mode: stored.Mode, source: stored.Source}
+	_, blocked := stored.Blocked()
+	return !blocked && (p.mustHandBack() || slices.ContainsFunc(view.Pools, func(pool *cluster.Pool) bool {
+		_, known := stored.Mismatches[pool.Name]
+		return !known && stored.Rollout.Pools[pool.Name].Target != pool.Spec.Configuration.Name
+	}))
+}
