@@ -40,6 +40,13 @@ func (w world) must(err error) {
 	}
 }
 
+// soon gives a context for a call that must not finish.
+func (w world) soon() context.Context {
+	ctx, cancel := context.WithTimeout(w.ctx, 300*time.Millisecond)
+	w.t.Cleanup(cancel)
+	return ctx
+}
+
 func (w world) eventually(what string, holds func() bool) {
 	w.t.Helper()
 	if wait.PollUntilContextCancel(w.ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return holds(), nil }) != nil {

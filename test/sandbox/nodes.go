@@ -40,6 +40,13 @@ func (s *Sandbox) AddNodes(ctx context.Context, role string, count int) ([]strin
 	return s.AddLabelledNodes(ctx, role, count, labels)
 }
 
+// AddNodesBootedFor creates nodes that are served a custom pool's config, and
+// register as plain workers. The stock controller gives them the pool's labels,
+// but not while the worker pool is paused.
+func (s *Sandbox) AddNodesBootedFor(ctx context.Context, pool string, count int) ([]string, error) {
+	return s.AddLabelledNodes(ctx, pool, count, map[string]string{kube.RoleLabel + kube.Worker: "", kube.BootsFor: pool})
+}
+
 // AddLabelledNodes is AddNodes for nodes named "<prefix>-<n>" that have no role but in the given labels.
 func (s *Sandbox) AddLabelledNodes(ctx context.Context, prefix string, count int, labels map[string]string) ([]string, error) {
 	s.mu.Lock()

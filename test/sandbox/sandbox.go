@@ -24,6 +24,7 @@ import (
 	"github.com/poolsync/poolsync/test/sandbox/internal/workloads"
 	"github.com/poolsync/poolsync/test/sandbox/kubeconfig"
 	"github.com/poolsync/poolsync/test/sandbox/operator"
+	"github.com/poolsync/poolsync/test/sandbox/others"
 	"github.com/poolsync/poolsync/test/sandbox/stock"
 )
 
@@ -84,6 +85,8 @@ type Sandbox struct {
 	Operator *operator.StandIn
 	// Stock is nil unless Options.Stock is set.
 	Stock *stock.StandIn
+	// Others are the tools and operators that change pools too.
+	Others *others.Actors
 
 	options   Options
 	server    *apiserver.Server
@@ -131,6 +134,7 @@ func (s *Sandbox) connect(context.Context) (err error) {
 	if s.Clients, err = kube.NewClients(s.Config, admin); err != nil {
 		return err
 	}
+	s.Others = others.New(s.Config, s.tasks)
 	s.Kubeconfig = filepath.Join(s.dir, "kubeconfig")
 	return kubeconfig.Write(s.Kubeconfig, s.Config)
 }
@@ -192,7 +196,11 @@ func (s *Sandbox) settleStock(ctx context.Context) error {
 	if err := s.Daemon.WaitDone(ctx); err != nil {
 		return err
 	}
-	return s.Stock.WaitIdle(ctx)
+	if err := s.Stock.WaitIdle(ctx); err != nil {
+		return err
+	}
+	defer s.Operator.ResetRecords()
+	return s.Operator.WaitIdle(ctx)
 }
 
 // RestartAPIServer kills the API server, and returns when it is back with the

@@ -1,7 +1,6 @@
 package sandbox_test
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,12 +54,7 @@ func (w world) target(pool string) string {
 }
 
 func (w world) condition(pool string, kind mcfgv1.MachineConfigPoolConditionType) (holds bool, message string) {
-	for _, condition := range w.pool(pool).Status.Conditions {
-		if condition.Type == kind {
-			return condition.Status == corev1.ConditionTrue, condition.Message
-		}
-	}
-	return false, ""
+	return kube.PoolCondition(&w.pool(pool).Status, kind)
 }
 
 func (w world) waitUpdated(pool string) {
@@ -255,25 +249,6 @@ func TestStockReleasesItsLeaseWhenScaledDown(t *testing.T) {
 	if holder() == "" || w.target("worker") == before {
 		t.Error("the controller did not come back")
 	}
-}
-
-func TestAPausedMasterPoolBlocksAnUpgrade(t *testing.T) {
-	w := newStockWorld(t, sandbox.Options{})
-	w.pause("master", true)
-	w.pause("worker", true)
-	upgrade, err := w.Stock.BeginUpgrade(w.ctx, "4.22.1")
-	w.must(err)
-	w.must(upgrade.ReachOperator(w.ctx))
-	w.target("master")
-	soon, cancel := context.WithTimeout(w.ctx, 200*time.Millisecond)
-	defer cancel()
-	if upgrade.Finish(soon) == nil {
-		t.Error("the upgrade finished")
-	}
-	w.pause("master", false)
-	w.must(upgrade.Finish(w.ctx))
-	w.wantReboots(1, "master-0")
-	w.wantReboots(1)
 }
 
 // BenchmarkRoll shows how much of a rollout's time is the sandbox's own.

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	coordinationapply "k8s.io/client-go/applyconfigurations/coordination/v1"
 
 	"github.com/poolsync/poolsync/internal/decl"
@@ -24,7 +25,6 @@ import (
 
 const (
 	everything     = "everything" // the generators' only key
-	singleton      = "cluster"
 	parallelDrains = 5
 	leaseSeconds   = 137
 	leaseRenewal   = 26 * time.Second
@@ -41,14 +41,16 @@ type controller struct {
 	pools      *kube.Cache[*mcfgv1.MachineConfigPool]
 	configs    *kube.Cache[*mcfgv1.MachineConfig]
 	nodes      *kube.Cache[*corev1.Node]
+	osConfigs  *kube.Cache[*mcfgv1.MachineOSConfig]
+	builds     *kube.Cache[*mcfgv1.MachineOSBuild]
 	secrets    *kube.Cache[*corev1.Secret]
 	schedulers *untypedCache
 	inputs     map[string]*untypedCache // the generators' inputs, by kind
 	caches     []kube.Mirror
 	membership atomic.Pointer[kube.Membership]
 
-	generating, rendering, passing, draining *kube.Queue
-	started                                  chan struct{}
+	generating, rendering, building, passing, draining *kube.Queue
+	started                                            chan struct{}
 
 	seen   map[string]string // for each generator, the inputs on which it last ran
 	merges sync.Map          // the last *merge of each pool
@@ -60,13 +62,15 @@ func newController(s *StandIn) *controller {
 		pools:      kube.NewCache[*mcfgv1.MachineConfigPool](s.clients.Pools),
 		configs:    kube.NewCache[*mcfgv1.MachineConfig](s.clients.MachineConfigs),
 		nodes:      kube.NewCache[*corev1.Node](s.clients.Kube.CoreV1().Nodes()),
+		osConfigs:  kube.NewCache[*mcfgv1.MachineOSConfig](s.clients.OSConfigs),
+		builds:     kube.NewCache[*mcfgv1.MachineOSBuild](s.clients.OSBuilds),
 		secrets:    kube.NewCache[*corev1.Secret](s.clients.Kube.CoreV1().Secrets("openshift-config")),
 		schedulers: kube.NewCache[*unstructured.Unstructured](s.clients.Dynamic.Resource(configv1.GroupVersion.WithResource("schedulers"))),
 		inputs:     map[string]*untypedCache{},
 		started:    make(chan struct{}),
 		seen:       map[string]string{},
 	}
-	c.caches = []kube.Mirror{c.pools, c.configs, c.nodes, c.secrets, c.schedulers}
+	c.caches = []kube.Mirror{c.pools, c.configs, c.nodes, c.osConfigs, c.builds, c.secrets, c.schedulers}
 	for _, kind := range decl.Kinds {
 		if kind.Name != decl.KindPool && kind.Name != decl.KindMachineConfig && kind.Name != decl.KindMachineConfiguration {
 			c.inputs[kind.Name] = kube.NewCache[*unstructured.Unstructured](c.Dynamic.Resource(kind.Resource))
@@ -78,6 +82,7 @@ func newController(s *StandIn) *controller {
 	delay := func() time.Duration { return time.Duration(c.knobs.delay.Load()) }
 	c.generating = c.newQueue("generating", 1, kube.AtOnce, c.generate)
 	c.rendering = c.newQueue("rendering", 2, delay, c.renderPool)
+	c.building = c.newQueue("building for", 1, delay, c.buildImage)
 	c.passing = c.newQueue("passing over", 5, delay, c.passOver)
 	c.draining = c.newQueue("draining", parallelDrains, delay, c.serveDrainRequest)
 	c.connect()
@@ -104,7 +109,9 @@ func (c *controller) connect() {
 		})
 	}
 	c.secrets.OnChange(func(_, _ *corev1.Secret) { c.generating.Add(everything) })
-	c.configs.OnChange(func(_, _ *mcfgv1.MachineConfig) { c.queuePools(c.rendering) })
+	c.configs.OnChange(c.configChanged)
+	c.osConfigs.OnChange(func(_, _ *mcfgv1.MachineOSConfig) { c.queuePools(c.building, c.passing) })
+	c.builds.OnChange(func(_, _ *mcfgv1.MachineOSBuild) { c.queuePools(c.building, c.passing) })
 	c.schedulers.OnChange(func(_, _ *unstructured.Unstructured) { c.passing.Add(kube.Master) })
 	c.pools.OnChange(c.poolChanged)
 	c.nodes.OnChange(func(before, after *corev1.Node) {
@@ -122,14 +129,38 @@ func (c *controller) connect() {
 	})
 }
 
+// configChanged renders the pools that select a MachineConfig, or have it as their target.
+func (c *controller) configChanged(before, after *mcfgv1.MachineConfig) {
+	onlyMetadata := before != nil && after != nil && before.Generation == after.Generation
+	for _, pool := range c.pools.List() {
+		if onlyMetadata && pool.Spec.Paused && c.release() >= 22 {
+			continue
+		}
+		selector := kube.Selector(pool.Spec.MachineConfigSelector)
+		for _, config := range []*mcfgv1.MachineConfig{before, after} {
+			if config != nil && (selector.Matches(labels.Set(config.Labels)) || config.Name == pool.Spec.Configuration.Name) {
+				c.rendering.Add(pool.Name)
+			}
+		}
+	}
+}
+
+func (c *controller) release() kube.Release {
+	return kube.RunningRelease(c.inputs[decl.KindControllerConfig])
+}
+
 func (c *controller) poolChanged(before, after *mcfgv1.MachineConfigPool) {
 	c.membership.Store(kube.NewMembership(c.pools.List()))
 	name := cmp.Or(after, before).Name
 	c.passing.Add(name)
-	if before != nil && after != nil && before.Generation == after.Generation && maps.Equal(before.Labels, after.Labels) {
+	sameSpec := before != nil && after != nil && before.Generation == after.Generation
+	if sameSpec && maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) {
 		return
 	}
 	c.generating.Add(everything)
+	if c.osConfigOf(cmp.Or(after, before)) != nil {
+		c.building.Add(name)
+	}
 	c.rendering.Add(name)
 	if before == nil || after == nil || !reflect.DeepEqual(before.Spec.NodeSelector, after.Spec.NodeSelector) {
 		c.queuePools(c.passing)
@@ -141,9 +172,11 @@ func (c *controller) poolChanged(before, after *mcfgv1.MachineConfigPool) {
 	}
 }
 
-func (c *controller) queuePools(queue *kube.Queue) {
+func (c *controller) queuePools(queues ...*kube.Queue) {
 	for _, pool := range c.pools.List() {
-		queue.Add(pool.Name)
+		for _, queue := range queues {
+			queue.Add(pool.Name)
+		}
 	}
 }
 
@@ -190,7 +223,7 @@ func (c *controller) catchUp(ctx context.Context) error {
 
 // progress counts the jobs asked for so far, and says whether all are done.
 func (c *controller) progress() (jobs int, idle bool) {
-	queues := []*kube.Queue{c.generating, c.rendering, c.passing, c.draining}
+	queues := []*kube.Queue{c.generating, c.rendering, c.building, c.passing, c.draining}
 	for _, queue := range queues {
 		jobs += queue.Added()
 	}

@@ -44,8 +44,7 @@ type declaration struct {
 
 func (c *controller) declarations(kind string) (all []declaration) {
 	for _, object := range c.inputs[kind].List() {
-		var d mcfgv1.KubeletConfig
-		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &d) // The CRD has checked the types.
+		d := kube.Typed[mcfgv1.KubeletConfig](object)
 		all = append(all, declaration{object, d.Spec.MachineConfigPoolSelector, d.Status})
 	}
 	// Suffixes follow the order of creation.
@@ -78,13 +77,14 @@ func (d declaration) stalls(pool *mcfgv1.MachineConfigPool) bool {
 func (c *controller) syncDeclarations(ctx context.Context) error {
 	lastGates, ranBefore := c.seen["declarations"]
 	gates := c.gates()
+	gatesChanged := ranBefore && gates != lastGates
 	for kind := range generatedNames {
 		for _, d := range c.declarations(kind) {
 			var err error
 			switch {
 			case d.object.GetDeletionTimestamp() != nil:
 				err = c.finalize(ctx, d)
-			case !d.settled() || ranBefore && gates != lastGates:
+			case !d.settled() || gatesChanged:
 				err = c.rebuild(ctx, d, func(*mcfgv1.MachineConfig) bool { return true })
 			case !ranBefore:
 				// A new process makes what is missing, and what another build made.

@@ -21,7 +21,6 @@ import (
 const (
 	builtBy         = kube.Prefix + "generated-by-controller-version"
 	operatorVersion = kube.Prefix + "generated-by-version"
-	releaseVersion  = kube.Prefix + "release-image-version"
 )
 
 var imageKinds = []string{
@@ -45,8 +44,8 @@ func (c *controller) generators() []generator {
 		pools = append(pools, fmt.Sprint(pool.Name, pool.Labels))
 	}
 	var imageOwner []metav1.OwnerReference
-	if image := c.inputs[decl.KindImage].Get(singleton); image != nil {
-		imageOwner = []metav1.OwnerReference{{APIVersion: image.GetAPIVersion(), Kind: image.GetKind(), Name: singleton, UID: image.GetUID()}}
+	if image := c.inputs[decl.KindImage].Get(kube.Singleton); image != nil {
+		imageOwner = []metav1.OwnerReference{{APIVersion: image.GetAPIVersion(), Kind: image.GetKind(), Name: kube.Singleton, UID: image.GetUID()}}
 	}
 	return []generator{{
 		name:    "templates",
@@ -72,7 +71,7 @@ func (c *controller) generators() []generator {
 
 // generate is the template, kubelet and container-runtime controllers.
 func (c *controller) generate(ctx context.Context, _ string) error {
-	if c.inputs[decl.KindControllerConfig].Get(Name) == nil || c.pullSecret() == nil {
+	if c.inputs[decl.KindControllerConfig].Get(Name) == nil || c.pullSecret() == nil || c.awaitedRelease() != "" {
 		return nil
 	}
 	observed := c.inputs[decl.KindControllerConfig].Get(Name).GetGeneration()
@@ -106,7 +105,7 @@ func (c *controller) generations(kinds ...string) string {
 }
 
 func (c *controller) gates() string {
-	if gates := c.inputs[decl.KindFeatureGate].Get(singleton); gates != nil {
+	if gates := c.inputs[decl.KindFeatureGate].Get(kube.Singleton); gates != nil {
 		return fmt.Sprint(gates.Object["status"])
 	}
 	return ""

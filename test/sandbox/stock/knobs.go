@@ -13,6 +13,8 @@ import (
 // knobs are the settings, which outlast a restart.
 type knobs struct {
 	delay, writeDelay atomic.Int64
+	buildHolds        atomic.Int32
+	version           atomic.Pointer[string] // the controller's own, once an upgrade has replaced it
 	heldPass          atomic.Pointer[Pass]
 	rejections        sync.Map // rejection by "Kind/name"
 	skews             sync.Map // skew by pool

@@ -26,6 +26,17 @@ var (
 	masterTaint = corev1.Taint{Key: kube.RoleLabel + kube.Master, Effect: corev1.TaintEffectNoSchedule}
 )
 
+// goal is what a pool's nodes are to run.
+type goal struct {
+	config, image string
+	// unbuilt says that the pool is layered, and waits for its image.
+	unbuilt bool
+}
+
+func (g goal) wasGivenTo(node *corev1.Node) bool {
+	return !g.unbuilt && node.Annotations[kube.DesiredConfig] == g.config && node.Annotations[kube.DesiredImage] == g.image
+}
+
 // passOver is the node controller. It reads its pool once, so a pass that has
 // begun runs to its end, and it writes the pool's status last.
 func (c *controller) passOver(ctx context.Context, name string) error {
@@ -33,13 +44,14 @@ func (c *controller) passOver(ctx context.Context, name string) error {
 	if pool == nil || pool.Spec.Configuration.Name == "" {
 		return nil
 	}
-	if !pool.Spec.Paused {
-		if err := c.moveNodes(ctx, pool); err != nil {
+	g := c.goalOf(pool)
+	if !pool.Spec.Paused && !g.unbuilt {
+		if err := c.moveNodes(ctx, pool, g); err != nil {
 			return err
 		}
 	}
 	nodes := c.nodesOf(pool)
-	return c.editStatus(ctx, name, func(status *mcfgv1.MachineConfigPoolStatus) { countNodes(status, pool, nodes) })
+	return c.editStatus(ctx, name, func(status *mcfgv1.MachineConfigPoolStatus) { countNodes(status, pool, g, nodes) })
 }
 
 func (c *controller) nodesOf(pool *mcfgv1.MachineConfigPool) []*corev1.Node {
@@ -50,9 +62,9 @@ func (c *controller) nodesOf(pool *mcfgv1.MachineConfigPool) []*corev1.Node {
 	})
 }
 
-func (c *controller) moveNodes(ctx context.Context, pool *mcfgv1.MachineConfigPool) error {
+func (c *controller) moveNodes(ctx context.Context, pool *mcfgv1.MachineConfigPool, g goal) error {
 	nodes := c.nodesOf(pool)
-	chosen, err := c.choose(ctx, pool, nodes)
+	chosen, err := c.choose(ctx, pool, g, nodes)
 	if err != nil {
 		return err
 	}
@@ -60,12 +72,12 @@ func (c *controller) moveNodes(ctx context.Context, pool *mcfgv1.MachineConfigPo
 		c.knobs.waitIfHeld(ctx)
 	}
 	for _, node := range nodes {
-		if err := c.editNode(ctx, node, func(node *corev1.Node) { c.dress(node, pool) }); err != nil {
+		if err := c.editNode(ctx, node, func(node *corev1.Node) { c.dress(node, pool, g) }); err != nil {
 			return err
 		}
 	}
 	for _, node := range chosen {
-		if err := c.editNode(ctx, node, func(node *corev1.Node) { c.send(node, pool) }); err != nil {
+		if err := c.editNode(ctx, node, func(node *corev1.Node) { c.send(node, g) }); err != nil {
 			return err
 		}
 	}
@@ -73,7 +85,7 @@ func (c *controller) moveNodes(ctx context.Context, pool *mcfgv1.MachineConfigPo
 }
 
 // choose has no cap of its own for the control plane, as the real one has none.
-func (c *controller) choose(ctx context.Context, pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node) ([]*corev1.Node, error) {
+func (c *controller) choose(ctx context.Context, pool *mcfgv1.MachineConfigPool, g goal, nodes []*corev1.Node) ([]*corev1.Node, error) {
 	capacity, err := intstr.GetScaledValueFromIntOrPercent(cmp.Or(pool.Spec.MaxUnavailable, &intstr.IntOrString{}), len(nodes), false)
 	if err != nil {
 		return nil, err
@@ -81,7 +93,7 @@ func (c *controller) choose(ctx context.Context, pool *mcfgv1.MachineConfigPool,
 	capacity = max(capacity, 1)
 	var candidates []*corev1.Node
 	for _, node := range nodes {
-		onTarget := node.Annotations[kube.DesiredConfig] == pool.Spec.Configuration.Name
+		onTarget := g.wasGivenTo(node)
 		if isUnavailable(node) {
 			capacity--
 		}
@@ -112,27 +124,28 @@ func (c *controller) choose(ctx context.Context, pool *mcfgv1.MachineConfigPool,
 }
 
 func isFailing(node *corev1.Node) bool {
-	return kube.IsDegraded(node) && node.Annotations[kube.CurrentConfig] != node.Annotations[kube.DesiredConfig]
+	return kube.IsDegraded(node) && !kube.HasArrived(node)
 }
 
 func isUnavailable(node *corev1.Node) bool {
-	return !kube.IsReady(node) || !kube.IsDone(node) && !isFailing(node)
+	working := !kube.IsDone(node) && !isFailing(node)
+	return working || !kube.IsReady(node)
 }
 
 // dress gives a node its topology, its taints and its labels.
-func (c *controller) dress(node *corev1.Node, pool *mcfgv1.MachineConfigPool) {
+func (c *controller) dress(node *corev1.Node, pool *mcfgv1.MachineConfigPool, g goal) {
 	if !kube.HasJoined(node) {
 		return
 	}
 	if config := c.inputs[decl.KindControllerConfig].Get(Name); config != nil {
 		node.Annotations[kube.Topology], _, _ = unstructured.NestedString(config.Object, "spec", "infra", "status", "controlPlaneTopology")
 	}
-	setTaint(node, updateTaint, node.Annotations[kube.DesiredConfig] != pool.Spec.Configuration.Name)
+	setTaint(node, updateTaint, !g.wasGivenTo(node))
 	if pool.Name != kube.Master {
 		return
 	}
 	node.Labels[kube.RoleLabel+"control-plane"] = ""
-	if scheduler := c.schedulers.Get(singleton); scheduler != nil {
+	if scheduler := c.schedulers.Get(kube.Singleton); scheduler != nil {
 		schedulable, _, _ := unstructured.NestedBool(scheduler.Object, "spec", "mastersSchedulable")
 		setTaint(node, masterTaint, !schedulable)
 		delete(node.Labels, kube.RoleLabel+kube.Worker)
@@ -151,16 +164,20 @@ func setTaint(node *corev1.Node, taint corev1.Taint, wanted bool) {
 	}
 }
 
-// send gives a node its target. One that first booted into a custom pool is,
-// once, given that pool's labels instead.
-func (c *controller) send(node *corev1.Node, pool *mcfgv1.MachineConfigPool) {
+// send gives a node its target. From 4.22, one that first booted into a custom pool
+// is, once, given that pool's labels instead.
+func (c *controller) send(node *corev1.Node, g goal) {
 	_, labelled := node.Annotations[customLabelsApplied]
-	if first := c.customPoolOf(node.Annotations[kube.FirstPivotConfig]); first != nil && !labelled {
+	if first := c.customPoolOf(node.Annotations[kube.FirstPivotConfig]); first != nil && !labelled && c.release() >= 22 {
 		maps.Copy(node.Labels, first.Spec.NodeSelector.MatchLabels)
 		node.Annotations[customLabelsApplied] = ""
 		return
 	}
-	node.Annotations[kube.DesiredConfig] = pool.Spec.Configuration.Name
+	node.Annotations[kube.DesiredConfig] = g.config
+	delete(node.Annotations, kube.DesiredImage)
+	if g.image != "" {
+		node.Annotations[kube.DesiredImage] = g.image
+	}
 }
 
 func (c *controller) customPoolOf(rendered string) *mcfgv1.MachineConfigPool {
@@ -179,7 +196,8 @@ func (c *controller) customPoolOf(rendered string) *mcfgv1.MachineConfigPool {
 func (c *controller) editNode(ctx context.Context, node *corev1.Node, edit func(*corev1.Node)) error {
 	for {
 		next := node.DeepCopy()
-		if edit(next); equality.Semantic.DeepEqual(node, next) {
+		edit(next)
+		if equality.Semantic.DeepEqual(node, next) {
 			return nil
 		}
 		if err := kube.Sleep(ctx, time.Duration(c.knobs.writeDelay.Load())); err != nil {

@@ -12,7 +12,6 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"github.com/vincent-petithory/dataurl"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -31,33 +30,52 @@ type merging struct {
 // renderPool is the render controller. It takes no notice of a pause.
 func (c *controller) renderPool(ctx context.Context, name string) error {
 	pool := c.pools.Get(name)
-	if pool == nil || c.stalled(pool) {
+	if pool == nil {
+		return nil
+	}
+	if version := c.awaitedRelease(); version != "" {
+		return c.reportRender(ctx, name, fmt.Errorf("%s %s", kube.AwaitsRelease, version))
+	}
+	if c.stalled(pool) {
 		return nil
 	}
 	m := c.merge(pool)
 	if m.err != nil {
-		return c.editStatus(ctx, name, func(status *mcfgv1.MachineConfigPoolStatus) {
-			setCondition(status, mcfgv1.MachineConfigPoolRenderDegraded, true, "", fmt.Sprintf("Failed to render configuration for pool %s: %v", name, m.err))
-		})
+		return c.reportRender(ctx, name, m.err)
 	}
 	if err := c.writeConfig(ctx, m.rendered, ownedBy(pool, decl.KindPool)); err != nil {
 		return err
 	}
-	target := mcfgv1.MachineConfigPoolStatusConfiguration{ObjectReference: corev1.ObjectReference{Name: m.rendered.Name}, Source: m.source}
-	if !equality.Semantic.DeepEqual(pool.Spec.Configuration, target) {
-		pool = pool.DeepCopy()
-		pool.Spec.Configuration = target
-		written, err := c.Pools.Update(ctx, pool, metav1.UpdateOptions{})
-		if err != nil {
-			return err
-		}
-		if err := c.pools.Await(ctx, written); err != nil {
-			return err
-		}
+	// Also if that changes nothing, as the real one does: admission policies must let it pass.
+	pool = pool.DeepCopy()
+	pool.Spec.Configuration = mcfgv1.MachineConfigPoolStatusConfiguration{ObjectReference: corev1.ObjectReference{Name: m.rendered.Name}, Source: m.source}
+	written, err := c.Pools.Update(ctx, pool, metav1.UpdateOptions{})
+	if kube.IsRefusal(err) {
+		return c.reportRender(ctx, name, err)
 	}
-	return c.editStatus(ctx, name, func(status *mcfgv1.MachineConfigPoolStatus) {
-		setCondition(status, mcfgv1.MachineConfigPoolRenderDegraded, false, "", "")
+	if err != nil {
+		return err
+	}
+	if err := c.pools.Await(ctx, written); err != nil {
+		return err
+	}
+	return c.reportRender(ctx, name, nil)
+}
+
+func (c *controller) reportRender(ctx context.Context, pool string, failure error) error {
+	return c.editStatus(ctx, pool, func(status *mcfgv1.MachineConfigPoolStatus) {
+		setCondition(status, mcfgv1.MachineConfigPoolRenderDegraded, failure != nil, "", fmt.Sprintf("Failed to render configuration for pool %s: %v", pool, failure))
+		sumUpDegraded(status)
 	})
+}
+
+// awaitedRelease gives the version of a controller that is newer than the ControllerConfig, or "".
+func (c *controller) awaitedRelease() string {
+	own, config := c.knobs.version.Load(), c.inputs[decl.KindControllerConfig].Get(Name)
+	if own == nil || config == nil || config.GetAnnotations()[kube.ReleaseVersion] == *own {
+		return ""
+	}
+	return *own
 }
 
 // stalled says that the pool waits, and shows no error, for another controller.
@@ -91,12 +109,14 @@ func (c *controller) merge(pool *mcfgv1.MachineConfigPool) *merging {
 	}
 
 	merged, err := c.mergeExactly(pool, append(selected, c.skewOf(pool)...))
-	if m.err = err; err != nil {
+	if err != nil {
+		m.err = err
 		return m
 	}
 	m.rendered = merged.Rendered
 	for _, source := range merged.Object.Spec.Configuration.Source {
-		if source.Name = strings.TrimPrefix(source.Name, mergeMark); source.Name != skewName {
+		source.Name = strings.TrimPrefix(source.Name, mergeMark)
+		if source.Name != skewName {
 			m.source = append(m.source, source)
 		}
 	}

@@ -3,7 +3,6 @@ package stock
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -20,7 +19,8 @@ func (c *controller) editStatus(ctx context.Context, name string, edit func(*mcf
 		return nil
 	}
 	next := pool.DeepCopy()
-	if edit(&next.Status); equality.Semantic.DeepEqual(pool.Status, next.Status) {
+	edit(&next.Status)
+	if equality.Semantic.DeepEqual(pool.Status, next.Status) {
 		return nil
 	}
 	written, err := c.Pools.UpdateStatus(ctx, next, metav1.UpdateOptions{})
@@ -31,7 +31,7 @@ func (c *controller) editStatus(ctx context.Context, name string, edit func(*mcf
 }
 
 // countNodes fills in a status from the pool as the pass saw it.
-func countNodes(status *mcfgv1.MachineConfigPoolStatus, pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node) {
+func countNodes(status *mcfgv1.MachineConfigPoolStatus, pool *mcfgv1.MachineConfigPool, g goal, nodes []*corev1.Node) {
 	count := func(counts func(*corev1.Node) bool) (n int32) {
 		for _, node := range nodes {
 			if counts(node) {
@@ -42,7 +42,7 @@ func countNodes(status *mcfgv1.MachineConfigPoolStatus, pool *mcfgv1.MachineConf
 	}
 	target := pool.Spec.Configuration.Name
 	updated := func(node *corev1.Node) bool {
-		return kube.IsDone(node) && node.Annotations[kube.CurrentConfig] == target
+		return kube.IsDone(node) && g.wasGivenTo(node)
 	}
 	status.ObservedGeneration = pool.Generation
 	status.MachineCount = int32(len(nodes))
@@ -66,10 +66,13 @@ func countNodes(status *mcfgv1.MachineConfigPoolStatus, pool *mcfgv1.MachineConf
 	}
 	setCondition(status, mcfgv1.MachineConfigPoolNodeDegraded, len(reports) > 0,
 		fmt.Sprintf("%d nodes are reporting degraded status on sync", len(reports)), strings.Join(reports, ", "))
-	renderDegraded := slices.ContainsFunc(status.Conditions, func(c mcfgv1.MachineConfigPoolCondition) bool {
-		return c.Type == mcfgv1.MachineConfigPoolRenderDegraded && c.Status == corev1.ConditionTrue
-	})
-	setCondition(status, mcfgv1.MachineConfigPoolDegraded, len(reports) > 0 || renderDegraded, "", "")
+	sumUpDegraded(status)
+}
+
+func sumUpDegraded(status *mcfgv1.MachineConfigPoolStatus) {
+	byNode, _ := kube.PoolCondition(status, mcfgv1.MachineConfigPoolNodeDegraded)
+	byRender, _ := kube.PoolCondition(status, mcfgv1.MachineConfigPoolRenderDegraded)
+	setCondition(status, mcfgv1.MachineConfigPoolDegraded, byNode || byRender, "", "")
 }
 
 // setCondition keeps the reason and the message only while the condition holds.

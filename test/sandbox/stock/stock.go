@@ -25,9 +25,9 @@ import (
 
 const (
 	// Namespace holds the controller's Deployment and Lease.
-	Namespace = "openshift-machine-config-operator"
-	// Name names the Deployment, the Lease, the ControllerConfig and the field manager.
-	Name = "machine-config-controller"
+	Namespace = kube.OperatorNamespace
+	// Name names the Deployment, the Lease, the ControllerConfig, the service account and the field manager.
+	Name = kube.Controller
 )
 
 // Manifests is what a stock cluster has beside an installed one.
@@ -49,7 +49,7 @@ type StandIn struct {
 
 // Run starts the stand-in on a cluster that holds Manifests. Package sandbox calls it.
 func Run(ctx context.Context, config *rest.Config, logf func(string, ...any)) (*StandIn, error) {
-	clients, err := kube.NewClients(config, Name)
+	clients, err := kube.NewClients(kube.AsServiceAccount(config, Namespace, Name), Name)
 	if err != nil {
 		return nil, err
 	}

@@ -6,16 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
+	"github.com/poolsync/poolsync/test/sandbox/operator"
 )
 
 // Upgrade is a cluster upgrade under way.
@@ -40,18 +44,45 @@ func (s *StandIn) BeginUpgrade(ctx context.Context, version string) (*Upgrade, e
 	})
 }
 
-// ReachOperator is the upgrade reaching the Machine Config Operator: a new
-// controller starts, with a new release and OS image, so every pool gets a new target.
+// ReplaceController is the upgrade reaching the Machine Config Operator. The new
+// controller starts before its ControllerConfig comes, so every pool is
+// RenderDegraded when this returns. The old targets stay live: a pool that is
+// unpaused now rolls to its old one.
+func (u *Upgrade) ReplaceController(ctx context.Context) error {
+	s := u.standIn
+	if own := s.knobs.version.Load(); own != nil && *own == u.version {
+		return nil
+	}
+	if err := s.Stop(ctx); err != nil {
+		return err
+	}
+	s.knobs.version.Store(&u.version)
+	if err := s.Start(ctx); err != nil {
+		return err
+	}
+	return u.awaitPools(ctx, func(pool *mcfgv1.MachineConfigPool) (string, error) {
+		_, message := kube.PoolCondition(&pool.Status, mcfgv1.MachineConfigPoolRenderDegraded)
+		c := s.running.Load()
+		if c == nil || c.awaitedRelease() == "" || strings.Contains(message, kube.AwaitsRelease) {
+			return "", nil
+		}
+		return "has not met the new controller", nil
+	})
+}
+
+// ReachOperator replaces the controller if need be, and writes the new
+// ControllerConfig. That has a new release and OS image, so every pool gets one
+// new target, with whatever waited in it.
 func (u *Upgrade) ReachOperator(ctx context.Context) error {
 	clients := u.standIn.clients
 	config, err := clients.ControllerConfigs.Get(ctx, Name, metav1.GetOptions{})
-	if err != nil || config.Annotations[releaseVersion] == u.version {
+	if err != nil || config.Annotations[kube.ReleaseVersion] == u.version {
 		return err
 	}
-	if err := u.standIn.Stop(ctx); err != nil {
+	if err := u.ReplaceController(ctx); err != nil {
 		return err
 	}
-	if err := editConfigStatus(ctx, clients.Dynamic, "featuregates", singleton, func(gates *configv1.FeatureGate) {
+	if err := editConfigStatus(ctx, clients.Dynamic, "featuregates", kube.Singleton, func(gates *configv1.FeatureGate) {
 		entry := gates.Status.FeatureGates[0]
 		entry.Version = u.version
 		gates.Status.FeatureGates = slices.Insert(gates.Status.FeatureGates, 0, entry)
@@ -59,27 +90,26 @@ func (u *Upgrade) ReachOperator(ctx context.Context) error {
 		return err
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q,%q:%q}},"spec":{"releaseImage":%q,"baseOSContainerImage":%q,"baseOSExtensionsContainerImage":%q}}`,
-		releaseVersion, u.version, operatorVersion, "v"+u.version+"-stand-in", u.image("release"), u.image("os"), u.image("extensions"))
-	if _, err := clients.ControllerConfigs.Patch(ctx, Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "machine-config-operator"}); err != nil {
-		return err
-	}
-	return u.standIn.Start(ctx)
+		kube.ReleaseVersion, u.version, operatorVersion, "v"+u.version+"-stand-in", u.image("release"), u.image("os"), u.image("extensions"))
+	_, err = clients.ControllerConfigs.Patch(ctx, Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: operator.Name})
+	return err
 }
 
-// Finish reaches the operator if need be, waits for the master pool to run the
-// new release, and reports the upgrade complete. So a paused master pool blocks
-// it until ctx ends, while paused workers are left behind.
+// Finish reaches the operator if need be, waits until the pools that are required
+// for an upgrade run the new release and none is Degraded, and reports the upgrade
+// complete. So a paused master pool blocks it until ctx ends, while paused or
+// slow workers are left on the old release.
 func (u *Upgrade) Finish(ctx context.Context) error {
 	if err := u.ReachOperator(ctx); err != nil {
 		return err
 	}
-	if err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, u.controlPlaneDone); err != nil {
-		return fmt.Errorf("the upgrade waits for the master pool: %w", err)
+	if err := u.awaitPools(ctx, func(pool *mcfgv1.MachineConfigPool) (string, error) { return u.obstacle(ctx, pool) }); err != nil {
+		return err
 	}
 	client := u.standIn.clients.Dynamic
 	return errors.Join(
-		editConfigStatus(ctx, client, "clusteroperators", "machine-config", func(operator *configv1.ClusterOperator) {
-			operator.Status.Versions = []configv1.OperandVersion{{Name: "operator", Version: u.version}}
+		editConfigStatus(ctx, client, "clusteroperators", operator.ClusterOperator, func(report *configv1.ClusterOperator) {
+			report.Status.Versions = []configv1.OperandVersion{{Name: "operator", Version: u.version}}
 		}),
 		editConfigStatus(ctx, client, "clusterversions", "version", func(cluster *configv1.ClusterVersion) {
 			cluster.Status.History[0].State, cluster.Status.History[0].CompletionTime = configv1.CompletedUpdate, new(metav1.Now())
@@ -87,29 +117,64 @@ func (u *Upgrade) Finish(ctx context.Context) error {
 	)
 }
 
-func (u *Upgrade) controlPlaneDone(ctx context.Context) (bool, error) {
-	pool, err := u.standIn.clients.Pools.Get(ctx, kube.Master, metav1.GetOptions{})
-	if err != nil || pool.Status.Configuration.Name != pool.Spec.Configuration.Name {
-		return false, err
+// obstacle says why the operator waits for a pool, or gives "".
+func (u *Upgrade) obstacle(ctx context.Context, pool *mcfgv1.MachineConfigPool) (string, error) {
+	if cause := operator.Objection(pool); cause != "" {
+		return string(cause), nil
+	}
+	if _, required := pool.Labels[kube.RequiredForUpgrade]; !required {
+		return "", nil
+	}
+	updated, _ := kube.PoolCondition(&pool.Status, mcfgv1.MachineConfigPoolUpdated)
+	if !updated || pool.Status.ObservedGeneration != pool.Generation {
+		return "is not updated", nil
 	}
 	config, err := u.standIn.clients.MachineConfigs.Get(ctx, pool.Status.Configuration.Name, metav1.GetOptions{})
-	return err == nil && config.Annotations[releaseVersion] == u.version, err
+	if err != nil || config.Annotations[kube.ReleaseVersion] == u.version {
+		return "", err
+	}
+	return "runs the old release", nil
+}
+
+// awaitPools waits until no pool has an obstacle.
+func (u *Upgrade) awaitPools(ctx context.Context, obstacle func(*mcfgv1.MachineConfigPool) (string, error)) error {
+	waitsFor := "the pools"
+	err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		pools, err := u.standIn.clients.Pools.List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return false, err
+		}
+		for _, pool := range pools.Items {
+			why, err := obstacle(&pool)
+			if err != nil {
+				return false, err
+			}
+			if why != "" {
+				waitsFor = fmt.Sprintf("pool %s, which %s", pool.Name, why)
+				return false, nil
+			}
+		}
+		return true, nil
+	})
+	if err != nil {
+		return fmt.Errorf("the upgrade waits for %s: %w", waitsFor, err)
+	}
+	return nil
 }
 
 func editConfigStatus[T any](ctx context.Context, client dynamic.Interface, plural, name string, edit func(*T)) error {
 	resource := client.Resource(configv1.GroupVersion.WithResource(plural))
-	object, err := resource.Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		object, err := resource.Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		typed := kube.Typed[T](object)
+		edit(typed)
+		if object.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(typed); err != nil {
+			return err
+		}
+		_, err = resource.UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: "cluster-version-operator"})
 		return err
-	}
-	typed := new(T)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
-		return err
-	}
-	edit(typed)
-	if object.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(typed); err != nil {
-		return err
-	}
-	_, err = resource.UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: "cluster-version-operator"})
-	return err
+	})
 }

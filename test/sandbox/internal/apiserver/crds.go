@@ -30,10 +30,10 @@ import (
 var crdFiles = map[string][]string{
 	"machineconfiguration/v1": {
 		"containerruntimeconfigs", "controllerconfigs-Default", "kubeletconfigs-Default",
-		"machineconfigpools-SelfManagedHA", "machineconfigs", "machineosconfigs",
+		"machineconfigpools-SelfManagedHA", "machineconfigs", "machineosbuilds", "machineosconfigs", "osimagestreams-SelfManagedHA",
 	},
 	"config/v1": {
-		"apiservers-Default", "clusterimagepolicies", "clusteroperators", "clusterversions-Default", "featuregates",
+		"apiservers-Default", "clusterimagepolicies", "clusteroperators", "clusterversions-Default", "criocredentialproviderconfigs-SelfManagedHA", "featuregates",
 		"imagedigestmirrorsets", "imagepolicies", "images", "imagetagmirrorsets", "nodes-Default", "schedulers-SelfManagedHA-Default",
 	},
 	"operator/v1":       {"machineconfigurations"},

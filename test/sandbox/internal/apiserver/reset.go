@@ -59,15 +59,20 @@ func (s *Server) Reset(ctx context.Context) error {
 		return err
 	}
 	var steps []etcdStep
+	hadPolicies := false
 	for _, key := range made.Keys {
 		if !serversOwn.Match(key.Key) {
 			steps = append(steps, etcdStep{key})
 		}
+		hadPolicies = hadPolicies || bytes.HasPrefix(key.Key, []byte("/registry/validatingadmissionpolic"))
 	}
 	for batch := range slices.Chunk(steps, maxTransaction) {
 		if _, err := s.askEtcd(ctx, "kv/txn", etcdTransaction{batch}); err != nil {
 			return err
 		}
+	}
+	if hadPolicies {
+		return s.AwaitAdmission(ctx)
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
 	"github.com/poolsync/poolsync/test/sandbox/internal/binaries"
@@ -40,7 +41,7 @@ type Server struct {
 	baseline        int64 // etcd's revision when the server was new
 }
 
-// Start gives a server that is ready, with OpenShift's CRDs if asked.
+// Start gives a server that is ready, with OpenShift's CRDs and the operator's admission policies if asked.
 func Start(ctx context.Context, withCRDs bool) (*Server, error) {
 	dir, err := binaries.Find(ctx, os.Stderr)
 	if err != nil {
@@ -74,8 +75,11 @@ func (s *Server) start(ctx context.Context, withCRDs bool) (err error) {
 		return err
 	}
 	if withCRDs {
-		if err := installCRDs(ctx, s.Config); err != nil {
-			return fmt.Errorf("installing the CRDs: %w", err)
+		var group errgroup.Group
+		group.Go(func() error { return installCRDs(ctx, s.Config) })
+		group.Go(func() error { return s.installPolicies(ctx) })
+		if err := group.Wait(); err != nil {
+			return fmt.Errorf("installing the CRDs and admission policies: %w", err)
 		}
 	}
 	return s.markBaseline(ctx)

@@ -34,6 +34,8 @@ type Clients struct {
 	KubeletConfigs    *gentype.ClientWithList[*mcfgv1.KubeletConfig, *mcfgv1.KubeletConfigList]
 	RuntimeConfigs    *gentype.ClientWithList[*mcfgv1.ContainerRuntimeConfig, *mcfgv1.ContainerRuntimeConfigList]
 	ControllerConfigs *gentype.ClientWithList[*mcfgv1.ControllerConfig, *mcfgv1.ControllerConfigList]
+	OSConfigs         *gentype.ClientWithList[*mcfgv1.MachineOSConfig, *mcfgv1.MachineOSConfigList]
+	OSBuilds          *gentype.ClientWithList[*mcfgv1.MachineOSBuild, *mcfgv1.MachineOSBuildList]
 }
 
 // As gives a config whose writes are recorded under a field manager.
@@ -97,6 +99,8 @@ func NewClients(config *rest.Config, manager string) (*Clients, error) {
 		KubeletConfigs:    resource[mcfgv1.KubeletConfig, mcfgv1.KubeletConfigList](client, "kubeletconfigs"),
 		RuntimeConfigs:    resource[mcfgv1.ContainerRuntimeConfig, mcfgv1.ContainerRuntimeConfigList](client, "containerruntimeconfigs"),
 		ControllerConfigs: resource[mcfgv1.ControllerConfig, mcfgv1.ControllerConfigList](client, "controllerconfigs"),
+		OSConfigs:         resource[mcfgv1.MachineOSConfig, mcfgv1.MachineOSConfigList](client, "machineosconfigs"),
+		OSBuilds:          resource[mcfgv1.MachineOSBuild, mcfgv1.MachineOSBuildList](client, "machineosbuilds"),
 	}, nil
 }
 
