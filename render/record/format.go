@@ -12,9 +12,12 @@ import (
 const Format = 1
 
 const (
-	markerFile = "poolsync.yaml"
+	markerFile     = "poolsync.yaml"
+	statusFile     = "status.yaml"
+	attributesFile = ".gitattributes"
 
 	poolsDir     = "pools/"
+	runningDir   = "running/"
 	generatedDir = "generated/"
 	clusterDir   = "cluster/"
 

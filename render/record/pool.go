@@ -50,8 +50,7 @@ type nodeUnit struct {
 	Sources []string `yaml:"sources,flow,omitempty"`
 }
 
-func (w *writer) pool(pool *render.PoolRender, filter *withhold.Filter) error {
-	dir := poolsDir + escapeName(pool.Object.Name)
+func (w *writer) pool(dir string, pool *render.PoolRender, filter *withhold.Filter) error {
 	spec := filter.Spec(pool.Rendered.Spec)
 	summary := node{
 		Config: pool.Rendered.Name, NodeSelector: diff.Selector(pool.Object), OSImage: spec.OSImageURL,

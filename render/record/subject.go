@@ -8,9 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"sigs.k8s.io/yaml"
@@ -21,27 +19,30 @@ import (
 	"github.com/poolsync/poolsync/render/withhold"
 )
 
-const (
-	longestSubject = 120
-	mostListed     = 20
-)
+const mostListed = 20
 
 // event is what happens to one or more pools.
 type event struct {
 	pools []string
 	// nodes is negative when it is not known.
 	nodes int
+	// some is set if part of the nodes have the render already.
+	some bool
 	// what is set for an event that is not a change of render.
 	what string
 	diff.Difference
 }
 
-// Subject gives the commit message for going from one tree to the next.
+// Subject gives the commit message for going from one render to the next. It says what will
+// happen to the nodes as the status last saw them; only an outcome says what did.
 func Subject(previous fs.FS, next map[string][]byte, r *render.Result) (subject, body string) {
 	var events []event
 	var others []string
 	if previous != nil {
-		if ours, _ := Is(previous); !ours {
+		ours, _ := Is(previous)
+		// A status may have been recorded before any render.
+		_, noRender := fs.Stat(previous, path.Clean(clusterDir))
+		if !ours || noRender != nil {
 			previous = nil
 		}
 	}
@@ -56,11 +57,18 @@ func Subject(previous fs.FS, next map[string][]byte, r *render.Result) (subject,
 	redact := withhold.NewRedactor(r).Redact
 	var lines []string
 	for _, e := range events {
+		for i := range e.Changes {
+			e.Changes[i].Path = inert(redact(e.Changes[i].Path))
+		}
 		lines = append(append(lines, e.details()...), "")
 	}
 	subject = headline(merged(events))
 	if len(others) > 0 {
-		lines = append(lines, "Changed by others: "+strings.Join(others, ", "))
+		var names []string
+		for _, name := range others {
+			names = append(names, othersName(name))
+		}
+		lines = append(lines, "Changed by others: "+strings.Join(names, ", "))
 	}
 	for i, line := range lines {
 		lines[i] = oneLine(redact(line), 4*longestSubject)
@@ -74,6 +82,7 @@ func Subject(previous fs.FS, next map[string][]byte, r *render.Result) (subject,
 
 func poolEvents(previous fs.FS, next map[string][]byte, r *render.Result) []event {
 	var events []event
+	status, _ := ReadStatus(previous) // without one, the nodes are taken to run the previous render
 	for _, pool := range r.Pools {
 		e := event{pools: []string{pool.Object.Name}, nodes: -1}
 		if r.Facts != nil {
@@ -81,21 +90,21 @@ func poolEvents(previous fs.FS, next map[string][]byte, r *render.Result) []even
 				e.nodes = count
 			}
 		}
-		if e.compare(previous, next, r) {
+		if e.compare(previous, next, r, status.Pool(pool.Object.Name)) {
 			events = append(events, e)
 		}
 	}
 	entries, _ := fs.ReadDir(previous, path.Clean(poolsDir))
 	for _, entry := range entries {
 		if next[poolsDir+entry.Name()+configFile] == nil {
-			events = append(events, event{pools: []string{entry.Name()}, what: "remove the pool"})
+			events = append(events, event{pools: []string{inert(entry.Name())}, what: "remove the pool"})
 		}
 	}
 	return events
 }
 
 // compare fills in the event of one pool, and says whether there is one.
-func (e *event) compare(previous fs.FS, next map[string][]byte, r *render.Result) bool {
+func (e *event) compare(previous fs.FS, next map[string][]byte, r *render.Result, status *PoolStatus) bool {
 	dir := poolsDir + escapeName(e.pools[0])
 	was, err := fs.ReadFile(previous, dir+configFile)
 	if err != nil {
@@ -117,18 +126,51 @@ func (e *event) compare(previous fs.FS, next map[string][]byte, r *render.Result
 		if e.what != "" {
 			e.what, e.nodes = "", -1
 		}
-		e.Difference = *diff.Price(&before, &after, diff.DaemonOf(r))
+		e.price(runningConfigs(previous, status, &before), &after, diff.DaemonOf(r))
 		return true
 	}
 	e.what = "replace an unreadable record"
 	return true
 }
 
+// runningConfigs gives the renders that a pool's nodes may be on. The newest stands for any that the tree lacks.
+func runningConfigs(tree fs.FS, status *PoolStatus, newest *mcfgv1.MachineConfig) []*mcfgv1.MachineConfig {
+	var configs []*mcfgv1.MachineConfig
+	if status != nil {
+		for _, name := range status.Configs() {
+			config, _ := ReadRunning(tree, name)
+			configs = append(configs, cmp.Or(config, newest))
+		}
+	}
+	if len(configs) == 0 {
+		return []*mcfgv1.MachineConfig{newest}
+	}
+	return configs
+}
+
+// price takes the dearest of the moves that the pool's nodes have ahead of them.
+func (e *event) price(running []*mcfgv1.MachineConfig, target *mcfgv1.MachineConfig, daemon diff.Daemon) {
+	for _, config := range running {
+		if config.Name == target.Name {
+			e.some = true
+			continue
+		}
+		if move := diff.Price(config, target, daemon); e.Action == "" || move.Action.Exceeds(e.Action) {
+			e.Difference = *move
+		}
+	}
+	if e.Action == "" {
+		e.what = "go back to what the nodes run, so none will move"
+	}
+}
+
 // merged joins the pools to which the same happens, and puts the dearest first.
 func merged(events []event) []event {
 	var all []event
 	for _, e := range events {
-		i := slices.IndexFunc(all, func(m event) bool { return m.what == e.what && m.Action == e.Action && m.Summary() == e.Summary() })
+		i := slices.IndexFunc(all, func(m event) bool {
+			return m.what == e.what && m.some == e.some && m.Action == e.Action && m.Summary() == e.Summary()
+		})
 		if i < 0 {
 			all = append(all, e)
 			continue
@@ -175,12 +217,15 @@ func (e event) String() string {
 		return pools + ": " + e.what
 	}
 	nodes := "all nodes"
-	if e.nodes >= 0 {
+	switch {
+	case e.some:
+		nodes = "some nodes"
+	case e.nodes >= 0:
 		nodes = counted(e.nodes, "node")
 	}
 	verb := map[diff.Action]string{
-		diff.None: "update", diff.Reload: "reload services on", diff.Restart: "restart services on",
-		diff.Drain: "drain", diff.Reboot: "reboot", diff.Refused: "cannot update",
+		diff.None: "will update", diff.Reload: "will reload services on", diff.Restart: "will restart services on",
+		diff.Drain: "will drain", diff.Reboot: "will reboot", diff.Refused: "cannot update",
 	}[e.Action]
 	return fmt.Sprintf("%s: %s %s for %s", pools, verb, nodes, e.Summary())
 }
@@ -216,12 +261,12 @@ func changedByOthers(previous fs.FS, next map[string][]byte, r *render.Result, e
 	}
 	for _, e := range events {
 		if slices.ContainsFunc(e.Changes, func(c diff.Change) bool { return c.Path == withhold.PullSecretPath }) {
-			return append([]string{"pull secret"}, names...)
+			return append([]string{pullSecret}, names...)
 		}
 	}
 	ownBase := slices.ContainsFunc(r.Objects, func(o *decl.Object) bool { return o.Kind == decl.KindControllerConfig && o.Origin.File != "" })
 	if len(names) == 0 && !ownBase {
-		return []string{"the base MachineConfigs"}
+		return []string{baseConfigs}
 	}
 	return names
 }
@@ -243,34 +288,4 @@ func differingFiles(previous fs.FS, next map[string][]byte, dir string) []string
 	})
 	maps.DeleteFunc(differs, func(_ string, changed bool) bool { return !changed })
 	return slices.Sorted(maps.Keys(differs))
-}
-
-func andMore(names []string) string {
-	if len(names) == 1 {
-		return names[0]
-	}
-	return fmt.Sprintf("%s and %d more", names[0], len(names)-1)
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}
-
-// oneLine escapes what does not print, and cuts what is too long.
-func oneLine(text string, longest int) string {
-	var line strings.Builder
-	for _, r := range text {
-		switch {
-		case line.Len() >= longest:
-			return line.String() + "…"
-		case unicode.IsPrint(r):
-			line.WriteRune(r)
-		default:
-			line.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return line.String()
 }

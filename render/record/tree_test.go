@@ -286,17 +286,18 @@ func TestSubject(t *testing.T) {
 	rotated := cluster(t)
 	rotated.PullSecret = []byte(`{"auths":{"r.example.com":{"auth":"cm9ib3Q6YW5vdGhlci0x"}}}`)
 	for want, r := range map[string]*render.Result{
-		"worker: reboot 12 nodes for /etc/chrony.conf":            rendertest.Render(t, cluster(t), rendertest.File("a", "/etc/chrony.conf", "2")),
-		"worker: reboot 12 nodes for /etc/chrony.conf and 1 more": rendertest.Render(t, cluster(t), rendertest.File("a", "/etc/other", "1")),
-		`worker: reboot 12 nodes for /etc/x\nSource-Commit: \x1b`: rendertest.Render(t, cluster(t), chrony, rendertest.File("b", "/etc/x\nSource-Commit: \x1b", "")),
-		"worker: reboot 12 nodes for a kernel argument":           rendertest.Render(t, cluster(t), chrony, rendertest.MachineConfig("b", "worker", "kernelArguments: [k=v]")),
-		"infra: add the pool":                                     rendertest.Render(t, cluster(t), chrony, rendertest.Pool("infra", "infra")),
+		"worker: will reboot 12 nodes for /etc/chrony.conf":                                      rendertest.Render(t, cluster(t), rendertest.File("a", "/etc/chrony.conf", "2")),
+		"worker: will reboot 12 nodes for /etc/chrony.conf and 1 more":                           rendertest.Render(t, cluster(t), rendertest.File("a", "/etc/other", "1")),
+		`worker: will reboot 12 nodes for /etc/x\x0aSource-Commit:\x20\x1b`:                      rendertest.Render(t, cluster(t), chrony, rendertest.File("b", "/etc/x\nSource-Commit: \x1b", "")),
+		"worker: will reboot 12 nodes for a kernel argument":                                     rendertest.Render(t, cluster(t), chrony, rendertest.MachineConfig("b", "worker", "kernelArguments: [k=v]")),
+		`worker: will reboot 12 nodes for /etc/fixes\x20\x231\x20\x40team\x20\x5bskip\x20ci\x5d`: rendertest.Render(t, cluster(t), chrony, rendertest.File("b", "/etc/fixes #1 @team [skip ci]", "")),
+		"infra: add the pool": rendertest.Render(t, cluster(t), chrony, rendertest.Pool("infra", "infra")),
 
-		"master, worker: update 15 nodes for /var/lib/kubelet/config.json (changed by others: pull secret)": rendertest.Render(t, rotated, chrony),
-		"worker: reboot 12 nodes for /etc/tuned (changed by others: MachineConfig/tuned)":                   rendertest.Render(t, cluster(t, rendertest.File("tuned", "/etc/tuned", canary)), chrony),
+		"master, worker: will update 15 nodes for /var/lib/kubelet/config.json (changed by others: pull secret)": rendertest.Render(t, rotated, chrony),
+		"worker: will reboot 12 nodes for /etc/tuned (changed by others: MachineConfig/tuned)":                   rendertest.Render(t, cluster(t, rendertest.File("tuned", "/etc/tuned", canary)), chrony),
 	} {
 		subject, body := record.Subject(previous, write(t, r, key), r)
-		if subject != want || strings.Contains(body, canary) || strings.Contains(body, "\nSource-Commit") {
+		if subject != want || strings.Contains(body, canary) || strings.Contains(body, "\nSource-Commit") || strings.Contains(body, "skip ci") {
 			t.Errorf("got %q, want %q, with the body:\n%s", subject, want, body)
 		}
 	}
@@ -384,7 +385,7 @@ func TestFormat1StaysReadable(t *testing.T) {
 	}
 	r := rendertest.Render(t, facts, rendertest.Kubelet("m", "maxPods: 99"), rendertest.File("a", "/etc/a", "2\n"))
 	next := write(t, r, record.Options{Previous: asFS(recorded)})
-	if subject, _ := record.Subject(asFS(recorded), next, r); !strings.HasPrefix(subject, "worker: update 12 nodes for /etc/a") {
+	if subject, _ := record.Subject(asFS(recorded), next, r); !strings.HasPrefix(subject, "worker: will update 12 nodes for /etc/a") {
 		t.Errorf("a change over it reads %q", subject)
 	}
 }

@@ -30,12 +30,19 @@ type Options struct {
 	Previous fs.FS
 	// Approved holds, by pool, a rendered MachineConfig to record in place of ours.
 	Approved map[string]*mcfgv1.MachineConfig
+	// Running holds, by pool, the configs that its nodes are on. Those that the previous tree lacks are
+	// added, as when a cluster is taken over with a change pending. It may be nil.
+	Running map[string][]*mcfgv1.MachineConfig
+	// Status is recorded in the same commit, if it is worth one. With nil the previous status stays.
+	Status *Status
 }
 
 type writer struct {
 	result *render.Result
 	filter *withhold.Filter
 	files  map[string][]byte
+	// newest holds the names of the renders in pools/.
+	newest map[string]bool
 }
 
 // Write gives the tree of a render, by slash path.
@@ -45,7 +52,8 @@ func Write(r *render.Result, o Options) (map[string][]byte, error) {
 			return nil, err
 		}
 	}
-	w := &writer{r, withhold.NewFilter(r, o.DigestKey), map[string][]byte{markerFile: []byte(marker), ".gitattributes": []byte(attributes)}}
+	w := &writer{result: r, filter: withhold.NewFilter(r, o.DigestKey), newest: map[string]bool{}}
+	w.files = map[string][]byte{markerFile: []byte(marker), attributesFile: []byte(attributes)}
 	if err := w.pools(o); err != nil {
 		return nil, err
 	}
@@ -55,10 +63,14 @@ func Write(r *render.Result, o Options) (map[string][]byte, error) {
 	if err := w.cluster(); err != nil {
 		return nil, fmt.Errorf("recording the cluster's facts: %w", err)
 	}
-	if o.Previous != nil {
-		w.keepCounts(o.Previous)
+	if err := w.running(o); err != nil {
+		return nil, err
 	}
 	if err := w.scan(); err != nil {
+		return nil, err
+	}
+	// What is carried over is on the branch already, and must not fail the scan for a secret that came later.
+	if err := w.carryOver(o); err != nil {
 		return nil, err
 	}
 	return w.files, nil
@@ -66,20 +78,75 @@ func Write(r *render.Result, o Options) (map[string][]byte, error) {
 
 func (w *writer) pools(o Options) error {
 	for _, pool := range w.result.Pools {
-		name, filter := pool.Object.Name, w.filter
+		name := pool.Object.Name
+		dir := poolsDir + escapeName(name)
+		var err error
 		if approved := o.Approved[name]; approved != nil && approved.Name != pool.Rendered.Name {
-			config, err := diff.Parse(approved)
-			if err != nil {
-				return err
-			}
-			pool = &render.PoolRender{Object: pool.Object, Rendered: approved, Ignition: config, Inputs: pool.Inputs}
-			filter = withhold.NewFilterForVariants(w.result, o.DigestKey)
+			err = w.variant(dir, pool, approved, o)
+			w.newest[approved.Name] = true
+		} else {
+			err = w.pool(dir, pool, w.filter)
+			w.newest[pool.Rendered.Name] = true
 		}
-		if err := w.pool(pool, filter); err != nil {
+		if err != nil {
 			return fmt.Errorf("recording pool %s: %w", name, err)
 		}
 	}
 	return nil
+}
+
+// variant writes a config that a controller rendered for the pool, and not we.
+func (w *writer) variant(dir string, pool *render.PoolRender, config *mcfgv1.MachineConfig, o Options) error {
+	parsed, err := diff.Parse(config)
+	if err != nil {
+		return err
+	}
+	other := &render.PoolRender{Object: pool.Object, Rendered: config, Ignition: parsed, Inputs: pool.Inputs}
+	return w.pool(dir, other, withhold.NewFilterForVariants(w.result, o.DigestKey))
+}
+
+// running writes the configs that nodes are on and that no tree holds yet.
+func (w *writer) running(o Options) error {
+	for _, pool := range w.result.Pools {
+		for _, config := range o.Running[pool.Object.Name] {
+			dir := runningFolder(config.Name)
+			recorded := o.Previous != nil && (configIn(o.Previous, dir) != "" || configIn(o.Previous, poolsDir+escapeName(pool.Object.Name)) == config.Name)
+			if recorded || w.newest[config.Name] {
+				continue
+			}
+			if err := w.variant(dir, pool, config, o); err != nil {
+				return fmt.Errorf("recording %s: %w", config.Name, err)
+			}
+			w.files[runningDir+attributesFile] = []byte(runningAttributes)
+		}
+	}
+	return nil
+}
+
+// carryOver keeps what a render has no say in: the status, the renders that it names, and node counts.
+func (w *writer) carryOver(o Options) error {
+	var old *Status
+	var err error
+	if o.Previous != nil {
+		if old, err = previousStatus(o.Previous); err != nil {
+			return err
+		}
+		tracksNodes := old != nil || o.Status != nil || o.Running != nil
+		if tracksNodes {
+			err = w.keepRunning(o.Previous)
+		}
+		if old != nil && err == nil {
+			w.files[statusFile], err = fs.ReadFile(o.Previous, statusFile)
+		}
+	}
+	if err == nil && o.Status != nil && outcomeMessage(old, o.Status) != "" {
+		pruneRunning(w.files, o.Status)
+		w.files[statusFile], err = statusYAML(o.Status)
+	}
+	if o.Previous != nil {
+		w.keepCounts(o.Previous)
+	}
+	return err
 }
 
 func (w *writer) generated() error {

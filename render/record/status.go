@@ -1,0 +1,176 @@
+package record
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/poolsync/poolsync/render/diff"
+)
+
+// Status is status.yaml: what a cluster's nodes run, and what waits. It is as of its last commit,
+// and there is none for a single node, so the counts of a pool that rolls are behind.
+type Status struct {
+	Format int `json:"format"`
+	// Release is the cluster's, such as "4.22".
+	Release string `json:"release,omitempty"`
+	// Commit is the source commit that is in force.
+	Commit string    `json:"commit,omitempty"`
+	AsOf   time.Time `json:"asOf"`
+	// Pools are sorted by name.
+	Pools []PoolStatus `json:"pools"`
+}
+
+// State is where a pool stands.
+type State string
+
+// The states. They are the phases that `poolsync status` shows.
+const (
+	Done        State = "done"
+	Waiting     State = "waiting"
+	Rolling     State = "rolling"
+	Soaking     State = "soaking"
+	RollingBack State = "rolling-back"
+	Halted      State = "halted"
+)
+
+// PoolStatus is one pool of a Status.
+type PoolStatus struct {
+	Name string `json:"name"`
+	// Runs names each rendered config that a node of the pool is on.
+	Runs []string `json:"runs"`
+	// Target is the rendered config that the nodes are to get, and Origin is who caused it.
+	Target string `json:"target"`
+	Origin Origin `json:"origin,omitzero"`
+	// Action is the most that the move to Target does to a node. It is kept once the pool is done.
+	Action diff.Action `json:"action,omitempty"`
+
+	State State `json:"state"`
+	// Reason is the code of why the pool waits or is halted.
+	Reason string `json:"reason,omitempty"`
+	// Since is when the state or the reason began.
+	Since time.Time `json:"since,omitzero"`
+
+	Nodes   int `json:"nodes"`
+	Updated int `json:"updated"`
+
+	// Approved and Overridden are about Target. Paused is set for as long as a person's pause lasts.
+	Approved   Act `json:"approved,omitzero"`
+	Overridden Act `json:"overridden,omitzero"`
+	Paused     Act `json:"paused,omitzero"`
+}
+
+// Origin is who caused a target. Several may have.
+type Origin struct {
+	// Commit is set only if a commit changed the pool's render.
+	Commit string `json:"commit,omitempty"`
+	// Others names what changed on the cluster, such as "MachineConfig/99-tuned" or "pull secret".
+	Others []string `json:"others,omitempty"`
+	// Upgrade is the version that an upgrade brings.
+	Upgrade string `json:"upgrade,omitempty"`
+}
+
+// Act is something that a person did. By is a user or a field manager, and empty if neither is known.
+type Act struct {
+	By string    `json:"by,omitempty"`
+	At time.Time `json:"at,omitzero"`
+}
+
+// IsZero says whether nobody did it.
+func (a Act) IsZero() bool { return a.By == "" && a.At.IsZero() }
+
+// Pool finds a pool by name. It gives nil if there is none, or no status.
+func (s *Status) Pool(name string) *PoolStatus {
+	if s == nil {
+		return nil
+	}
+	if at := slices.IndexFunc(s.Pools, func(p PoolStatus) bool { return p.Name == name }); at >= 0 {
+		return &s.Pools[at]
+	}
+	return nil
+}
+
+// Configs names what the pool's nodes may be on by now: what they ran, and what they were sent to.
+func (p *PoolStatus) Configs() []string {
+	names := slices.Clone(p.Runs)
+	// A pool that waits has started no node since it was recorded.
+	if p.State != Waiting && !slices.Contains(names, p.Target) {
+		names = append(names, p.Target)
+	}
+	return names
+}
+
+// ReadStatus gives a tree's status. It is nil if the tree has none, as one of an earlier release.
+func ReadStatus(tree fs.FS) (*Status, error) {
+	if _, err := formatOf(tree, statusFile); err != nil {
+		return nil, err
+	}
+	status := &Status{}
+	switch err := readYAML(tree, statusFile, status); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case status.Format < 1:
+		return nil, fmt.Errorf("%s states no format", statusFile)
+	}
+	return status, nil
+}
+
+// WriteStatus gives the previous tree, which may be nil, with another status. The message is empty
+// if nothing happened that is worth a commit, and the files are then as they were.
+func WriteStatus(previous fs.FS, status *Status) (files map[string][]byte, message string, err error) {
+	files = map[string][]byte{}
+	var old *Status
+	if previous != nil {
+		if _, err := Is(previous); err != nil {
+			return nil, "", err
+		}
+		if err := copyFiles(files, previous, ".", "."); err != nil {
+			return nil, "", err
+		}
+		if old, err = previousStatus(previous); err != nil {
+			return nil, "", err
+		}
+	}
+	message = outcomeMessage(old, status)
+	if message == "" {
+		return files, "", nil
+	}
+	// The marker keeps a cluster whose folder lies above this one from replacing it.
+	files[markerFile] = []byte(marker)
+	pruneRunning(files, status)
+	files[statusFile], err = statusYAML(status)
+	return files, message, err
+}
+
+// previousStatus takes a status that was edited beyond reading for none, since it is about to be replaced.
+func previousStatus(previous fs.FS) (*Status, error) {
+	status, err := ReadStatus(previous)
+	if errors.Is(err, ErrNewerFormat) {
+		return nil, err
+	}
+	return status, nil
+}
+
+// statusYAML gives the same bytes for the same status, in whatever order and time zone it was made.
+func statusYAML(given *Status) ([]byte, error) {
+	stamp := func(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
+	status := *given
+	status.Format, status.AsOf = Format, stamp(status.AsOf)
+	status.Pools = append([]PoolStatus{}, status.Pools...)
+	slices.SortFunc(status.Pools, func(a, b PoolStatus) int { return cmp.Compare(a.Name, b.Name) })
+	for i := range status.Pools {
+		pool := &status.Pools[i]
+		pool.Runs, pool.Origin.Others = append([]string{}, sorted(pool.Runs)...), sorted(pool.Origin.Others)
+		for _, t := range []*time.Time{&pool.Since, &pool.Approved.At, &pool.Overridden.At, &pool.Paused.At} {
+			*t = stamp(*t)
+		}
+	}
+	return toYAML(status)
+}
+
+func sorted(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
