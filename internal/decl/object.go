@@ -57,6 +57,9 @@ type Object struct {
 
 	// Locator finds a field in the source. It may be nil; call Locate.
 	Locator func(field ...string) Origin
+
+	// FromButane says that poolsync built it from a Butane file, and so chose the encoding of its files.
+	FromButane bool
 }
 
 // Locate gives the place of a field, such as "spec", "kernelArguments", "0",
@@ -74,6 +77,8 @@ type Declarations struct {
 	Objects []*Object
 	// Skipped counts the objects of other kinds, by kind.
 	Skipped map[string]int
+	// Others are the skipped objects that can change nodes, sorted like Objects.
+	Others []*Other
 	// Findings are the problems met while loading, errors included.
 	Findings Findings
 }

@@ -93,8 +93,9 @@ func explain(p part, problem *Error) *Error {
 
 var wrongType = regexp.MustCompile("line (\\d+): cannot unmarshal !!(\\w+) (?:`.*` )?into (\\S+)")
 
-// decodeError words the first value that did not fit its field, unquoted.
-func decodeError(p part, err error) *Error {
+// DecodeError words a YAML decoder's complaint about Text: the first value that did not fit its field, unquoted.
+func (d Document) DecodeError(err error) *Error {
+	p := d.source.part
 	match := wrongType.FindStringSubmatch(err.Error())
 	if match == nil {
 		return syntaxError(p, err)

@@ -49,10 +49,13 @@ func (d Document) Decode(into any) *Error {
 		return &Error{Code: decl.CodeInputLimit, Line: d.Line(), Message: TooWideMessage, Fix: "split it"}
 	}
 	if err := d.source.tree().Decode(into); err != nil {
-		return decodeError(d.source.part, err)
+		return d.DecodeError(err)
 	}
 	return nil
 }
+
+// Text gives the whole document as it is written, for a library that parses it again.
+func (d Document) Text() []byte { return d.source.yamlText() }
 
 // child finds a key or an index, and its value.
 func child(node *yaml.Node, step string) (key, value *yaml.Node) {

@@ -2,6 +2,7 @@ package document
 
 import (
 	"bytes"
+	"io"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -14,11 +15,15 @@ import (
 // private-use character, which YAML accepts, so a comment may hold it.
 const Undecodable = "\U0010FFFD"
 
-// Text gives a file as UTF-8 with Unix line ends. Like kubectl, it reads UTF-8,
-// and UTF-16 that starts with a byte order mark.
+// decoder reads what kubectl does: UTF-8, and UTF-16 that starts with a byte order mark.
+func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
+
+// NewReader gives a stream as UTF-8.
+func NewReader(content io.Reader) io.Reader { return transform.NewReader(content, decoder()) }
+
+// Text gives a file as UTF-8 with Unix line ends.
 func Text(data []byte) []byte {
-	// These decoders replace what they cannot read, and never fail.
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, _, _ := transform.Bytes(decoder(), data) // it replaces what it cannot read, and never fails
 	if !utf8.Valid(text) {
 		text = bytes.ToValidUTF8(text, []byte(Undecodable))
 	}

@@ -1,10 +1,11 @@
 package load
 
 import (
+	"slices"
+
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/document"
 	"github.com/poolsync/poolsync/render/load/butane"
-	"github.com/poolsync/poolsync/render/load/source"
 )
 
 // isButaneDocument knows Butane by its content, in a file of any name.
@@ -31,8 +32,9 @@ func (c *collection) settleButane() {
 			c.report(staleness(result, outputs)...)
 		case result.Object != nil:
 			c.objects = append(c.objects, result.Object)
+			c.report(result.Findings...)
 		default:
-			c.report(result.Errors...)
+			c.report(result.Findings...)
 		}
 	}
 	c.butane = nil
@@ -41,8 +43,8 @@ func (c *collection) settleButane() {
 // staleness warns unless one of the outputs is what the source builds.
 func staleness(result butane.Result, outputs []*decl.Object) decl.Findings {
 	if result.Object == nil {
-		note := result.Errors[0]
-		note.Severity, note.Code, note.Fix = decl.Note, decl.CodeButaneNotCompared, ""
+		note := result.Findings[slices.IndexFunc(result.Findings, func(f decl.Finding) bool { return f.Severity == decl.Error })]
+		note.Severity, note.Code = decl.Note, decl.CodeButaneNotCompared
 		note.Message = outputs[0].Origin.File + " counts, and may be stale, since this source cannot be built here: " + note.Message
 		return decl.Findings{note}
 	}
@@ -57,29 +59,4 @@ func staleness(result butane.Result, outputs []*decl.Object) decl.Findings {
 	return decl.Findings{output.Finding(decl.Warning, decl.CodeButaneStale,
 		"it differs from its Butane source "+from+" in "+difference+"; the built file counts, so an edit of the source reaches no node",
 		"build it again with butane, or remove the built file and let poolsync read "+from)}
-}
-
-// unlistedButane compares the Butane files around kustomizations with the
-// resources of the same name, as those stood before any patch.
-func unlistedButane(tree *source.Tree, dirs []string, listed map[string]bool, resources map[string][]*decl.Object) decl.Findings {
-	var findings decl.Findings
-	for _, dir := range dirs {
-		files, _ := tree.WalkLayer(dir, isKustomization) // these files are only compared, so what cannot be listed is no fault
-		for _, file := range files {
-			if file.Err != nil || !isButane(file.Name) || listed[file.Path] {
-				continue
-			}
-			listed[file.Path] = true
-			data, err := tree.Read(file.Entry)
-			if err != nil {
-				continue
-			}
-			for _, result := range readFile(tree, file.Path, data).butane {
-				if outputs := resources[result.Name]; len(outputs) > 0 {
-					findings = append(findings, staleness(result, outputs)...)
-				}
-			}
-		}
-	}
-	return findings
 }

@@ -1,7 +1,9 @@
 package load
 
 import (
+	"bufio"
 	"errors"
+	"io"
 	"io/fs"
 	"path"
 	"runtime"
@@ -23,9 +25,11 @@ func hasExtension(name string, extensions ...string) bool {
 	return slices.Contains(extensions, strings.ToLower(path.Ext(name)))
 }
 
-func isButane(name string) bool { return hasExtension(name, ".bu") }
+func isButane(name string) bool { return hasExtension(name, ".bu", ".butane") }
 
-func isSource(name string) bool { return hasExtension(name, ".yaml", ".yml", ".json", ".bu") }
+func isSource(name string) bool {
+	return hasExtension(name, ".yaml", ".yml", ".json") || isButane(name)
+}
 
 func (l *Loader) loadDirectory(tree *source.Tree, dir string, found *collection) {
 	entries, err := tree.List(dir)
@@ -47,12 +51,12 @@ func (l *Loader) loadDirectory(tree *source.Tree, dir string, found *collection)
 			found.report(unreadable(dir, err))
 			return
 		}
-		loadFiles(tree, dir, sourcesAmong(tree, withoutManifests(tree, dir, files), found), found)
+		loadFiles(tree, dir, sourcesAmong(tree, dir, withoutManifests(tree, dir, files), found), found)
 	}
 }
 
 // sourcesAmong picks the files to read, each once however many links lead to it.
-func sourcesAmong(tree *source.Tree, files []source.File, found *collection) []source.File {
+func sourcesAmong(tree *source.Tree, dir string, files []source.File, found *collection) []source.File {
 	var sources []source.File
 	seen := map[string]bool{}
 	for _, file := range withoutCharts(tree, files, found) {
@@ -63,14 +67,15 @@ func sourcesAmong(tree *source.Tree, files []source.File, found *collection) []s
 			}
 		case isKustomization(file.Name):
 			found.report(nestedKustomization(tree, file))
-		case isSource(file.Name) && !seen[file.Path]:
-			seen[file.Path] = true
-			sources = append(sources, file)
-		case hasExtension(file.Name, ".j2", ".jinja", ".jinja2", ".tmpl", ".gotmpl", ".tpl", ".template") && mentionsOurs(tree, file):
-			found.report(decl.Finding{
-				Severity: decl.Note, Code: decl.CodeTemplateSkipped, File: file.Name, Line: 1,
-				Message: "this template is not read; only its committed output counts",
-			})
+		case isSource(file.Name):
+			if !seen[file.Path] {
+				seen[file.Path] = true
+				sources = append(sources, file)
+			}
+		case isTemplate(file.Name):
+			found.noteTemplate(tree, file)
+		case !isHidden(dir, file.Name):
+			found.inspectOtherName(tree, file)
 		}
 	}
 	return sources
@@ -112,13 +117,16 @@ func loadFiles(tree *source.Tree, root string, files []source.File, found *colle
 		}
 		group.Go(func() error {
 			data, err := tree.Read(file.Entry)
-			if errors.Is(err, source.ErrTreeTooLarge) {
+			switch {
+			case errors.Is(err, source.ErrTreeTooLarge):
 				return err
-			} else if err != nil {
+			case errors.Is(err, source.ErrFileTooLarge) && isUnrelatedJSON(tree, file):
+				results[i] = &collection{findings: decl.Findings{skipped(decl.Origin{File: file.Name, Line: 1}, err.Error())}}
+			case err != nil:
 				results[i] = &collection{findings: decl.Findings{unreadable(file.Name, err)}}
-				return nil
+			default:
+				results[i] = readFile(tree, file.Path, data)
 			}
-			results[i] = readFile(tree, file.Path, data)
 			objects.Add(int64(results[i].count()))
 			return nil
 		})
@@ -129,19 +137,51 @@ func loadFiles(tree *source.Tree, root string, files []source.File, found *colle
 	}
 
 	// A manifest that a Butane file puts on the node is content, not a declaration.
-	embedded := map[string]bool{}
+	found.embedded = map[string]bool{}
 	for _, result := range results {
 		if result != nil {
 			for _, butane := range result.butane {
 				for _, name := range butane.Embedded {
-					embedded[name] = true
+					found.embedded[name] = true
 				}
 			}
 		}
 	}
 	for i, result := range results {
-		if result != nil && (!embedded[files[i].Path] || len(result.objects)+len(result.butane) > 0) {
+		if result == nil {
+			continue
+		}
+		if isHidden(root, files[i].Name) && files[i].Name != root {
+			result.warnOfHidden()
+		}
+		if !found.embedded[files[i].Path] || len(result.objects)+len(result.butane) > 0 {
 			found.add(result)
 		}
 	}
+}
+
+// isUnrelatedJSON searches a file that is too large to read, such as a dashboard or a bill of
+// materials, for the API groups of our kinds.
+func isUnrelatedJSON(tree *source.Tree, file source.File) bool {
+	if !hasExtension(file.Name, ".json") {
+		return false
+	}
+	const chunk, overlap = 1 << 20, 64
+	mentions := false
+	err := tree.Scan(file.Entry, func(content io.Reader) error {
+		reader := bufio.NewReaderSize(document.NewReader(content), chunk)
+		for !mentions {
+			text, err := reader.Peek(chunk)
+			mentions = namesOurGroup(text)
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			_, _ = reader.Discard(chunk - overlap) // they are in the buffer
+		}
+		return nil
+	})
+	return err == nil && !mentions
 }

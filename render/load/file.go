@@ -18,22 +18,26 @@ import (
 func readFile(tree *source.Tree, name string, data []byte) *collection {
 	found := &collection{}
 	text := document.Text(data)
-	if finding, ok := opaque(name, text); ok {
+	if finding, ok := opaque(tree, name, text); ok {
 		found.report(finding)
 		return found
 	}
 	if len(bytes.TrimSpace(text)) == 0 {
-		found.report(findingAt(decl.Origin{File: name, Line: 1}, decl.Note, decl.CodeFileSkipped, "the file is empty", ""))
+		found.report(emptyFile(name))
 	}
 	var broken decl.Findings
+	documents := 0
 	for doc, err := range document.Parse(text, document.Kubectl) {
+		documents++
 		switch {
 		case err != nil:
 			broken = append(broken, err.Finding(name))
 		case tree != nil && !tree.Charge(doc.Expansion):
 			return &collection{findings: decl.Findings{unreadable(name, source.ErrTreeTooLarge)}}
 		case isButane(name) || isButaneDocument(doc.Value):
-			found.butane = append(found.butane, butane.Translate(tree, name, doc))
+			found.butane = append(found.butane, butane.File{Repository: tree, Name: name, Text: text}.Translate(doc, documents == 1))
+		case isCutShort(doc.Value):
+			found.report(skipped(decl.Origin{File: name, Line: doc.Line()}, "it ends before it has a kind"))
 		default:
 			for item := range items(doc) {
 				found.read(item.Value, locator(name, item.Place))
@@ -49,19 +53,47 @@ func readFile(tree *source.Tree, name string, data []byte) *collection {
 			break
 		}
 	}
-	if len(broken) > 0 && !isButane(name) && broken[len(broken)-1].Code != decl.CodeInputLimit && !mightHoldOurs(text) {
-		first := broken[0]
-		broken = decl.Findings{{
-			Severity: decl.Note, Code: decl.CodeFileSkipped, File: name, Line: first.Line,
-			Message: "skipped, since it names no kind that poolsync manages: " + first.Message,
-		}}
+	if len(broken) > 0 && !isButane(name) && isUnrelated(name, text, broken) {
+		broken = decl.Findings{skipped(decl.Origin{File: name, Line: broken[0].Line}, broken[0].Message)}
 	}
 	found.report(broken...)
 	return found
 }
 
+// isUnrelated judges a file that does not parse. Past a limit only JSON is let go: data files
+// are that large, and YAML that is may have cost much already.
+func isUnrelated(name string, text []byte, broken decl.Findings) bool {
+	if broken[len(broken)-1].Code == decl.CodeInputLimit {
+		return hasExtension(name, ".json") && !namesOurGroup(text)
+	}
+	return !mightHoldOurs(text)
+}
+
+// isCutShort is true of a document that ends inside its first line, apiVersion.
+func isCutShort(value any) bool {
+	if text, isText := value.(string); isText {
+		return text != "" && strings.HasPrefix("apiVersion", text)
+	}
+	fields := document.Get[map[string]any](value)
+	_, hasVersion := fields["apiVersion"]
+	return hasVersion && len(fields) == 1 && !namesOurGroup([]byte(document.Get[string](fields, "apiVersion")))
+}
+
+func skipped(at decl.Origin, cause string) decl.Finding {
+	return findingAt(at, decl.Note, decl.CodeFileSkipped, "skipped, since it names no kind that poolsync manages: "+cause, "keep it in another directory")
+}
+
+func emptyFile(name string) decl.Finding {
+	return findingAt(decl.Origin{File: name, Line: 1}, decl.Warning, decl.CodeFileEmpty,
+		"the file is empty, as after a failed command whose output went there; what it held would leave the nodes",
+		"restore it or delete it; if it is meant to be empty, put a comment in it")
+}
+
 // opaque refuses a file whose real content cannot be seen.
-func opaque(name string, text []byte) (decl.Finding, bool) {
+func opaque(tree *source.Tree, name string, text []byte) (decl.Finding, bool) {
+	if _, isLink := linkAsText(tree, name, text); isLink {
+		return flattenedLink(name), true
+	}
 	finding := decl.Finding{Severity: decl.Error, Code: decl.CodeUnreadable, File: name, Line: 1}
 	switch {
 	case bytes.HasPrefix(text, []byte("version https://git-lfs")):

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"encoding/json"
 
 	"github.com/poolsync/poolsync/internal/decl"
@@ -23,11 +24,9 @@ type resourceFile struct {
 
 func (l *Loader) loadKustomization(tree *source.Tree, dir string, found *collection) {
 	asWritten := map[*kustomize.Resource]*collection{}
-	listed := map[string]bool{}
 	machineConfigs := map[string][]*decl.Object{}
 	output := kustomize.Build(tree, dir, func(entry source.Entry) ([]*kustomize.Resource, decl.Findings) {
 		file := l.resourceFile(tree, entry)
-		listed[entry.Path] = true
 		for i, resource := range file.resources {
 			asWritten[resource] = file.asWritten[i]
 			if resource.Kind == decl.KindMachineConfig {
@@ -46,12 +45,23 @@ func (l *Loader) loadKustomization(tree *source.Tree, dir string, found *collect
 		if built.Value == nil {
 			found.add(asWritten[built.Source])
 		} else {
-			found.read(built.Value, built.Locate)
+			found.add(readPatched(built, asWritten[built.Source]))
 		}
 	}
 	if output.Findings.Err() == nil {
-		found.report(unlistedButane(tree, output.Directories, listed, machineConfigs)...)
+		found.report(l.unlisted(tree, output, machineConfigs)...)
 	}
+}
+
+// readPatched reads an object that kustomize changed or made. For the latter, original is nil.
+func readPatched(built kustomize.Built, original *collection) *collection {
+	patched := &collection{}
+	patched.read(built.Value, built.Locate)
+	fromButane := original != nil && len(original.objects) > 0 && original.objects[0].FromButane
+	for _, o := range patched.objects {
+		o.FromButane = fromButane
+	}
+	return patched
 }
 
 func (l *Loader) resourceFile(tree *source.Tree, entry source.Entry) *resourceFile {
@@ -75,10 +85,15 @@ func (l *Loader) resourceFile(tree *source.Tree, entry source.Entry) *resourceFi
 func parseResources(tree *source.Tree, name string, data []byte) *resourceFile {
 	file := &resourceFile{}
 	text := document.Text(data)
-	if finding, ok := opaque(name, text); ok {
+	if finding, ok := opaque(tree, name, text); ok {
 		return &resourceFile{findings: decl.Findings{finding}}
 	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		file.findings = append(file.findings, emptyFile(name))
+	}
+	documents := 0
 	for doc, err := range document.Parse(text, document.Kustomize) {
+		documents++
 		file.expansion += doc.Expansion
 		switch {
 		case len(file.findings) > maxBroken:
@@ -86,7 +101,7 @@ func parseResources(tree *source.Tree, name string, data []byte) *resourceFile {
 		case err != nil:
 			file.findings = append(file.findings, err.Finding(name))
 		case isButane(name):
-			file.addButane(butane.Translate(tree, name, doc))
+			file.addButane(butane.File{Repository: tree, Name: name, Text: text}.Translate(doc, documents == 1))
 		default:
 			for item := range items(doc) {
 				file.add(item.Value, locator(name, item.Place))
@@ -121,7 +136,7 @@ func (f *resourceFile) add(value any, at locate) {
 }
 
 func (f *resourceFile) addButane(result butane.Result) {
-	f.findings = append(f.findings, result.Errors...)
+	f.findings = append(f.findings, result.Findings...)
 	if o := result.Object; o != nil {
 		kind, _ := decl.KindNamed(o.Kind)
 		f.resources = append(f.resources, &kustomize.Resource{APIVersion: kind.APIVersion(), Kind: o.Kind, Name: o.Name, JSON: o.JSON, Locate: o.Locate})

@@ -5,6 +5,7 @@
 package load
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -92,7 +93,32 @@ type collection struct {
 	// butane are the objects of Butane files, which give way to built ones.
 	butane   []butane.Result
 	skipped  map[string]int
+	others   []*decl.Other
 	findings decl.Findings
+
+	// unread are the objects in files whose names are not those of sources.
+	unread []declaredAt
+	// embedded holds the paths of the files that Butane files put on a node.
+	embedded map[string]bool
+}
+
+// declaredAt is an object's name and place, which a Butane file has even if it cannot be built.
+type declaredAt struct {
+	decl.Ref
+	decl.Origin
+}
+
+func (c *collection) declared() []declaredAt {
+	var all []declaredAt
+	for _, o := range c.objects {
+		all = append(all, declaredAt{o.Ref, o.Origin})
+	}
+	for _, result := range c.butane {
+		if result.Name != "" {
+			all = append(all, declaredAt{decl.ConfigRef(result.Name), result.Origin})
+		}
+	}
+	return all
 }
 
 func (c *collection) report(findings ...decl.Finding) { c.findings = append(c.findings, findings...) }
@@ -107,6 +133,7 @@ func (c *collection) skip(kind string, count int) {
 func (c *collection) add(other *collection) {
 	c.objects = append(c.objects, other.objects...)
 	c.butane = append(c.butane, other.butane...)
+	c.others = append(c.others, other.others...)
 	c.report(other.findings...)
 	for kind, count := range other.skipped {
 		c.skip(kind, count)
@@ -133,6 +160,7 @@ func (c *collection) declarations(name string) *decl.Declarations {
 		return &decl.Declarations{Findings: decl.Findings{tooManyObjects(name)}}
 	}
 	c.settleButane()
+	c.settleUnread()
 	c.dropOversized()
 	slices.SortStableFunc(c.objects, func(a, b *decl.Object) int {
 		return decl.CompareRefs(a.Ref, b.Ref)
@@ -151,7 +179,10 @@ func (c *collection) declarations(name string) *decl.Declarations {
 			Message: "it declares no pool, MachineConfig or other object that poolsync manages", Fix: "check the path",
 		})
 	}
-	return &decl.Declarations{Objects: objects, Skipped: c.skipped, Findings: c.findings.Sorted()}
+	slices.SortStableFunc(c.others, func(a, b *decl.Other) int {
+		return cmp.Or(decl.CompareRefs(a.Ref, b.Ref), cmp.Compare(a.APIVersion, b.APIVersion))
+	})
+	return &decl.Declarations{Objects: objects, Skipped: c.skipped, Others: c.others, Findings: c.findings.Sorted()}
 }
 
 func duplicate(first, second *decl.Object) decl.Finding {

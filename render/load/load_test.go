@@ -143,9 +143,9 @@ func TestWhatIsRead(t *testing.T) {
 	const jsonA = `{"apiVersion": "machineconfiguration.openshift.io/v1", "kind": "MachineConfig", "metadata": {"name": "a"}}`
 	jsonB := strings.Replace(jsonA, `"a"`, `"b"`, 1)
 	for name, test := range map[string]struct{ archive, dir, want string }{
-		"extensions in any case":       {"-- a.YML --\n" + a + "-- b.txt --\n" + b, ".", "a"},
+		"extensions in any case":       {"-- a.YML --\n" + a + "-- b.txt --\nnotes\n", ".", "a"},
 		"one file":                     {"-- d/a --\n" + a + "-- d/b.yaml --\n" + b, "d/a", "a"},
-		"a kustomization by its file":  {"-- kustomization.yml --\nresources: [a.yaml]\n-- a.yaml --\n" + a + "-- b.yaml --\n" + b, "kustomization.yml", "a"},
+		"a kustomization by its file":  {"-- kustomization.yml --\nresources: [a.yaml]\n-- a.yaml --\n" + a + "-- b.yaml --\n" + b, "kustomization.yml", "a !manifest-unlisted"},
 		"JSON values in a row":         {"-- a.json --\n" + jsonA + "\n" + jsonB, ".", "a b"},
 		"a JSON array":                 {"-- a.json --\n[" + jsonA + "," + jsonB + "]", ".", "a b"},
 		"a typed list":                 {"-- a.yaml --\n{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfigList, items: [metadata: {name: a}]}", ".", "a"},
@@ -156,7 +156,7 @@ func TestWhatIsRead(t *testing.T) {
 		"a code fence":                 {"-- a.yaml --\n```yaml\n" + a + "```\n", ".", "!syntax"},
 		"a value in Latin-1":           {"-- a.yaml --\n" + a + "x: caf\xe9\n", ".", "!unreadable"},
 		"a binary file":                {"-- a.yaml --\n\x01\x02\x03\x00\x00", ".", "!unreadable"},
-		"an empty file":                {"-- a.yaml --\n-- b.yaml --\n" + b, ".", "b !file-skipped"},
+		"an empty file":                {"-- a.yaml --\n-- b.yaml --\n" + b, ".", "b !file-empty"},
 		"a missing directory":          {"-- a.yaml --\n" + a, "missing", "!unreadable"},
 		"no object":                    {"-- README.md --\n", ".", "!nothing-declared"},
 		"an empty kustomization":       {"-- kustomization.yaml --\nresources: []\n", ".", "!nothing-declared"},
@@ -183,6 +183,108 @@ func TestWhatIsRead(t *testing.T) {
 		if d := load(repository(test.archive), test.dir); summary(d) != test.want {
 			t.Errorf("%s: got %q, want %q\n%s", name, summary(d), test.want, d.Findings)
 		}
+	}
+}
+
+func TestNoObjectVanishesInSilence(t *testing.T) {
+	a, b := "-- a.yaml --\n"+machineConfig("a"), machineConfig("b")
+	const butane = "variant: openshift\nversion: 4.22.0\nmetadata: {name: b, labels: {machineconfiguration.openshift.io/role: a}}\n"
+	const listsA = "-- kustomization.yaml --\nresources: [a.yaml]\n"
+	for name, test := range map[string]struct{ archive, want string }{
+		"an empty Butane file":          {"-- b.bu --\n\n", "a warning:file-empty"},
+		"an empty resource":             {"-- kustomization.yaml --\nresources: [a.yaml, b.yaml]\n-- b.yaml --\n", "a warning:file-empty"},
+		"an empty file of a tool":       {"-- .vscode/settings.json --\n", "a note:file-empty"},
+		"only a comment":                {"-- b.yaml --\n# nothing yet\n", "a"},
+		"cut in the first line":         {"-- b.yaml --\napiVersion: machinec", "a note:file-skipped"},
+		"a link to a file, as text":     {"-- b.yaml --\n../shared/b.yaml", "a error:unreadable"},
+		"a link to a folder, as text":   {"-- d/more --\n../e\n-- e/README --\n", "a error:unreadable"},
+		"a listed link, as text":        {"-- kustomization.yaml --\nresources: [b.yaml]\n-- b.yaml --\n..\\a.yaml", "error:unreadable"},
+		"a word that names a folder":    {"-- CURRENT --\ne\n-- e/README --\n", "a"},
+		"a .butane name":                {"-- b.butane --\n" + butane, "a b"},
+		"a name that Notepad gave":      {"-- b.yaml.txt --\n" + b, "a error:file-not-read"},
+		"a slip in the name":            {"-- b.ymal --\n" + b + "-- c --\n" + butane, "a error:file-not-read error:file-not-read"},
+		"a name that sets it aside":     {"-- b.yaml.disabled --\n" + b + "-- b.yaml~ --\n" + b, "a note:file-not-read note:file-not-read"},
+		"a copy under another name":     {"-- a.txt --\n" + machineConfig("a"), "a"},
+		"an example in a script":        {"-- run.sh --\ncat <<EOF | oc apply -f -\n" + b + "EOF\n", "a"},
+		"an example in a manual":        {"-- README.md --\n```\n" + b + "```\n", "a"},
+		"a lock of an editor":           {"-- .#a.yaml --\n-> user@host.1234:5678\n", "a"},
+		"a hidden folder":               {"-- .old/b.yaml --\n" + b, "a b warning:hidden-folder"},
+		"a mounted ConfigMap":           {"-- ..data/b.yaml --\n" + b, "a b"},
+		"a Template":                    {"-- b.yaml --\n{apiVersion: template.openshift.io/v1, kind: Template, objects: [{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfig, metadata: {name: '${NAME}'}}]}", "a error:unexpanded-template"},
+		"a Template of other kinds":     {"-- b.yaml --\n{apiVersion: template.openshift.io/v1, kind: Template, objects: [{apiVersion: v1, kind: Service, metadata: {name: b}}]}", "a"},
+		"an unlisted manifest":          {listsA + "-- more/b.yaml --\n" + b, "a note:manifest-unlisted"},
+		"an unlisted Butane file":       {listsA + "-- b.bu --\n" + butane, "a note:manifest-unlisted"},
+		"a patch is listed":             {listsA + "patches: [path: p.yaml]\n-- p.yaml --\n" + machineConfig("a"), "a"},
+		"another kustomization's files": {listsA + "-- d/kustomization.yaml --\n-- d/b.yaml --\n" + b, "a"},
+	} {
+		d := load(repository(a+test.archive), ".")
+		var got []string
+		for _, o := range d.Objects {
+			got = append(got, o.Name)
+		}
+		for _, finding := range d.Findings {
+			got = append(got, string(finding.Severity)+":"+finding.Code)
+		}
+		if strings.Join(got, " ") != test.want {
+			t.Errorf("%s: got %q, want %q\n%s", name, got, test.want, d.Findings)
+		}
+	}
+}
+
+func TestAnObjectIsNotLostWithTheTextOfItsFile(t *testing.T) {
+	const image = "apiVersion: config.openshift.io/v1\nkind: Image\nmetadata: {name: cluster}\n"
+	before := load(repository("-- a.yaml --\n"+machineConfig("a")+"-- b.yaml --\n"+image+"spec: {registrySources: {}}\n"), ".").Objects
+	for archive, want := range map[string]int{
+		"-- a.yaml --\n":                                    1,
+		"-- a.yaml --\napiVers":                             1,
+		"-- b.yaml --\n" + image:                            1,
+		"-- b.yaml --\n" + image + "spec: {}\n":             0,
+		"-- a.yaml --\n# retired\n":                         0,
+		"-- c.yaml --\n":                                    0,
+		"-- a.yaml --\n-- c.yaml --\n" + machineConfig("a"): 0,
+	} {
+		if got := load(repository(archive), ".").Vanished(before); len(got) != want {
+			t.Errorf("%q: got %v", archive, got)
+		}
+	}
+}
+
+func TestALargeJSONFileFailsOnlyIfItMayHoldOurs(t *testing.T) {
+	for name, text := range map[string]string{
+		"too long":   `{"a": "` + strings.Repeat("a", 17<<20) + `", "b": "TAIL"}`,
+		"too dense":  "[" + strings.Repeat("1,", 1_100_000) + `"TAIL"]`,
+		"too nested": strings.Repeat("[", 200) + `"TAIL"` + strings.Repeat("]", 200),
+	} {
+		for tail, want := range map[string]string{"openshift": "a !file-skipped", "machineconfiguration.openshift.io/v1": "a !input-limit"} {
+			fsys := fstest.MapFS{"a.yaml": file(machineConfig("a")), "data.json": file(strings.Replace(text, "TAIL", tail, 1))}
+			if got := summary(load(fsys, ".")); got != want {
+				t.Errorf("%s, ending in %s: got %q, want %q", name, tail, got, want)
+			}
+		}
+	}
+}
+
+func TestObjectsThatChangeNodesByOtherRoutesAreKept(t *testing.T) {
+	d := load(repository(`-- kustomization.yaml --
+resources: [a.yaml]
+patches: [{target: {kind: Proxy}, patch: '[{"op": "add", "path": "/spec", "value": {"noProxy": "patched"}}]'}]
+-- a.yaml --
+{apiVersion: config.openshift.io/v1, kind: Proxy, metadata: {name: cluster}}
+---
+{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Node, metadata: {name: a}}, {apiVersion: v1, kind: Service, metadata: {name: a}}]}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: "apiVersion: config.openshift.io/v1\nkind: Image\n"}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: b}, data: {a: "apiVersion: config.openshift.io/v1\nkind: Ingress\n"}}
+---
+{apiVersion: a.example/v1, kind: Policy, metadata: {name: a}, spec: [{apiVersion: tuned.openshift.io/v1, kind: Tuned, metadata: {name: a}}]}
+`), ".")
+	var got []string
+	for _, other := range d.Others {
+		got = append(got, other.Ref.String())
+	}
+	if want := []string{"ConfigMap/a", "Node/a", "Policy/a", "Proxy/cluster"}; !slices.Equal(got, want) || !strings.Contains(string(d.Others[3].JSON), "patched") {
+		t.Errorf("got %v, want %v with the patch applied\n%s", got, want, d.Findings)
 	}
 }
 

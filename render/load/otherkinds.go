@@ -1,6 +1,8 @@
 package load
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -28,17 +30,6 @@ var sharedKindNames = []string{
 	decl.KindNode, decl.KindFeatureGate, decl.KindAPIServer,
 }
 
-// otherRoutes are the kinds that change nodes without being rendered here.
-var otherRoutes = map[string]string{
-	"performance.openshift.io/PerformanceProfile":      "the Node Tuning Operator makes a MachineConfig and a KubeletConfig from it",
-	"tuned.openshift.io/Tuned":                         "the Node Tuning Operator applies it, and may make a MachineConfig from it",
-	"nmstate.io/NodeNetworkConfigurationPolicy":        "the NMState Operator applies it",
-	"sriovnetwork.openshift.io/SriovNetworkNodePolicy": "the SR-IOV Network Operator applies it, and may drain and reboot",
-	"ran.openshift.io/PolicyGenTemplate":               "it becomes policies that ACM applies",
-	machineConfigGroup + "/MachineOSConfig":            "it has the cluster build an OS image for a pool",
-	machineConfigGroup + "/PinnedImageSet":             "the node daemon pulls and pins its images",
-}
-
 // neighbours are real kinds of the MCO whose names are close to ours.
 var neighbours = []string{"MachineConfigNode", "MachineOSBuild", "OSImageStream", "InternalReleaseImage"}
 
@@ -56,6 +47,12 @@ func mightHoldOurs(text []byte) bool {
 	return strings.Contains(s, "config.openshift.io") && (ourSharedKinds.MatchString(s) || !strings.Contains(s, "kind"))
 }
 
+func namesOurGroup(text []byte) bool {
+	return slices.ContainsFunc([]string{machineConfigGroup, "config.openshift.io", "operator.openshift.io"}, func(group string) bool {
+		return bytes.Contains(text, []byte(group))
+	})
+}
+
 // readOther counts a value that is not an object of ours, and reports it if it
 // was meant to be one or changes nodes all the same.
 func (c *collection) readOther(value any, at locate) {
@@ -64,30 +61,62 @@ func (c *collection) readOther(value any, at locate) {
 		return
 	}
 	kind, apiVersion := document.Get[string](value, "kind"), document.Get[string](value, "apiVersion")
-	group, _, _ := strings.Cut(apiVersion, "/")
-	if route, ok := otherRoutes[group+"/"+kind]; ok {
-		c.noteRoute(value, at, route)
-	} else if message, fix := misnamed(value); message != "" {
+	route, inner := routeOf(value), wrappedKind(value)
+	isObject := kind != "" && !strings.HasSuffix(kind, "List")
+	switch message, fix := misnamed(value); {
+	case route != "":
+		c.keepOther(value, at, route)
+	case message != "":
 		c.report(findingAt(at(), decl.Error, decl.CodeUnknownType, message, fix))
 		return
-	} else if inner := wrappedKind(value); inner != "" && (kind == "" || strings.HasSuffix(kind, "List")) && wrapsDirectly(value) {
+	case inner == "":
+	case kind == "Template" && slices.Contains(kindNames, wrappedKind(document.Get[any](value, "objects"))):
+		c.report(findingAt(at(), decl.Error, decl.CodeUnexpandedTemplate, "this OpenShift Template holds a "+inner+", and poolsync does not expand templates",
+			"commit its output: oc process --local -o yaml -f <this file>"))
+	case !isObject && slices.Contains(kindNames, inner) && wrapsDirectly(value):
 		c.report(findingAt(at(), decl.Warning, decl.CodeNestedObject,
 			"a "+inner+" is nested inside a document that is not a Kubernetes object or list, so it is not read",
 			"move it to the top level of a document"))
-	} else if inner != "" {
-		c.noteRoute(value, at, "it wraps a "+inner+" that another tool applies")
+	default:
+		c.keepOther(value, at, "it wraps a "+inner+" that another tool applies")
 	}
 	if kind != "" && apiVersion != "" {
 		c.skip(kind, 1)
 	}
 }
 
-func (c *collection) noteRoute(value any, at locate, route string) {
-	note := findingAt(at(), decl.Note, decl.CodeOtherRoute, "this changes nodes by a route that poolsync does not render or plan: "+route, "")
-	if kind := document.Get[string](value, "kind"); kind != "" {
-		note.Object = kind + "/" + document.Get[string](value, "metadata", "name")
+func refOf(value any) decl.Ref {
+	return decl.Ref{
+		Kind:      document.Get[string](value, "kind"),
+		Namespace: document.Get[string](value, "metadata", "namespace"),
+		Name:      document.Get[string](value, "metadata", "name"),
 	}
-	c.report(note)
+}
+
+func routeOf(value any) string {
+	apiVersion := document.Get[string](value, "apiVersion")
+	if apiVersion == "" {
+		return ""
+	}
+	return decl.RouteOf(apiVersion, refOf(value))
+}
+
+// keepOther keeps an object that changes nodes by a route of its own, so that a plan can tell that it changed.
+func (c *collection) keepOther(value any, at locate, route string) {
+	other := &decl.Other{Ref: refOf(value), APIVersion: document.Get[string](value, "apiVersion"), Route: route, Origin: at()}
+	other.JSON, _ = json.Marshal(value) // a document holds only what JSON can
+	note := findingAt(other.Origin, decl.Note, decl.CodeOtherRoute, "this changes nodes by a route that poolsync does not render or plan: "+route,
+		"review a change of it as one that may reboot nodes")
+	if other.Kind == "" {
+		other.Ref = decl.Ref{Kind: "file", Name: other.Origin.File}
+	} else {
+		note.Object = other.Kind + "/" + other.Name
+	}
+	c.others = append(c.others, other)
+	// Repositories hold Nodes for their labels, of which few decide a pool.
+	if other.APIVersion != "v1" || other.Kind != "Node" {
+		c.report(note)
+	}
 }
 
 // misnamed explains an object whose apiVersion or kind is a slip of one of ours.
@@ -149,38 +178,65 @@ func wrapsDirectly(value any) bool {
 	return false
 }
 
-// wrappedKind finds an object of ours below the top of a value, as in an ACM
-// Policy, a Template or a hosted cluster's ConfigMap.
+// wrappedKind finds an object that changes nodes below the top of a value, as in an ACM
+// Policy, a Template or a hosted cluster's ConfigMap. Our own kinds come first.
 func wrappedKind(value any) string {
-	found := ""
-	consider := func(inner any) {
-		if kind := wrappedKind(inner); kind != "" && (found == "" || kind < found) {
-			found = kind
+	var kinds []string
+	eachWrapped(value, func(kind string) {
+		if !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
 		}
+	})
+	slices.Sort(kinds)
+	if i := slices.IndexFunc(kinds, func(kind string) bool { return slices.Contains(kindNames, kind) }); i >= 0 {
+		return kinds[i]
 	}
+	if len(kinds) > 0 {
+		return kinds[0]
+	}
+	return ""
+}
+
+func eachWrapped(value any, found func(kind string)) {
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
-			consider(item)
+			eachWrapped(item, found)
 		}
 	case map[string]any:
-		kind, ok := decl.KindNamed(document.Get[string](value, "kind"))
-		if ok && value["apiVersion"] == kind.APIVersion() && value["metadata"] != nil {
-			return kind.Name
+		if value["metadata"] != nil && changesNodes(document.Get[string](value, "apiVersion"), refOf(value)) {
+			found(document.Get[string](value, "kind"))
+			return
 		}
 		for key, field := range value {
 			if key != "metadata" {
-				consider(field)
+				eachWrapped(field, found)
 			}
 		}
 	case string:
-		if strings.Contains(value, "apiVersion: "+machineConfigGroup) {
-			if match := kindLine.FindStringSubmatch(value); match != nil {
-				return match[1]
+		// The text may be a template, so it is searched and not parsed.
+		if !strings.Contains(value, "apiVersion") {
+			return
+		}
+		const most = 200
+		kinds := kindLine.FindAllStringSubmatch(value, most)
+		for _, apiVersion := range groupLine.FindAllStringSubmatch(value, most) {
+			for _, kind := range kinds {
+				if changesNodes(apiVersion[1], decl.Ref{Kind: kind[1]}) {
+					found(kind[1])
+				}
 			}
 		}
 	}
-	return found
 }
 
-var kindLine = regexp.MustCompile(`kind: (MachineConfig\w*|KubeletConfig|ContainerRuntimeConfig)`)
+func changesNodes(apiVersion string, ref decl.Ref) bool {
+	kind, named := decl.KindNamed(ref.Kind)
+	isOurs := named && apiVersion == kind.APIVersion()
+	return isOurs || (apiVersion != "" && decl.RouteOf(apiVersion, ref) != "")
+}
+
+var (
+	kindLine  = regexp.MustCompile(`kind"?: *["']?(\w+)`)
+	groupLine = regexp.MustCompile(`apiVersion"?: *["']?([\w.-]+/\w+)`)
+)

@@ -23,5 +23,5 @@ func withoutManifests(repository *source.Tree, dir string, files []source.File) 
 }
 
 func isManifest(repository *source.Tree, file source.File) bool {
-	return file.Err == nil && repository.StartsWith(file.Entry, decl.ManifestHeader)
+	return file.Err == nil && string(repository.Head(file.Entry, len(decl.ManifestHeader))) == decl.ManifestHeader
 }

@@ -1,4 +1,7 @@
-// Package butane translates Butane's openshift variant into a MachineConfig.
+// Package butane builds a MachineConfig from Butane's openshift variant, with Butane's own library.
+//
+// Where Butane would drop a part of its input and build the rest, this refuses:
+// the part may be on the nodes already, and losing it would reboot them.
 package butane
 
 import (
@@ -7,22 +10,27 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/clarketm/json"
-	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
-
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/document"
-	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render/load/source"
 )
 
+// File is a file that holds Butane.
+type File struct {
+	// Repository holds the local files. It is nil for a stream.
+	Repository *source.Tree
+	Name       string
+	Text       []byte
+}
+
 // Result is one translated document.
 type Result struct {
-	// Name is the MachineConfig's, and is known even if the translation failed.
-	Name string
-	// Object is nil if there are Errors.
-	Object *decl.Object
-	Errors decl.Findings
+	// Name is the MachineConfig's. It and Origin are known even if the translation failed.
+	Name   string
+	Origin decl.Origin
+	// Object is nil if Findings holds an error.
+	Object   *decl.Object
+	Findings decl.Findings
 	// Embedded are the files of the repository whose content went in.
 	Embedded []string
 }
@@ -30,142 +38,105 @@ type Result struct {
 // translation is the state of one Translate.
 type translation struct {
 	Result
-	// repository is nil when there are no local files.
-	repository *source.Tree
-	file       string
-	place      document.Place
-	release    release
-	// embeddedSize bounds a config that names one large file many times.
-	embeddedSize int
-	// treeOf gives, by the index of a file that a tree made, the index of the tree.
-	treeOf map[string]string
+	file File
+	doc  document.Document
 }
 
-// Translate builds a document of the named file. Its local files and trees are
-// looked for beside that file in the repository, which may be nil.
-func Translate(repository *source.Tree, file string, doc document.Document) Result {
-	t := &translation{repository: repository, file: file, place: doc.Place, treeOf: map[string]string{}}
+// header is what poolsync itself reads of a document.
+type header struct {
+	Variant  string `yaml:"variant"`
+	Version  string `yaml:"version"`
+	Metadata struct {
+		Name string `yaml:"name"`
+		// Annotations are not Butane's. They let a file carry poolsync.io/ keys.
+		Annotations map[string]string `yaml:"annotations"`
+	} `yaml:"metadata"`
+}
+
+// Translate builds a document of the file, of which it is the first or a later one.
+func (f File) Translate(doc document.Document, first bool) Result {
+	t := &translation{file: f, doc: doc}
 	t.Name = document.Get[string](doc.Value, "metadata", "name")
-	var c config
-	if err := doc.Decode(&c); err != nil {
-		t.Errors = append(t.Errors, err.Finding(file))
+	t.Origin = decl.Origin{File: f.Name, Line: doc.Line()}
+	var head header
+	if err := doc.Decode(&head); err != nil {
+		t.Findings = append(t.Findings, err.Finding(f.Name))
 		return t.Result
 	}
-	t.Name = c.Metadata.Name
-	if !t.checkHeader(c) {
-		return t.Result
-	}
-	t.checkKeys(doc.Value)
-	ignition := igntypes.Config{
-		Ignition: igntypes.Ignition{Version: t.release.ignition},
-		Storage:  igntypes.Storage{Files: t.files(c)},
-		Systemd:  igntypes.Systemd{Units: t.units(c)},
-		Passwd:   igntypes.Passwd{Users: t.users(c)},
-	}
-	if len(t.Errors) == 0 {
-		t.build(c, ignition)
+	t.Name = head.Metadata.Name
+
+	version, known := versions[head.Version]
+	switch {
+	case head.Variant != "openshift":
+		t.fail(decl.CodeButaneUnsupported, fmt.Sprintf("Butane variant %q does not describe a MachineConfig", head.Variant),
+			"write variant: openshift, or keep the file in another directory", "variant")
+	case !known:
+		t.fail(decl.CodeButaneUnsupported, fmt.Sprintf("version %q of Butane's openshift variant is not supported", head.Version),
+			"write a version from "+oldestVersion+" to "+newestVersion+" that ends in .0", "version")
+	case !first:
+		t.fail(decl.CodeButaneInvalid, "Butane builds only the first document of a file, and would drop this one", "move it to a file of its own")
+	default:
+		t.checkKeys(head.Version)
+		locals := t.readLocals()
+		if t.Findings.Err() == nil {
+			t.build(version, locals, head.Metadata.Annotations)
+		}
 	}
 	return t.Result
 }
 
-func (t *translation) fail(code, message, fix string, field ...string) {
-	finding := decl.Finding{Severity: decl.Error, Code: code, Message: message, Fix: fix, File: t.file, Line: t.place.Line(field...)}
+func (t *translation) report(severity decl.Severity, code, message, fix string, field ...string) {
+	finding := decl.Finding{Severity: severity, Code: code, Message: message, Fix: fix, File: t.file.Name, Line: t.doc.Line(field...)}
 	if t.Name != "" {
-		finding.Object = decl.KindMachineConfig + "/" + t.Name
+		finding.Object = decl.ConfigRef(t.Name).String()
 	}
-	t.Errors = append(t.Errors, finding)
+	t.Findings = append(t.Findings, finding)
 }
 
-func (t *translation) checkHeader(c config) bool {
-	var known bool
-	t.release, known = releases[c.Version]
-	switch {
-	case c.Variant != "openshift":
-		t.fail(decl.CodeButaneUnsupported, fmt.Sprintf("Butane variant %q does not describe a MachineConfig", c.Variant),
-			"write variant: openshift, or keep the file in another directory", "variant")
-	case !known:
-		t.fail(decl.CodeButaneUnsupported, fmt.Sprintf("version %q of Butane's openshift variant is not supported", c.Version),
-			"write a version from 4.8.0 to 4.22.0 that ends in .0", "version")
-	case c.Metadata.Name == "":
-		t.fail(decl.CodeButaneInvalid, "metadata.name is missing", "add the MachineConfig's name", "metadata")
-	case c.Metadata.Labels[mco.RoleLabel] == "":
-		t.fail(decl.CodeButaneInvalid, "the label "+mco.RoleLabel+" is missing", "add it under metadata.labels, with the pool's role", "metadata", "labels")
-	}
-	return c.Variant == "openshift" && known
+func (t *translation) fail(code, message, fix string, field ...string) {
+	t.report(decl.Error, code, message, fix, field...)
 }
 
-func (t *translation) checkKeys(value any) {
-	shape := document.ShapeOf[config]()
-	for _, unknown := range shape.Unknown(value) {
+// checkKeys finds the keys that Butane would drop. Its own warning misses those that come in through "<<".
+func (t *translation) checkKeys(version string) {
+	shape := versions[version].shape()
+	inNewest := versions[newestVersion].shape()
+	for _, unknown := range shape.Unknown(t.doc.Value) {
 		name := document.FieldName(unknown.Field)
-		general := strings.Join(slices.DeleteFunc(slices.Clone(unknown.Field), isIndex), ".")
+		holdsAnchors := len(unknown.Field) == 1 && (strings.HasPrefix(name, "x-") || strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_"))
 		switch {
-		case general == "kernel_arguments":
-			t.fail(decl.CodeButaneUnsupported, "kernel_arguments cannot change on a running node", "list the arguments under openshift.kernel_arguments", unknown.Field...)
-		case slices.Contains(installOnly, general):
-			t.fail(decl.CodeButaneUnsupported, name+" is not supported, because it cannot change on a running node",
-				"remove it; if the cluster was installed with it, commit the MachineConfig that butane builds", unknown.Field...)
+		case name == "metadata.annotations":
+		case holdsAnchors:
+			t.report(decl.Warning, decl.CodeButaneWarning, name+" is not a key of Butane, so only its anchors count", "set each anchor where it is first used", unknown.Field...)
+		case hasField(inNewest, unknown.Field):
+			t.fail(decl.CodeButaneInvalid, name+" is newer than version "+version+", so Butane would drop it", "raise version to that of the cluster", unknown.Field...)
 		default:
-			t.fail(decl.CodeButaneInvalid, name+" is not a key that poolsync reads in Butane", shape.Fix(unknown), unknown.Field...)
+			t.fail(decl.CodeButaneInvalid, name+" is not a key that Butane knows there, so it would be dropped", shape.Fix(unknown), unknown.Field...)
 		}
 	}
 }
 
-func isIndex(step string) bool {
-	_, err := strconv.Atoi(step)
-	return err == nil
+func hasField(shape *document.Shape, field []string) bool {
+	for _, step := range field {
+		if shape == nil {
+			return false
+		}
+		inner, known := shape.Fields[step]
+		if shape.Fields == nil {
+			inner, known = shape.Elements, true
+		}
+		if !known {
+			return false
+		}
+		shape = inner
+	}
+	return true
 }
 
-func (t *translation) build(c config, ignition igntypes.Config) {
-	type spec struct {
-		Config          igntypes.Config `json:"config"`
-		KernelArguments []string        `json:"kernelArguments,omitempty"`
-		Extensions      []string        `json:"extensions,omitempty"`
-		FIPS            *bool           `json:"fips,omitempty"`
-		KernelType      *string         `json:"kernelType,omitempty"`
-	}
-	kind, _ := decl.KindNamed(decl.KindMachineConfig)
-	// Unlike encoding/json, this encoder leaves out empty structs, as Butane does.
-	data, err := json.Marshal(map[string]any{
-		"apiVersion": kind.APIVersion(),
-		"kind":       kind.Name,
-		"metadata":   map[string]any{"name": c.Metadata.Name, "labels": c.Metadata.Labels, "annotations": c.Metadata.Annotations},
-		"spec":       spec{ignition, c.OpenShift.KernelArguments, c.OpenShift.Extensions, c.OpenShift.FIPS, c.OpenShift.KernelType},
-	})
-	if err == nil {
-		t.Object, err = decl.NewObject(data)
-	}
-	if err != nil {
-		t.fail(decl.CodeButaneInvalid, err.Error(), "")
-		return
-	}
-	t.Object.Locator = t.locate
-	t.Object.Origin = t.locate()
-}
-
-var butaneKeys = map[string]string{
-	"kernelArguments": "kernel_arguments", "kernelType": "kernel_type",
-	"passwordHash": "password_hash", "sshAuthorizedKeys": "ssh_authorized_keys",
-}
-
-// locate finds a field of the MachineConfig in the Butane file.
-func (t *translation) locate(field ...string) decl.Origin {
-	field = slices.Clone(field)
-	for i, step := range field {
-		if key, ok := butaneKeys[step]; ok {
-			field[i] = key
-		}
-	}
-	if len(field) > 1 && field[0] == "spec" {
-		field[0] = "openshift"
-		if field[1] == "config" {
-			field = field[2:]
-		}
-	}
-	if len(field) > 2 && field[1] == "files" {
-		if tree, ok := t.treeOf[field[2]]; ok {
-			field = []string{"storage", "trees", tree}
-		}
-	}
-	return decl.Origin{File: t.file, Line: t.place.Line(field...)}
+// generalName writes a field without its indexes: storage.files.mode.
+func generalName(field []string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(field), func(step string) bool {
+		_, err := strconv.Atoi(step)
+		return err == nil
+	}), ".")
 }

@@ -61,6 +61,7 @@ func meaning(o *decl.Object) map[string]any {
 		"the kernel type":  mc.Spec.KernelType,
 		"FIPS":             mc.Spec.FIPS,
 		"users":            config.Passwd,
+		"disks":            []any{config.Storage.Disks, config.Storage.Raid, config.Storage.Luks, config.Storage.Filesystems},
 	}
 	total := 0
 	for _, file := range config.Storage.Files {

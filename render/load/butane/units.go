@@ -1,57 +1,45 @@
 package butane
 
 import (
+	"path"
+	"slices"
 	"strconv"
-	"strings"
-
-	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/document"
 )
 
-func (t *translation) units(c config) []igntypes.Unit {
-	var units []igntypes.Unit
-	for i, given := range c.Systemd.Units {
-		unit := igntypes.Unit{Name: given.Name, Enabled: given.Enabled, Mask: given.Mask}
-		unit.Contents = t.text(given.Contents, given.ContentsLocal, "systemd", "units", strconv.Itoa(i))
-		for j, dropin := range given.Dropins {
-			text := t.text(dropin.Contents, dropin.ContentsLocal, "systemd", "units", strconv.Itoa(i), "dropins", strconv.Itoa(j))
-			unit.Dropins = append(unit.Dropins, igntypes.Dropin{Name: dropin.Name, Contents: text})
+// checkUnitTexts refuses a unit whose text does not survive the YAML that Butane writes,
+// which drops a blank line at the start. Files are safe, since they are encoded.
+func (t *translation) checkUnitTexts(built map[string]any, l *locals) {
+	builtUnits := byName(document.Get[[]any](built, "spec", "config", "systemd", "units"))
+	for i, unit := range document.Get[[]any](t.doc.Value, "systemd", "units") {
+		field := []string{"systemd", "units", strconv.Itoa(i)}
+		builtUnit := builtUnits[document.Get[string](unit, "name")]
+		t.compareText(unit, builtUnit, l, field)
+		builtDropins := byName(document.Get[[]any](builtUnit, "dropins"))
+		for j, dropin := range document.Get[[]any](unit, "dropins") {
+			t.compareText(dropin, builtDropins[document.Get[string](dropin, "name")], l, slices.Concat(field, []string{"dropins", strconv.Itoa(j)}))
 		}
-		units = append(units, unit)
 	}
-	return units
 }
 
-func (t *translation) text(inline, local *string, field ...string) *string {
-	if local == nil {
-		return inline
+func byName(entries []any) map[string]any {
+	named := map[string]any{}
+	for _, entry := range entries {
+		named[document.Get[string](entry, "name")] = entry
 	}
-	if inline != nil {
-		t.fail(decl.CodeButaneInvalid, document.FieldName(field)+" has both contents and contents_local", "keep one", field...)
-	}
-	return new(string(t.local(*local, append(field, "contents_local")...)))
+	return named
 }
 
-func (t *translation) users(c config) []igntypes.PasswdUser {
-	var users []igntypes.PasswdUser
-	for i, given := range c.Passwd.Users {
-		if given.Name != "core" {
-			t.fail(decl.CodeButaneUnsupported, "the user "+strconv.Quote(given.Name)+" cannot be managed: a node has only the user core",
-				"give the keys to core", "passwd", "users", strconv.Itoa(i), "name")
-		}
-		user := igntypes.PasswdUser{Name: given.Name, PasswordHash: given.PasswordHash}
-		for _, key := range given.Keys {
-			user.SSHAuthorizedKeys = append(user.SSHAuthorizedKeys, igntypes.SSHAuthorizedKey(key))
-		}
-		for j, name := range given.KeysLocal {
-			keys := t.local(name, "passwd", "users", strconv.Itoa(i), "ssh_authorized_keys_local", strconv.Itoa(j))
-			for key := range strings.FieldsFuncSeq(string(keys), func(r rune) bool { return r == '\n' || r == '\r' }) {
-				user.SSHAuthorizedKeys = append(user.SSHAuthorizedKeys, igntypes.SSHAuthorizedKey(key))
-			}
-		}
-		users = append(users, user)
+func (t *translation) compareText(given, built any, l *locals, field []string) {
+	key, text := "contents", document.Get[string](given, "contents")
+	if local := document.Get[string](given, "contents_local"); local != "" {
+		key, text = "contents_local", string(l.files[path.Join(l.dir, local)].data)
 	}
-	return users
+	// Bytes that are not UTF-8 become U+FFFD in any JSON, as they do in this conversion.
+	if text != "" && string([]rune(text)) != document.Get[string](built, "contents") {
+		t.fail(decl.CodeButaneInvalid, "Butane would change the white space of "+document.Get[string](given, "name")+": it drops a blank line at the start",
+			"remove that line", append(slices.Clip(field), key)...)
+	}
 }

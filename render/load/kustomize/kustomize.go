@@ -55,13 +55,15 @@ type Output struct {
 	Objects []Built
 	// Directories are those of the kustomizations that took part.
 	Directories []string
-	Findings    decl.Findings
+	// Read holds the path of every file that they name, and their own.
+	Read     map[string]bool
+	Findings decl.Findings
 }
 
 // Build builds the kustomization in a resolved directory. The library's work is
 // kept in the table, and is not repeated while what it is shown stays the same.
 func Build(tree *source.Tree, dir string, read Reader, table *memo.Table) Output {
-	s := &scan{tree: tree, readResources: read, stage: &stage{files: map[string][]byte{}, table: table}, directories: map[string]bool{}}
+	s := &scan{tree: tree, readResources: read, stage: &stage{files: map[string][]byte{}, table: table}, directories: map[string]bool{}, named: map[string]bool{}}
 	root := s.visit(dir, asBase, reference{})
 	var objects []Built
 	if s.findings.Err() == nil && s.withinSteps(root) {
@@ -70,7 +72,7 @@ func Build(tree *source.Tree, dir string, read Reader, table *memo.Table) Output
 	if s.findings.Err() != nil {
 		objects = nil
 	}
-	return Output{Objects: objects, Directories: slices.Sorted(maps.Keys(s.directories)), Findings: s.findings}
+	return Output{Objects: objects, Directories: slices.Sorted(maps.Keys(s.directories)), Read: s.named, Findings: s.findings}
 }
 
 // build hands the library only the objects that it might change, because its

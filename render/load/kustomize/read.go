@@ -36,6 +36,7 @@ func (s *scan) find(l *layer, name string, from reference) (source.Entry, bool) 
 	case !entry.Mode.IsDir() && strings.HasPrefix(path.Clean(name), "../") && !strings.HasPrefix(entry.Path, l.dir+"/"):
 		s.fail(from, name+" is outside the kustomization's directory, where kustomize reads no file", "move the file, or give its directory a kustomization and list that")
 	default:
+		s.named[entry.Path] = true
 		return entry, true
 	}
 	return source.Entry{}, false

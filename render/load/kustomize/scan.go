@@ -25,6 +25,7 @@ type scan struct {
 	findings      decl.Findings
 
 	directories map[string]bool
+	named       map[string]bool
 	// open are the directories being visited, outermost first.
 	open          []string
 	resourceFiles []resourceFile
@@ -142,6 +143,7 @@ func (s *scan) readLayer(dir string, from reference) (*layer, *types.Kustomizati
 		s.fail(from, message, fix)
 		return nil, nil
 	}
+	s.named[files[0].Path] = true
 	documents, ok := s.parse(files[0], from, document.Kubectl)
 	if !ok {
 		return nil, nil

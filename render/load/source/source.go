@@ -95,12 +95,9 @@ func (t *Tree) List(dir string) ([]fs.DirEntry, error) {
 
 // Read gives the bytes of a file.
 func (t *Tree) Read(entry Entry) ([]byte, error) {
-	if !entry.Mode.IsRegular() {
-		return nil, errNotRegular // opening a pipe would block
-	}
-	file, err := t.fsys.Open(entry.Path)
+	file, err := t.open(entry)
 	if err != nil {
-		return nil, withoutPath(err)
+		return nil, err
 	}
 	defer file.Close()
 	info, err := file.Stat()
@@ -141,19 +138,40 @@ func (t *Tree) HasRoomFor(files []File) bool {
 	return true
 }
 
-// StartsWith reports whether a file can be read and has the prefix.
-func (t *Tree) StartsWith(entry Entry, prefix string) bool {
-	if !entry.Mode.IsRegular() {
-		return false
-	}
-	file, err := t.fsys.Open(entry.Path)
+// Head gives up to size bytes of a file's start, or none if it cannot be read.
+func (t *Tree) Head(entry Entry, size int) []byte {
+	file, err := t.open(entry)
 	if err != nil {
-		return false
+		return nil
 	}
 	defer file.Close()
-	start := make([]byte, len(prefix))
-	_, err = io.ReadFull(file, start)
-	return err == nil && string(start) == prefix
+	head, _ := io.ReadAll(io.LimitReader(file, int64(size)))
+	return head
+}
+
+// Scan shows a reader of a file that is too large for Read. It counts against the size of the tree.
+func (t *Tree) Scan(entry Entry, scan func(io.Reader) error) error {
+	file, err := t.open(entry)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return withoutPath(err)
+	}
+	if info.Size() > MaxTreeSize || !t.Charge(int(info.Size())) {
+		return ErrFileTooLarge
+	}
+	return withoutPath(scan(file))
+}
+
+func (t *Tree) open(entry Entry) (fs.File, error) {
+	if !entry.Mode.IsRegular() {
+		return nil, errNotRegular // opening a pipe would block
+	}
+	file, err := t.fsys.Open(entry.Path)
+	return file, withoutPath(err)
 }
 
 // Exhausted reports whether a Read has failed with ErrTreeTooLarge.

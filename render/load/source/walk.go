@@ -93,8 +93,8 @@ func (w *walk) enter(dir string) error {
 		return nil
 	}
 	for _, entry := range entries {
-		// macOS leaves "._" files of metadata beside the real ones.
-		if entry.Name() == ".git" || strings.HasPrefix(entry.Name(), "._") {
+		// Beside the real files, macOS leaves metadata as "._name", and Emacs a lock as ".#name".
+		if entry.Name() == ".git" || strings.HasPrefix(entry.Name(), "._") || strings.HasPrefix(entry.Name(), ".#") {
 			continue
 		}
 		file := File{Name: path.Join(dir, entry.Name())}
