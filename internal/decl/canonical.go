@@ -31,7 +31,7 @@ func NewObject(data []byte) (*Object, error) {
 func ObjectFromFields(fields map[string]any) (*Object, error) {
 	kindName, _ := fields["kind"].(string)
 	kind, ok := KindNamed(kindName)
-	if !ok || fields["apiVersion"] != kind.APIVersion() {
+	if !ok || !kind.HasAPIVersion(fmt.Sprint(fields["apiVersion"])) {
 		return nil, fmt.Errorf("poolsync does not read kind %q of %q", kindName, fmt.Sprint(fields["apiVersion"]))
 	}
 	metadata, _ := fields["metadata"].(map[string]any)
@@ -55,7 +55,7 @@ func ObjectFromFields(fields map[string]any) (*Object, error) {
 
 	fields = maps.Clone(fields)
 	fields["metadata"] = metadata
-	if kind.Name != KindFeatureGate {
+	if !kind.KeepsStatus {
 		delete(fields, "status")
 	}
 	fields = withoutNulls(fields).(map[string]any)

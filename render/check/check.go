@@ -17,6 +17,7 @@ import (
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/document"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/withhold"
 )
 
 // Run gives all findings: those of the load, of the render, and of every check.
@@ -49,7 +50,7 @@ func Run(declared *decl.Declarations, facts *decl.Facts, result *render.Result, 
 			}
 		}
 	}
-	return declared.WithoutIgnored(c.join(reported)).Sorted()
+	return withhold.FromFindings(declared.WithoutIgnored(c.join(reported)), declared.Objects).Sorted()
 }
 
 // problem is a finding that has yet to be given its line.

@@ -1,12 +1,14 @@
 package check
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/containers/image/v5/docker/reference"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/mco"
@@ -14,7 +16,7 @@ import (
 
 func init() {
 	onObject(decl.KindMachineConfig, checkKernelArguments)
-	onObject(decl.KindMachineConfig, checkExtensions)
+	onCluster(checkExtensions)
 	onObject(decl.KindMachineConfig, checkOSImage)
 	onObject(decl.KindMachineConfig, checkPlaceholders)
 }
@@ -45,14 +47,22 @@ func checkKernelArguments(s *subject) {
 	}
 }
 
-func checkExtensions(s *subject) {
-	if get[any](s, configField) != nil {
-		return // the render checks them
-	}
-	for i, value := range get[[]any](s, specField.with("extensions")) {
-		if name, ok := value.(string); ok && !slices.Contains(mco.Extensions, name) {
-			s.report(decl.CodeUnknownExtension, specField.with("extensions", i), fmt.Sprintf("the extension %.60q does not exist: the operator lets it through, and the node degrades", name),
-				decl.SuggestFix(name, mco.Extensions, "use one of "+strings.Join(mco.Extensions, ", ")))
+func checkExtensions(c *cluster) {
+	for _, o := range c.declaredOfKind(decl.KindMachineConfig) {
+		if !bytes.Contains(o.JSON, []byte(`"extensions":`)) {
+			continue
+		}
+		spec := decoded[mcfgv1.MachineConfig](o).Spec
+		if spec.Config.Raw != nil {
+			continue // the render checks them
+		}
+		known := c.facts.Release(c.declared...).Merge.Extensions
+		for i, name := range spec.Extensions {
+			if name != "" && !slices.Contains(known, name) {
+				c.report(decl.CodeUnknownExtension, o, specField.with("extensions", i),
+					fmt.Sprintf("the extension %.60q does not exist: the operator lets it through, and the node degrades", name),
+					decl.SuggestFix(name, known, "use one of "+strings.Join(known, ", ")))
+			}
 		}
 	}
 }

@@ -31,7 +31,7 @@ var sharedKindNames = []string{
 }
 
 // neighbours are real kinds of the MCO whose names are close to ours.
-var neighbours = []string{"MachineConfigNode", "MachineOSBuild", "OSImageStream", "InternalReleaseImage"}
+var neighbours = []string{"MachineConfigNode", "MachineOSBuild", "InternalReleaseImage"}
 
 var ourWords = regexp.MustCompile(`(?i)machineconfiguration\.openshift|variant"?: *["']?openshift|` +
 	`kind["']? *:? *["']?(MachineConfig|KubeletConfig\b|ContainerRuntimeConfig|Image(Digest|Tag)MirrorSet|ImageContentSourcePolicy)`)
@@ -232,7 +232,7 @@ func eachWrapped(value any, found func(kind string)) {
 
 func changesNodes(apiVersion string, ref decl.Ref) bool {
 	kind, named := decl.KindNamed(ref.Kind)
-	isOurs := named && apiVersion == kind.APIVersion()
+	isOurs := named && kind.HasAPIVersion(apiVersion)
 	return isOurs || (apiVersion != "" && decl.RouteOf(apiVersion, ref) != "")
 }
 

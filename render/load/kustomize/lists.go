@@ -15,7 +15,7 @@ import (
 func (s *scan) reportReplacedLists(built Built, applied []*patch) {
 	code := decl.CodePatchReplacesList
 	kind, ours := decl.KindNamed(built.Source.Kind)
-	if !ours || kind.APIVersion() != built.Source.APIVersion {
+	if !ours || !kind.HasAPIVersion(built.Source.APIVersion) {
 		return
 	}
 	earlier := []any{decode(built.Source.JSON)}
