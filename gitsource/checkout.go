@@ -41,7 +41,7 @@ func OpenCheckout(dir string) (*Checkout, error) {
 // Close releases the files that Snapshots opened.
 func (c *Checkout) Close() error { return c.repository.Close() }
 
-// Snapshot returns the commit that revision names: HEAD, a branch, a tag or a
+// Snapshot returns the commit that revision names: HEAD, FETCH_HEAD, a branch, a tag or a
 // hash, and then any of ~N and ^N. A name that exists only on origin means
 // that branch, since a CI job's clone has no branches of its own. If there is
 // no such commit, the error is ErrNotFound.
@@ -89,6 +89,14 @@ func (c *Checkout) resolve(revision string) (*object.Commit, error) {
 func (c *Checkout) named(name string) (*object.Commit, error) {
 	if name == "@" {
 		name = "HEAD"
+	}
+	if name == "FETCH_HEAD" || name == "ORIG_HEAD" || name == "MERGE_HEAD" {
+		hash, noted := c.repository.Noted(name)
+		if !noted {
+			return nil, store.ErrMissing
+		}
+		commit, _, err := store.Peel(c.repository, hash)
+		return commit, err
 	}
 	all, err := c.repository.Refs()
 	if err != nil {

@@ -23,7 +23,7 @@ type Snapshot struct {
 }
 
 // Err returns the first read of FS that failed through no fault of the commit,
-// as with a damaged cache. What was read then says nothing about the commit,
+// as with a damaged cache or a partial clone. What was read then says nothing about the commit,
 // and another Fetch may mend it.
 func (s *Snapshot) Err() error {
 	if tree, ok := s.FS.(*treeFS); ok {

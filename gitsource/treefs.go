@@ -191,7 +191,7 @@ func (f *treeFS) children(dir object.TreeEntry) ([]object.TreeEntry, error) {
 	if known, ok := f.trees.Load(dir.Hash); ok {
 		return known.([]object.TreeEntry), nil
 	}
-	entries, err := store.Tree(f.store, dir.Hash)
+	entries, err := f.list(dir.Hash)
 	if err != nil {
 		return nil, f.note(err)
 	}
@@ -204,6 +204,18 @@ func (f *treeFS) children(dir object.TreeEntry) ([]object.TreeEntry, error) {
 	}
 	f.trees.Store(dir.Hash, entries)
 	return entries, nil
+}
+
+// lister is a store some of whose folders are not objects.
+type lister interface {
+	List(store.Hash) ([]object.TreeEntry, error)
+}
+
+func (f *treeFS) list(tree store.Hash) ([]object.TreeEntry, error) {
+	if own, ok := f.store.(lister); ok {
+		return own.List(tree)
+	}
+	return store.Tree(f.store, tree)
 }
 
 func (f *treeFS) content(entry object.TreeEntry) ([]byte, error) {

@@ -93,7 +93,7 @@ func (c *Cache) Read(hash Hash) (Object, error) {
 	case !ok:
 		return Object{}, Missing(hash)
 	case found.size > MaxObjectSize:
-		return Object{}, errTooLarge
+		return Object{}, ErrTooLarge
 	}
 	data := make([]byte, found.size)
 	_, err := c.file.ReadAt(data, found.offset+headerSize)

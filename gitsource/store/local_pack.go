@@ -120,7 +120,7 @@ func (p *pack) read(offset int64) (plumbing.ObjectType, []byte, error) {
 // inflate resolves the object at offset. At depth 0 it is what the caller
 // asked for; deeper, it is a base, which may be larger and is shared.
 func (p *pack) inflate(offset int64, depth int) (inflated, error) {
-	limit, tooLarge := int64(MaxObjectSize), errTooLarge
+	limit, tooLarge := int64(MaxObjectSize), ErrTooLarge
 	if depth > 0 {
 		limit, tooLarge = MaxDeltaSize, errDeltaTooLarge
 	}

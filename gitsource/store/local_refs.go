@@ -48,6 +48,15 @@ func (r *Local) Refs() (map[string]Hash, error) {
 	return refs, nil
 }
 
+// Noted gives the commit that one of Git's commands has noted in a file such as FETCH_HEAD: that on its first line.
+func (r *Local) Noted(name string) (Hash, bool) {
+	words := strings.Fields(readLine(filepath.Join(r.gitDir, name)))
+	if len(words) == 0 || !plumbing.IsHash(words[0]) {
+		return Hash{}, false
+	}
+	return plumbing.NewHash(words[0]), true
+}
+
 func (r *Local) looseRefs() (map[string]string, error) {
 	values := map[string]string{"HEAD": readLine(filepath.Join(r.gitDir, "HEAD"))}
 	root := os.DirFS(r.commonDir)

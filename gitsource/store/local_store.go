@@ -68,7 +68,7 @@ func (s *store) Read(hash Hash) (Object, error) {
 		return err
 	}, func(kind plumbing.ObjectType, size int64, content io.Reader) error {
 		if size < 0 || size > MaxObjectSize {
-			return errTooLarge
+			return ErrTooLarge
 		}
 		object.Type, object.Data = kind, make([]byte, size)
 		_, err := io.ReadFull(content, object.Data)
@@ -111,7 +111,7 @@ func (s *store) locate(hash Hash, packed usePacked, loose useLoose) error {
 		return fmt.Errorf("%w; this is a partial clone, so clone it again without a filter", Missing(hash))
 	case !found:
 		return Missing(hash)
-	case err != nil && !errors.Is(err, errTooLarge):
+	case err != nil && !errors.Is(err, ErrTooLarge):
 		return fmt.Errorf("read object %s: %w", hash, err)
 	}
 	return err

@@ -22,8 +22,8 @@ const maxTagChain = 16
 var (
 	// ErrMissing means that the store lacks an object.
 	ErrMissing = errors.New("object is missing")
-	// errTooLarge means that an object is larger than MaxObjectSize.
-	errTooLarge = remote.Permanentf("larger than the limit of %d MiB", MaxObjectSize>>20)
+	// ErrTooLarge means that an object is larger than MaxObjectSize.
+	ErrTooLarge = remote.Permanentf("larger than the limit of %d MiB", MaxObjectSize>>20)
 )
 
 // Hash names an object.

@@ -84,6 +84,12 @@ func poolOutcomes(old *PoolStatus, next PoolStatus) []outcome {
 	if !was.Paused.IsZero() && next.Paused.IsZero() {
 		outcomes = append(outcomes, outcome{next.Name, "no longer paused", byPerson})
 	}
+	if next.Breach.Nodes > 0 && next.Breach.At.Unix() != was.Breach.At.Unix() {
+		outcomes = append(outcomes, outcome{next.Name, "the stock controller started " + counted(next.Breach.Nodes, "node") + " against the policy", failure})
+	}
+	if old != nil && old.Layered != next.Layered {
+		outcomes = append(outcomes, outcome{next.Name, "changed its use of on-cluster layering", bookkeeping})
+	}
 	if text, w := transition(*was, next); text != "" {
 		outcomes = append(outcomes, outcome{next.Name, text, w})
 	}

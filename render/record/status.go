@@ -40,7 +40,7 @@ const (
 // PoolStatus is one pool of a Status.
 type PoolStatus struct {
 	Name string `json:"name"`
-	// Runs names each rendered config that a node of the pool is on.
+	// Runs names each rendered config that a node of the pool is on, or has been sent to.
 	Runs []string `json:"runs"`
 	// Target is the rendered config that the nodes are to get, and Origin is who caused it.
 	Target string `json:"target"`
@@ -48,7 +48,14 @@ type PoolStatus struct {
 	// Action is the most that the move to Target does to a node. It is kept once the pool is done.
 	Action diff.Action `json:"action,omitempty"`
 
-	State State `json:"state"`
+	// Layered is set if the nodes run an image built on the cluster.
+	Layered bool `json:"layered,omitempty"`
+	// NodeSeconds is how long a node takes to drain and reboot, once that was seen.
+	NodeSeconds int `json:"nodeSeconds,omitempty"`
+
+	// Control says who starts nodes: free, held, open, steered or stopped. By itself it causes no commit.
+	Control string `json:"control,omitempty"`
+	State   State  `json:"state"`
 	// Reason is the code of why the pool waits or is halted.
 	Reason string `json:"reason,omitempty"`
 	// Since is when the state or the reason began.
@@ -58,9 +65,16 @@ type PoolStatus struct {
 	Updated int `json:"updated"`
 
 	// Approved and Overridden are about Target. Paused is set for as long as a person's pause lasts.
-	Approved   Act `json:"approved,omitzero"`
-	Overridden Act `json:"overridden,omitzero"`
-	Paused     Act `json:"paused,omitzero"`
+	Approved   Act    `json:"approved,omitzero"`
+	Overridden Act    `json:"overridden,omitzero"`
+	Paused     Act    `json:"paused,omitzero"`
+	Breach     Breach `json:"breach,omitzero"`
+}
+
+// Breach is nodes that the stock controller started although the policy forbade it.
+type Breach struct {
+	Nodes int       `json:"nodes"`
+	At    time.Time `json:"at"`
 }
 
 // Origin is who caused a target. Several may have.
@@ -93,11 +107,13 @@ func (s *Status) Pool(name string) *PoolStatus {
 	return nil
 }
 
+// StandsStill says that the pool has started no node since it was recorded.
+func (p *PoolStatus) StandsStill() bool { return p.State == Waiting || p.State == Halted }
+
 // Configs names what the pool's nodes may be on by now: what they ran, and what they were sent to.
 func (p *PoolStatus) Configs() []string {
 	names := slices.Clone(p.Runs)
-	// A pool that waits has started no node since it was recorded.
-	if p.State != Waiting && !slices.Contains(names, p.Target) {
+	if !p.StandsStill() && !slices.Contains(names, p.Target) {
 		names = append(names, p.Target)
 	}
 	return names
@@ -166,7 +182,7 @@ func statusYAML(given *Status) ([]byte, error) {
 	for i := range status.Pools {
 		pool := &status.Pools[i]
 		pool.Runs, pool.Origin.Others = append([]string{}, sorted(pool.Runs)...), sorted(pool.Origin.Others)
-		for _, t := range []*time.Time{&pool.Since, &pool.Approved.At, &pool.Overridden.At, &pool.Paused.At} {
+		for _, t := range []*time.Time{&pool.Since, &pool.Approved.At, &pool.Overridden.At, &pool.Paused.At, &pool.Breach.At} {
 			*t = stamp(*t)
 		}
 	}

@@ -59,6 +59,8 @@ func TestOutcomesSayWhatHappenedAndWhoCausedIt(t *testing.T) {
 		{func(p *pool) {
 			*p = pool{Runs: p.Runs, Target: "c", Action: diff.Drain, State: record.Rolling, Origin: record.Origin{Others: []string{"Image/cluster"}, Upgrade: "4.22.3"}}
 		}, "worker: started draining 12 nodes for an upgrade to 4.22.3 and a change by others (Image/cluster)"},
+		{func(p *pool) { p.Control = "open" }, ""},
+		{func(p *pool) { p.Breach = record.Breach{Nodes: 1, At: monday} }, "worker: the stock controller started 1 node against the policy"},
 		{func(p *pool) { p.State, p.Reason, p.Origin = record.Halted, "node-failed", record.Origin{} }, "worker: halted (node-failed) with 0 of 12 nodes updated"},
 		{func(p *pool) { p.State = record.RollingBack }, "worker: rolling back (node-failed), after a failure"},
 		{func(p *pool) { p.State = record.Halted }, "worker: rolled back to b"},

@@ -30,7 +30,7 @@ type Options struct {
 	Previous fs.FS
 	// Approved holds, by pool, a rendered MachineConfig to record in place of ours.
 	Approved map[string]*mcfgv1.MachineConfig
-	// Running holds, by pool, the configs that its nodes are on. Those that the previous tree lacks are
+	// Running holds, by pool, the configs that its nodes are on or cleared for. Those that the previous tree lacks are
 	// added, as when a cluster is taken over with a change pending. It may be nil.
 	Running map[string][]*mcfgv1.MachineConfig
 	// Status is recorded in the same commit, if it is worth one. With nil the previous status stays.

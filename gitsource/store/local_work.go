@@ -1,0 +1,82 @@
+package store
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/config"
+	"github.com/go-git/go-git/v5/plumbing/format/index"
+)
+
+// WorkSettings are what decides, beside the work tree's own files, what Git would commit of it.
+type WorkSettings struct {
+	// AutoCRLF, FileMode and Symlinks are those of the section "core".
+	AutoCRLF, FileMode, Symlinks bool
+	// Filters holds the names of the filters that are set up.
+	Filters map[string]bool
+	// Exclude and Attributes are the texts of those files in info/.
+	Exclude, Attributes string
+	// Sparse holds the paths that a sparse checkout leaves out, and the folders above them.
+	Sparse map[string]bool
+}
+
+// WorkSettings reads them from the system's, the user's and the repository's configuration.
+func (r *Local) WorkSettings() (WorkSettings, error) {
+	home, _ := os.UserHomeDir()
+	files := []string{
+		cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"),
+		cmp.Or(os.Getenv("GIT_CONFIG_GLOBAL"), filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "config")),
+		cmp.Or(os.Getenv("GIT_CONFIG_GLOBAL"), filepath.Join(home, ".gitconfig")),
+		filepath.Join(r.commonDir, "config"),
+	}
+	all := config.New()
+	for _, name := range files {
+		// Each file adds to what is there, and the last value of an option counts.
+		if file, err := os.Open(name); err == nil {
+			_ = config.NewDecoder(file).Decode(all)
+			file.Close()
+		}
+	}
+	isOff := func(option, fallback string) bool {
+		return slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(cmp.Or(all.Section("core").Option(option), fallback)))
+	}
+	settings := WorkSettings{
+		AutoCRLF: !isOff("autocrlf", "false"), FileMode: !isOff("filemode", "true"), Symlinks: !isOff("symlinks", "true"),
+		Filters: map[string]bool{}, Exclude: readLine(filepath.Join(r.commonDir, "info", "exclude")), Attributes: readLine(filepath.Join(r.commonDir, "info", "attributes")),
+	}
+	for _, filter := range all.Section("filter").Subsections {
+		settings.Filters[filter.Name] = true
+	}
+	var err error
+	if exists(filepath.Join(r.gitDir, "info", "sparse-checkout")) {
+		settings.Sparse, err = r.sparsePaths()
+	}
+	return settings, err
+}
+
+func (r *Local) sparsePaths() (map[string]bool, error) {
+	file, err := os.Open(filepath.Join(r.gitDir, "index"))
+	if err != nil {
+		return nil, fmt.Errorf("read the index of a sparse checkout: %w", err)
+	}
+	defer file.Close()
+	var staged index.Index
+	// A sparse index has an extension that go-git does not know. It comes after the entries.
+	if err := index.NewDecoder(bufio.NewReader(file)).Decode(&staged); err != nil && !errors.Is(err, index.ErrUnknownExtension) {
+		return nil, fmt.Errorf("read the index of a sparse checkout: %w", err)
+	}
+	sparse := map[string]bool{}
+	for _, entry := range staged.Entries {
+		for name := path.Clean(entry.Name); entry.SkipWorktree && name != "." && !sparse[name]; name = path.Dir(name) {
+			sparse[name] = true
+		}
+	}
+	return sparse, nil
+}
