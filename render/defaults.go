@@ -19,7 +19,29 @@ var noCertificates = []byte("\n")
 // defaultObjects gives the objects of a new cluster, sorted. An API server takes them as they are.
 func defaultObjects(release *mco.Release) []*decl.Object {
 	version := release.Name + ".0"
-	return []*decl.Object{controllerConfig(version), featureGate(release.Gates, version), pool(mco.MasterPool), pool(mco.WorkerPool)}
+	objects := []*decl.Object{controllerConfig(version), featureGate(release.Gates, version), pool(mco.MasterPool), pool(mco.WorkerPool)}
+	if release.Gates[mco.OSStreams] {
+		objects = append(objects, osImageStream())
+	}
+	if release.Gates[mco.CredentialProviders] {
+		objects = append(objects, generate.AsObject(&configv1.CRIOCredentialProviderConfig{
+			TypeMeta: typeMeta(decl.KindCredentialProviderConfig), ObjectMeta: metav1.ObjectMeta{Name: mco.SingletonName},
+			Spec: &configv1.CRIOCredentialProviderConfigSpec{},
+		}))
+	}
+	return sortObjects(objects)
+}
+
+func osImageStream() *decl.Object {
+	installed := mcfgv1.ImageDigestFormat(image("ocp-v4.0-art-dev"))
+	next := mcfgv1.ImageDigestFormat(strings.ReplaceAll(string(installed), strings.Repeat("0", 64), strings.Repeat("1", 64)))
+	return generate.AsObject(&mcfgv1.OSImageStream{
+		TypeMeta: typeMeta(decl.KindOSImageStream), ObjectMeta: metav1.ObjectMeta{Name: mco.SingletonName},
+		Spec: mcfgv1.OSImageStreamSpec{DefaultStream: "rhel-9"},
+		Status: mcfgv1.OSImageStreamStatus{DefaultStream: "rhel-9", AvailableStreams: []mcfgv1.OSImageStreamSet{
+			{Name: "rhel-9", OSImage: installed, OSExtensionsImage: installed}, {Name: "rhel-10", OSImage: next, OSExtensionsImage: next},
+		}},
+	})
 }
 
 func typeMeta(kind string) metav1.TypeMeta {

@@ -159,6 +159,10 @@ func TestWarnings(t *testing.T) {
 	ofRelease := func(version string) *decl.Facts {
 		return edited(t, edited(t, cluster(t), "FeatureGate", "4.22.0", version), "ControllerConfig", "4.22.0", version)
 	}
+	gateOn := func(facts *decl.Facts) *decl.Facts {
+		return edited(t, facts, "FeatureGate", "SigstoreImageVerification", mco.InternalRegistry)
+	}
+	withInternalRegistry := gateOn(cluster(t, machineConfig("02-master-internalreleaseimage, annotations: {"+mco.ControllerVersionAnnotation+": abc}", "master", "{}")))
 	const otherRelease = "other-release ControllerConfig/" + mco.ControllerConfigName
 	for _, c := range []struct {
 		want, says  string
@@ -174,9 +178,9 @@ func TestWarnings(t *testing.T) {
 		{"policy-scope-ignored ImagePolicy/team/x", "ignores", false, cluster(t), []string{policy("ClusterImagePolicy", "x"), policy("ImagePolicy", "x, namespace: team")}},
 		{"render-near-limit MachineConfig/x", "pool worker", false, cluster(t), []string{machineConfig("x", "worker", largeFile(1300<<10))}},
 		{"generated-name MachineConfig/00-worker", "another name", false, cluster(t), []string{machineConfig("00-worker", "worker", "{}")}},
-		{"unmodelled-gate FeatureGate/cluster", "OSStreams", true, edited(t, cluster(t), "FeatureGate", "SigstoreImageVerification", "OSStreams"), nil},
-		{otherRelease, "psi=0", true, ofRelease("4.19.7"), nil},
-		{otherRelease, "OS streams", true, ofRelease("5.0.0-ec.1"), nil},
+		{"unmodelled-gate MachineConfig/02-master-internalreleaseimage", "InternalReleaseImage", true, withInternalRegistry, nil},
+		{otherRelease, "4.17", true, ofRelease("4.17.7"), nil},
+		{otherRelease, "5.1", true, ofRelease("5.1.0-ec.1"), nil},
 	} {
 		result := mustRender(t, declare(t, c.documents...), c.facts)
 		expect(t, result.Findings, c.want)
@@ -188,4 +192,5 @@ func TestWarnings(t *testing.T) {
 		}
 	}
 	expect(t, mustRender(t, declare(t), ofRelease("4.22.13")).Findings)
+	expect(t, mustRender(t, declare(t), gateOn(cluster(t))).Findings)
 }

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/poolsync/poolsync/internal/decl"
-	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render/generate"
 	"github.com/poolsync/poolsync/render/merge"
 	"github.com/poolsync/poolsync/render/merge/mcyaml"
@@ -17,8 +18,12 @@ import (
 const warnBytes = generate.MaxConfigBytes * 8 / 10
 
 // checkPool finds what is wrong with a pool's render although each input is valid.
-func checkPool(pool *selectingPool, rendered *PoolRender) decl.Findings {
-	return slices.Concat(checkKernel(rendered), checkOSImage(pool, rendered), checkSize(rendered))
+func checkPool(rules merge.Rules, rendered *PoolRender) decl.Findings {
+	findings := slices.Concat(checkKernel(rendered), checkHiddenOSImage(rules, rendered), checkSize(rendered))
+	if rules.InheritsCompression {
+		findings = append(findings, checkCompression(rendered)...)
+	}
+	return findings
 }
 
 func lastInput(inputs []*merge.Input, fits func(*merge.Input) bool) *merge.Input {
@@ -47,15 +52,41 @@ func checkKernel(pool *PoolRender) decl.Findings {
 	return findings
 }
 
-func checkOSImage(pool *selectingPool, rendered *PoolRender) decl.Findings {
-	if pool.Value.Spec.OSImageStream.Name == "" || rendered.Rendered.Annotations[mco.OSImageOverriddenAnnotation] == "" {
+// checkHiddenOSImage warns of an OS image that the base's own replaces.
+func checkHiddenOSImage(rules merge.Rules, pool *PoolRender) decl.Findings {
+	winner := lastInput(pool.Inputs, func(input *merge.Input) bool { return input.Config.Spec.OSImageURL != "" })
+	if !rules.CountsGeneratedImages || winner == nil || winner.Class != merge.BaseInput {
 		return nil
 	}
-	setter := lastInput(rendered.Inputs, func(input *merge.Input) bool {
-		return merge.CountsForImages(input) && input.Config.Spec.OSImageURL != ""
-	})
-	return decl.Findings{merge.Subject(setter).Finding(decl.Error, decl.CodeOSImageStream,
-		"spec.osImageURL overrides the OS image of pool "+pool.Name+", which sets spec.osImageStream", "remove one of the two", "spec", "osImageURL")}
+	var findings decl.Findings
+	for _, input := range pool.Inputs {
+		if image := input.Config.Spec.OSImageURL; input.Class != merge.BaseInput && image != "" && image != winner.Config.Spec.OSImageURL {
+			findings = append(findings, merge.Subject(input).Finding(decl.Warning, decl.CodeHiddenOSImage,
+				"spec.osImageURL has no effect, since "+winner.Config.Name+" sorts later and names the release's image; it starts to count after an upgrade to 4.21",
+				"give the MachineConfig a name that sorts later, such as 99-, or remove the field", "spec", "osImageURL"))
+		}
+	}
+	return findings
+}
+
+// checkCompression warns of plain contents that an earlier entry marks as gzip.
+func checkCompression(pool *PoolRender) decl.Findings {
+	var findings decl.Findings
+	for _, file := range pool.Ignition.Storage.Files {
+		if ptr.Deref(file.Contents.Compression, "") == "" {
+			continue
+		}
+		setter := lastInput(pool.Inputs, func(input *merge.Input) bool {
+			own := LocateFile(input, file.Path)
+			return own != nil && own.Contents.Source != nil
+		})
+		if setter != nil && LocateFile(setter, file.Path).Contents.Compression == nil {
+			findings = append(findings, merge.Subject(setter).Finding(decl.Warning, decl.CodeInheritedCompression,
+				fmt.Sprintf("spec.config: %.200q inherits the compression gzip from another MachineConfig on this release, so a node cannot read it", file.Path),
+				`give its contents compression: ""`, fileField(setter, file.Path)...))
+		}
+	}
+	return findings
 }
 
 func checkSize(pool *PoolRender) decl.Findings {

@@ -17,16 +17,21 @@ import (
 
 // poolRenderer renders the pools of one run, several at a time.
 type poolRenderer struct {
-	run     *generate.Run
+	run *generate.Run
+	// version is the generated-by-controller-version.
 	version string
+	rules   merge.Rules
 	// prefixes holds merged worker MachineConfigs, with which every custom pool starts.
 	prefixes memo.Table
 }
 
-// newPoolRenderer needs a run with a ControllerConfig. version is the
-// generated-by-controller-version.
-func newPoolRenderer(run *generate.Run, version string) *poolRenderer {
-	return &poolRenderer{run: run, version: version}
+// newPoolRenderer needs a run with a ControllerConfig. base is nil if it failed.
+func newPoolRenderer(run *generate.Run, base *generate.Base) *poolRenderer {
+	r := &poolRenderer{run: run, version: mco.OwnVersion, rules: merge.Rules{Merge: run.Release.Merge}}
+	if base != nil {
+		r.version, r.rules.CountsGeneratedImages = base.Version, base.HasOSImage
+	}
+	return r
 }
 
 type merged struct {
@@ -37,11 +42,11 @@ type merged struct {
 
 // Render merges a pool's inputs, which it sorts. It gives nil, and reports why,
 // if the result has no name.
-func (r *poolRenderer) Render(pool *selectingPool, inputs []*merge.Input) *PoolRender {
+func (r *poolRenderer) Render(pool *selectingPool, stream stream, inputs []*merge.Input) *PoolRender {
 	slices.SortFunc(inputs, merge.Order)
-	key, size := r.keyOf(inputs)
+	key, size := r.keyOf(stream.images, inputs)
 	m, err := memo.Get(r.run.SharedMemo, key, size, func() (m merged, err error) {
-		m.spec, m.ignition = r.merge(inputs).Finish(&r.run.Controller.Value.Spec)
+		m.spec, m.ignition = r.merge(inputs).Finish(stream.images)
 		m.hash, err = merge.Hash(m.spec)
 		return m, err
 	})
@@ -52,9 +57,9 @@ func (r *poolRenderer) Render(pool *selectingPool, inputs []*merge.Input) *PoolR
 
 	controller := r.run.Controller
 	rendered := generate.NewMachineConfig("rendered-"+pool.Name+"-"+m.hash, r.version)
-	rendered.Spec, rendered.OwnerReferences = m.spec, generate.ControlledBy(pool.Ref)
+	rendered.Spec, rendered.OwnerReferences = m.spec, r.run.ControlledBy(pool.Ref)
 	rendered.Annotations[mco.ReleaseVersionAnnotation] = controller.Annotations[mco.ReleaseVersionAnnotation]
-	if m.spec.OSImageURL != controller.Value.Spec.BaseOSContainerImage {
+	if m.spec.OSImageURL != stream.images.OS {
 		rendered.Annotations[mco.OSImageOverriddenAnnotation] = "true"
 	}
 	object := *pool.Value
@@ -63,23 +68,22 @@ func (r *poolRenderer) Render(pool *selectingPool, inputs []*merge.Input) *PoolR
 		object.Spec.Configuration.Source = append(object.Spec.Configuration.Source,
 			corev1.ObjectReference{APIVersion: rendered.APIVersion, Kind: rendered.Kind, Name: input.Config.Name})
 	}
-	return &PoolRender{Object: &object, Rendered: rendered, Ignition: m.ignition, Inputs: inputs}
+	return &PoolRender{Object: &object, Rendered: rendered, Ignition: m.ignition, Inputs: inputs, StreamChosenBy: stream.chosenBy}
 }
 
 // keyOf identifies a merge to other renders, if there may be any.
-func (r *poolRenderer) keyOf(inputs []*merge.Input) (key memo.Key, size int) {
+func (r *poolRenderer) keyOf(images merge.OSImages, inputs []*merge.Input) (key memo.Key, size int) {
 	if r.run.SharedMemo == nil {
 		return key, 0
 	}
-	cluster := &r.run.Controller.Value.Spec
-	parts := [][]byte{[]byte(cluster.BaseOSContainerImage), []byte(cluster.BaseOSExtensionsContainerImage)}
+	parts := [][]byte{[]byte(images.OS), []byte(images.Extensions)}
 	for _, input := range inputs {
 		spec := &input.Config.Spec
 		size += 2 * len(spec.Config.Raw)
 		parts = append(parts, spec.Config.Raw, fmt.Appendf(nil, "%q%q%q%q%q%t%t", spec.KernelArguments, spec.Extensions,
-			spec.KernelType, spec.OSImageURL, spec.BaseOSExtensionsContainerImage, spec.FIPS, merge.CountsForImages(input)))
+			spec.KernelType, spec.OSImageURL, spec.BaseOSExtensionsContainerImage, spec.FIPS, r.rules.CountsForImages(input)))
 	}
-	return memo.KeyOf("pool", parts...), size
+	return r.run.KeyOf("pool", parts...), size
 }
 
 func (r *poolRenderer) merge(inputs []*merge.Input) *merge.Merger {
@@ -90,7 +94,7 @@ func (r *poolRenderer) merge(inputs []*merge.Input) *merge.Merger {
 		fmt.Fprintf(&identity, "%p", inputs[count])
 	}
 	prefix, _ := memo.Get(&r.prefixes, memo.KeyOf(identity.String()), 0, func() (*merge.Merger, error) {
-		prefix := &merge.Merger{}
+		prefix := merge.NewMerger(r.rules)
 		prefix.Add(inputs[:count]...)
 		return prefix, nil
 	})

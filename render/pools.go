@@ -20,6 +20,7 @@ type given struct {
 type poolStage struct {
 	*rendering
 	renderer                   *poolRenderer
+	streams                    *streams
 	given                      *inputIndex[*given]
 	generatedIndex, freshIndex *inputIndex[*merge.Input]
 }
@@ -27,16 +28,13 @@ type poolStage struct {
 func (r *rendering) renderPools() []*PoolRender {
 	all := readPools(r.Run)
 	givenIndex := r.readGiven(all)
-	if r.Controller == nil {
+	streams, hasStreams := readStreams(r.Run, all)
+	if r.Controller == nil || !hasStreams {
 		return nil
-	}
-	version := mco.OwnVersion
-	if r.base != nil {
-		version = r.base.Version
 	}
 	labelsOf := func(input *merge.Input) map[string]string { return input.Config.Labels }
 	stage := &poolStage{
-		rendering: r, renderer: newPoolRenderer(r.Run, version), given: givenIndex,
+		rendering: r, renderer: newPoolRenderer(r.Run, r.base), streams: streams, given: givenIndex,
 		generatedIndex: newInputIndex(all, r.generated, labelsOf), freshIndex: newInputIndex(all, r.fresh, labelsOf),
 	}
 	return generate.InParallel(all, stage.render)
@@ -100,27 +98,32 @@ func (p *poolStage) render(pool *selectingPool) *PoolRender {
 		}
 		return nil
 	}
-	rendered := p.renderer.Render(pool, slices.Concat(inputs, generated))
+	stream, exists := p.streams.of(pool)
+	if !exists {
+		return nil
+	}
+	rendered := p.renderer.Render(pool, stream, slices.Concat(inputs, generated))
 	if rendered == nil {
 		return nil
 	}
-	p.Report(checkPool(pool, rendered)...)
+	p.Report(slices.Concat(checkPool(p.renderer.rules, rendered), checkStream(p.Release, pool, stream, rendered))...)
 	// A MachineConfig that is left out for its faults would look like a removal.
 	if current := p.Facts.Current[pool.Name]; current != nil && whole {
 		p.Report(IrreconcilableFindings(current, rendered, p.objects)...)
 	}
-	if p.history != nil {
-		p.warnOfLag(pool, rendered, slices.Concat(inputs, fresh))
+	// Where the model is in doubt, a difference need not be lag.
+	if p.history != nil && p.Doubts() == "" {
+		p.warnOfLag(pool, stream, rendered, slices.Concat(inputs, fresh))
 	}
 	return rendered
 }
 
-func (p *poolStage) warnOfLag(pool *selectingPool, rendered *PoolRender, freshInputs []*merge.Input) {
+func (p *poolStage) warnOfLag(pool *selectingPool, stream stream, rendered *PoolRender, freshInputs []*merge.Input) {
 	lagging := laggingInputs(rendered.Inputs, freshInputs)
 	if len(lagging) == 0 || len(freshInputs) == 0 {
 		return
 	}
-	if fresh := p.renderer.Render(pool, freshInputs); fresh != nil && fresh.Rendered.Name != rendered.Rendered.Name {
+	if fresh := p.renderer.Render(pool, stream, freshInputs); fresh != nil && fresh.Rendered.Name != rendered.Rendered.Name {
 		p.Report(lagWarning(pool.Object, lagging))
 	}
 }

@@ -23,6 +23,21 @@ func LocateFile(input *merge.Input, path string) *igntypes.File {
 	return nil
 }
 
+// SetterOf gives the object that has the last word on a file of a pool, and its field for that.
+func SetterOf(pool *PoolRender, path string) (*decl.Object, []string) {
+	setter := lastInput(pool.Inputs, func(input *merge.Input) bool { return LocateFile(input, path) != nil })
+	if causes := Causes(setter, path); setter.Class == merge.GeneratedInput && len(causes) > 0 {
+		return causes[0], []string{"spec"}
+	}
+	return merge.Subject(setter), fileField(setter, path)
+}
+
+// fileField reads the object as declared, since parsing an old Ignition spec reorders the files.
+func fileField(input *merge.Input, path string) []string {
+	field, _ := Locator{}.find(merge.Subject(input), path)
+	return field
+}
+
 // LocateUnit gives an input's entry for a unit, or nil.
 func LocateUnit(input *merge.Input, name string) *igntypes.Unit {
 	if input.Ignition != nil {

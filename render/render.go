@@ -28,6 +28,13 @@ type Cache struct {
 // NewCache gives an empty cache.
 func NewCache() *Cache { return &Cache{} }
 
+func (c *Cache) memo() *memo.Table {
+	if c == nil {
+		return nil
+	}
+	return &c.table
+}
+
 // Render lays the declarations over the facts, and gives what the Machine Config
 // Operator would settle on. It fails only where the operator would, and its
 // error is a [decl.Findings] that holds every reason. It does not look at d.Findings.
@@ -38,13 +45,10 @@ func Render(d *decl.Declarations, f *decl.Facts, o Options) (*Result, error) {
 	var tree *templates.Tree
 	if o.Templates != nil {
 		var err error
-		if tree, err = templates.Load(o.Templates); err != nil {
+		tree, err = templates.Load(o.Templates)
+		if err != nil {
 			return nil, generate.TemplateFindings(err)
 		}
 	}
-	var shared *memo.Table
-	if o.Cache != nil {
-		shared = &o.Cache.table
-	}
-	return runStages(d.Objects, f, tree, shared)
+	return runStages(d.Objects, f, tree, o.Cache.memo())
 }

@@ -49,6 +49,8 @@ type PoolRender struct {
 	Ignition *igntypes.Config
 	// Inputs are in merge order, so of those that set a thing the last wins.
 	Inputs []*merge.Input
+	// StreamChosenBy is the pool or OSImageStream that picks the operating system, or nil where streams are off.
+	StreamChosenBy *decl.Object
 }
 
 // Pool finds a pool by name. It gives nil if there is none.

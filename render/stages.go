@@ -8,6 +8,7 @@ import (
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/memo"
 	"github.com/poolsync/poolsync/render/generate"
+	"github.com/poolsync/poolsync/render/generate/credentials"
 	"github.com/poolsync/poolsync/render/generate/crio"
 	"github.com/poolsync/poolsync/render/generate/images"
 	"github.com/poolsync/poolsync/render/generate/kubelet"
@@ -36,6 +37,7 @@ func runStages(declared []*decl.Object, facts *decl.Facts, tree *templates.Tree,
 	r.Run = generate.NewRun(r.objects, facts, shared)
 	r.base = generate.BuildBase(r.Run, tree, sortObjects(only(declared, generate.IsBase)))
 	r.generate()
+	r.doubtModel()
 	r.dropSuperseded(declared)
 	pools := r.renderPools()
 
@@ -43,10 +45,11 @@ func runStages(declared []*decl.Object, facts *decl.Facts, tree *templates.Tree,
 	if err := findings.Err(); err != nil {
 		return nil, err
 	}
+	hasPartialFacts := facts.Source == decl.FromBranch || facts.Source == decl.FromDefaults
 	return &Result{
-		Release: facts.Release(declared...),
-		Pools:   pools, Generated: r.generated, Objects: r.objects, Facts: r.factsAfter(tree != nil), Findings: findings,
-		Provisional: facts.Source == decl.FromBranch || facts.Source == decl.FromDefaults || r.Inexact,
+		Release: r.Release, Doubt: r.Doubts(),
+		Pools: pools, Generated: r.generated, Objects: r.objects, Facts: r.factsAfter(tree != nil), Findings: findings,
+		Provisional: hasPartialFacts || r.Doubts() != "" || r.IsShuffled,
 	}, nil
 }
 
@@ -56,7 +59,7 @@ func (r *rendering) generate() {
 	}
 	kubeletInputs, kubeletSuffixes := kubelet.Generate(r.Run, r.base)
 	runtimeInputs, runtimeSuffixes := crio.Generate(r.Run, r.base)
-	made := slices.Concat(kubeletInputs, runtimeInputs, images.Generate(r.Run, r.base))
+	made := slices.Concat(kubeletInputs, runtimeInputs, images.Generate(r.Run, r.base), credentials.Generate(r.Run, r.base))
 	r.suffixes = kubeletSuffixes
 	maps.Copy(r.suffixes, runtimeSuffixes)
 

@@ -1,10 +1,12 @@
 package render
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
+	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/poolsync/poolsync/internal/decl"
@@ -36,6 +38,8 @@ func predictStock(run *generate.Run, fresh []*merge.Input) stockPrediction {
 		standing := left[name]
 		delete(left, name)
 		switch {
+		case standing != nil && isReshuffled(run, standing, input):
+			p.keep(run, standing, input.Causes)
 		case slices.Contains(run.Facts.Stock.Fresh, name) || h.willWrite(input):
 			p.add(input, generate.AsObject(input.Config))
 		case standing != nil:
@@ -54,6 +58,15 @@ func predictStock(run *generate.Run, fresh []*merge.Input) stockPrediction {
 	}
 	sortObjects(p.After.Generated)
 	return p
+}
+
+// isReshuffled is true if the controller has written the same files in an order of its own, as older ones do.
+func isReshuffled(run *generate.Run, standing *decl.Object, fresh *merge.Input) bool {
+	if !run.IsShuffled {
+		return false
+	}
+	input, _ := generate.ParseInput(run, standing, merge.GeneratedInput)
+	return input != nil && isSameContent(input, fresh)
 }
 
 func (p *stockPrediction) add(input *merge.Input, object *decl.Object) {
@@ -91,8 +104,16 @@ func laggingInputs(predicted, fresh []*merge.Input) []string {
 	return lagging
 }
 
+// isSameContent is true of generated MachineConfigs that differ at most in the order of their files.
 func isSameContent(a, b *merge.Input) bool {
-	return equality.Semantic.DeepEqual(a.Ignition, b.Ignition) && slices.Equal(a.Config.Spec.KernelArguments, b.Config.Spec.KernelArguments)
+	if a.Ignition == nil || b.Ignition == nil {
+		return a.Ignition == b.Ignition
+	}
+	sorted := func(config igntypes.Config) igntypes.Config {
+		config.Storage.Files = slices.SortedFunc(slices.Values(config.Storage.Files), func(a, b igntypes.File) int { return cmp.Compare(a.Path, b.Path) })
+		return config
+	}
+	return equality.Semantic.DeepEqual(sorted(*a.Ignition), sorted(*b.Ignition)) && slices.Equal(a.Config.Spec.KernelArguments, b.Config.Spec.KernelArguments)
 }
 
 // lagWarning tells of the reboot that a pool's lag is storing up.

@@ -19,8 +19,9 @@ type history struct {
 	standing map[string]*decl.Object
 	seen     map[decl.Ref]*decl.Object
 	// served holds the objects that have a MachineConfig.
-	served      map[decl.Ref]bool
-	nodeChanges bool
+	served map[decl.Ref]bool
+	// defaultsChange is set if the 97- and 98- MachineConfigs will be written.
+	defaultsChange bool
 }
 
 func newHistory(run *generate.Run) *history {
@@ -32,7 +33,12 @@ func newHistory(run *generate.Run) *history {
 		h.seen[object.Ref] = object
 	}
 	if node := run.Named(decl.KindNode, mco.SingletonName); node != nil {
-		h.nodeChanges = h.changes(node) && !isIgnoredJump(h.seen[node.Ref], node)
+		h.defaultsChange = h.changes(node) && !isIgnoredJump(h.seen[node.Ref], node)
+	}
+	// An edit of the APIServer makes the controller write all 97- and 98- anew too.
+	if apiServer := run.Named(decl.KindAPIServer, mco.SingletonName); apiServer != nil {
+		live := decl.Find(run.Facts.Objects, apiServer.Ref)
+		h.defaultsChange = h.defaultsChange || !reflect.DeepEqual(specOf(live)["tlsSecurityProfile"], specOf(apiServer)["tlsSecurityProfile"])
 	}
 	return h
 }
@@ -41,9 +47,9 @@ func newHistory(run *generate.Run) *history {
 func (h *history) willWrite(fresh *merge.Input) bool {
 	owners := fresh.Config.OwnerReferences
 	if len(owners) == 0 {
-		return h.nodeChanges
+		return h.defaultsChange
 	}
-	if owners[0].Kind == decl.KindImage {
+	if !decl.KindOf(decl.Ref{Kind: owners[0].Kind}).Lags {
 		return true
 	}
 	owner := fresh.Causes[0]

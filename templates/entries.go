@@ -36,10 +36,6 @@ func decodeFile(text string) (igntypes.File, error) {
 	if err := yaml.Unmarshal([]byte(text), &out); err != nil {
 		return igntypes.File{}, err
 	}
-	if out.Mode != nil {
-		// A template counts as spec 3.0, which has no setuid, setgid or sticky bit.
-		*out.Mode &^= 0o7000
-	}
 	file := igntypes.File{
 		Node:          igntypes.Node{Path: out.Path, User: out.User, Group: out.Group, Overwrite: new(true)},
 		FileEmbedded1: igntypes.FileEmbedded1{Mode: out.Mode, Contents: out.Contents.resource()},

@@ -9,6 +9,7 @@ import (
 	"text/template"
 
 	configv1 "github.com/openshift/api/config/v1"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 )
 
 var functions = template.FuncMap{
@@ -104,13 +105,21 @@ var credentialProviders = map[configv1.PlatformType]string{
 	configv1.AWSPlatformType: "ecr", configv1.GCPPlatformType: "gcr", configv1.AzurePlatformType: "acr",
 }
 
-func credentialProviderFlags(d dot) string {
-	provider, ok := credentialProviders[d.platform().Type]
+// CredentialProviderFile gives the path of the file that configures a cloud's registry log-in, or "" on other platforms.
+func CredentialProviderFile(spec *mcfgv1.ControllerConfigSpec) string {
+	provider, ok := credentialProviders[platform(spec).Type]
 	if !ok {
 		return ""
 	}
-	return "--image-credential-provider-bin-dir=/usr/libexec/kubelet-image-credential-provider-plugins" +
-		" --image-credential-provider-config=/etc/kubernetes/credential-providers/" + provider + "-credential-provider.yaml"
+	return "/etc/kubernetes/credential-providers/" + provider + "-credential-provider.yaml"
+}
+
+func credentialProviderFlags(d dot) string {
+	file := CredentialProviderFile(d.ControllerConfigSpec)
+	if file == "" {
+		return ""
+	}
+	return "--image-credential-provider-bin-dir=/usr/libexec/kubelet-image-credential-provider-plugins --image-credential-provider-config=" + file
 }
 
 func hasManagedLoadBalancer(d dot) bool {

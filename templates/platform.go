@@ -7,6 +7,8 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 const baseOverlay = "_base"
@@ -31,7 +33,7 @@ var withOwnOverlay = []configv1.PlatformType{
 }
 
 // overlaysFor lists a cluster's overlays, the weakest first.
-func overlaysFor(spec *mcfgv1.ControllerConfigSpec) ([]string, error) {
+func overlaysFor(spec *mcfgv1.ControllerConfigSpec, rules mco.Base) ([]string, error) {
 	status := platform(spec)
 	if status.Type == "" || status.Type == baseOverlay {
 		return nil, ErrNoPlatform
@@ -40,7 +42,7 @@ func overlaysFor(spec *mcfgv1.ControllerConfigSpec) ([]string, error) {
 	if onPremNames[status.Type] != "" {
 		overlays = append(overlays, "on-prem")
 	}
-	if clusterHostedDNS(status) != nil {
+	if clusterHostedDNS(status) != nil && slices.Contains(rules.HostedDNS, status.Type) {
 		overlays = append(overlays, "cloud-platform-alt-dns")
 	}
 	if slices.Contains(withOwnOverlay, status.Type) {
@@ -48,10 +50,10 @@ func overlaysFor(spec *mcfgv1.ControllerConfigSpec) ([]string, error) {
 	} else {
 		overlays = append(overlays, "none")
 	}
-	switch topology(spec) {
-	case configv1.SingleReplicaTopologyMode:
+	switch mode := topology(spec); {
+	case mode == configv1.SingleReplicaTopologyMode:
 		overlays = append(overlays, "sno")
-	case configv1.DualReplicaTopologyMode:
+	case mode == configv1.DualReplicaTopologyMode && rules.HasTwoNode:
 		overlays = append(overlays, "two-node-with-fencing")
 	}
 	return overlays, nil

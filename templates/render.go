@@ -21,6 +21,8 @@ type Data struct {
 	PullSecret      string
 	TLSMinVersion   string
 	TLSCipherSuites []string
+	// Release chooses the overlays. The embedded tree also takes its defaults from it.
+	Release *mco.Release
 }
 
 // dot adds to the data what is the same for every cluster.
@@ -40,20 +42,21 @@ type Config struct {
 }
 
 // Roles lists the roles that get base configs on a cluster, sorted.
-func (t *Tree) Roles(spec *mcfgv1.ControllerConfigSpec) []string {
+func (t *Tree) Roles(data Data) []string {
+	hasArbiter := data.Release.Base.HasArbiter && topology(data.ControllerConfigSpec) == configv1.HighlyAvailableArbiterMode
 	return slices.DeleteFunc(slices.Clone(t.roles), func(role string) bool {
-		return role == mco.ArbiterPool && topology(spec) != configv1.HighlyAvailableArbiterMode
+		return role == mco.ArbiterPool && !hasArbiter
 	})
 }
 
 // Render gives the base configs of a role or pool, sorted by name. It fails with
 // ErrNoPlatform, or with an *Error for each faulty template, joined.
 func (t *Tree) Render(role string, data Data) ([]Config, error) {
-	overlays, err := overlaysFor(data.ControllerConfigSpec)
+	overlays, err := overlaysFor(data.ControllerConfigSpec, data.Release.Base)
 	if err != nil {
 		return nil, err
 	}
-	roleDir := RoleDirectory(role)
+	roleDir := data.Release.BaseRole(role)
 	var configs []Config
 	var failures []error
 	for i, name := range t.configs[roleDir] {
@@ -87,11 +90,21 @@ type output struct {
 func (r *rendering) config(name string) Config {
 	ignition := &igntypes.Config{Ignition: igntypes.Ignition{Version: igntypes.MaxVersion.String()}}
 	ignition.Storage.Files = fold(decodeAll(r, filesKind, decodeFile), mergeFiles)
+	for i, file := range ignition.Storage.Files {
+		// A template counts as spec 3.0, which has no setuid, setgid or sticky bit.
+		if file.Mode != nil && r.dot.Release.Merge.ClearsSpecialBits {
+			ignition.Storage.Files[i].Mode = new(*file.Mode &^ 0o7000)
+		}
+	}
 	ignition.Systemd.Units = fold(decodeAll(r, unitsKind, decodeUnit), mergeUnits)
 	if len(r.failures) == 0 && len(ignition.Storage.Files)+len(ignition.Systemd.Units) == 0 {
 		r.failures = append(r.failures, &Error{Path: r.dirs[len(r.dirs)-1], Reason: "the directory yields no file and no unit"})
 	}
-	return Config{Name: name, Ignition: ignition, Extensions: slices.Sorted(maps.Keys(r.outputs(extensionsKind)))}
+	config := Config{Name: name, Ignition: ignition}
+	if r.dot.Release.Base.HasTwoNode {
+		config.Extensions = slices.Sorted(maps.Keys(r.outputs(extensionsKind)))
+	}
+	return config
 }
 
 // outputs executes the templates of one kind, and keeps for each file name

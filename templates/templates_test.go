@@ -15,6 +15,7 @@ import (
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/templates"
 )
 
@@ -34,7 +35,7 @@ infra: {status: {apiServerInternalURI: "https://[fd00::1]", controlPlaneTopology
 `, topology, platformStatus), spec); err != nil {
 		t.Fatal(err)
 	}
-	return templates.Data{ControllerConfigSpec: spec, PullSecret: secret, TLSMinVersion: "VersionTLS12", TLSCipherSuites: []string{"A", "B"}}
+	return templates.Data{ControllerConfigSpec: spec, Release: mco.DefaultRelease(), PullSecret: secret, TLSMinVersion: "VersionTLS12", TLSCipherSuites: []string{"A", "B"}}
 }
 
 func load(t *testing.T, files map[string]string) *templates.Tree {
@@ -174,7 +175,7 @@ func TestTheEmbeddedTreeRendersOnEveryPlatform(t *testing.T) {
 	for _, platform := range strings.Fields("AWS Azure BareMetal GCP OpenStack oVirt VSphere KubeVirt PowerVS None External Nutanix IBMCloud") {
 		for _, topology := range []string{"HighlyAvailable", "HighlyAvailableArbiter", "SingleReplica", "DualReplica", "External"} {
 			data := cluster(t, "{type: "+platform+"}", topology)
-			roles := tree.Roles(data.ControllerConfigSpec)
+			roles := tree.Roles(data)
 			if slices.Contains(roles, "arbiter") != (topology == "HighlyAvailableArbiter") || len(roles) < 2 {
 				t.Fatalf("%s has the roles %v", topology, roles)
 			}

@@ -85,7 +85,7 @@ func Load(fsys fs.FS) (*Tree, error) {
 			continue
 		}
 		l.tree.roles = append(l.tree.roles, name)
-		if RoleDirectory(name) == name {
+		if mco.IsBuiltIn(name) {
 			l.tree.configs[name] = l.subdirectories(name)
 			for _, config := range l.tree.configs[name] {
 				l.overlays(path.Join(name, config))
@@ -104,14 +104,6 @@ func Load(fsys fs.FS) (*Tree, error) {
 
 // Digest is the same for two trees only if they render the same.
 func (t *Tree) Digest() []byte { return slices.Clone(t.digest) }
-
-// RoleDirectory names the directory that a role or pool takes its base from.
-func RoleDirectory(role string) string {
-	if mco.IsControlPlane(role) {
-		return role
-	}
-	return mco.WorkerPool
-}
 
 // loader keeps its first error, and reads nothing after it.
 type loader struct {

@@ -48,7 +48,8 @@ func (d direct) ReportFailure(ctx context.Context, job *Job) error {
 		case live == nil:
 		case decl.KindOf(live.Ref).Reports:
 			own := slices.DeleteFunc(slices.Clone(failures), func(other decl.Finding) bool { return other.Object != failure.Object })
-			err = d.addCondition(ctx, job, live, condition{Type: conditionFailure, Status: corev1.ConditionFalse, Message: own.Error()})
+			status := conditionStatus(!job.Plan.Facts.Release(job.Plan.Declarations.Objects...).Controller.FailureIsFalse)
+			err = d.addCondition(ctx, job, live, condition{Type: conditionFailure, Status: status, Message: own.Error()})
 		case live.Kind == decl.KindControllerConfig:
 			err = d.markControllerConfig(ctx, job, failures.Error())
 		}

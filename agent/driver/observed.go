@@ -43,6 +43,12 @@ func (o *observed) last() condition {
 	return o.Status.Conditions[len(o.Status.Conditions)-1]
 }
 
+// omitsGeneration is true where the controller has served an object and noted no generation,
+// as the first patches of 4.18 do. To wait for one would be to wait for ever.
+func (o *observed) omitsGeneration() bool {
+	return o.Status.ObservedGeneration == 0 && o.last().Type == conditionSuccess
+}
+
 // generatorInputs are the objects from which the stock controller generates, and on which it reports.
 func generatorInputs(view *cluster.View) []*cluster.Live {
 	return slices.DeleteFunc(view.All(), func(live *cluster.Live) bool { return !decl.KindOf(live.Ref).Reports })

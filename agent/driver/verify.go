@@ -90,7 +90,7 @@ func (d alongside) stockProgress(job *Job) (failed, busy string, err error) {
 		sinceWeBegan := !mark.Undoing && !last.LastTransitionTime.Time.Before(mark.Since.Truncate(time.Second))
 		if last.Type == conditionFailure && (seen || sinceWeBegan) {
 			failed = fmt.Sprintf("%s: the stock controller rejects it: %s", job.Plan.Place(live.Ref), last.Message)
-		} else if !seen {
+		} else if !seen && !object.omitsGeneration() {
 			busy = live.String()
 		}
 	}

@@ -45,6 +45,14 @@ type Facts struct {
 	// Nodes counts each pool's nodes. A missing pool's count is unknown.
 	Nodes map[string]int
 
+	// CgroupArguments holds, by pool, the kernel arguments of its 97- MachineConfig
+	// where they are not a new cluster's. They outlive the release that set them.
+	CgroupArguments map[string][]string
+
+	// Mismatch says how the cluster's own generated MachineConfigs differ from
+	// those that poolsync makes of its objects. It is empty if the model holds.
+	Mismatch string
+
 	// Stock is set when the stock controller renders. A render then predicts
 	// what that controller will settle on, lag included.
 	Stock *Stock

@@ -128,8 +128,16 @@ var Kinds = []Kind{
 	{Name: KindImage, Resource: configV1.WithResource("images"), Singleton: true, Partial: true},
 	{Name: KindClusterImagePolicy, Resource: configV1.WithResource("clusterimagepolicies"), Gate: mco.ImagePolicies, version: imagePolicyVersion},
 	{Name: KindImagePolicy, Resource: configV1.WithResource("imagepolicies"), Namespaced: true, Gate: mco.ImagePolicies, version: imagePolicyVersion},
+	{
+		Name: KindCredentialProviderConfig, Resource: configV1.WithResource("criocredentialproviderconfigs"), Singleton: true, Partial: true,
+		Gate: mco.CredentialProviders, version: func(api mco.API) string { return api.ProviderVersion },
+	},
 	{Name: KindFeatureGate, Resource: configV1.WithResource("featuregates"), Singleton: true, Partial: true, ReadOnly: true, KeepsStatus: true},
 	{Name: KindAPIServer, Resource: configV1.WithResource("apiservers"), Singleton: true, Partial: true, ReadOnly: true},
+	{
+		Name: KindOSImageStream, Resource: machineConfigV1.WithResource("osimagestreams"), Singleton: true, Partial: true, ReadOnly: true, KeepsStatus: true,
+		Gate: mco.OSStreams, version: func(api mco.API) string { return api.StreamVersion },
+	},
 }
 
 // KindNamed finds a kind by its name.

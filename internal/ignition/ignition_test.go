@@ -13,6 +13,8 @@ import (
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 	"github.com/vincent-petithory/dataurl"
+
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 type fields = map[string]any
@@ -76,15 +78,16 @@ func (c chooser) config() fields {
 
 func TestTheShortCutAgreesWithTheLibrary(t *testing.T) {
 	c := chooser{rand.New(rand.NewPCG(1, 2))}
-	taken := 0
-	for range 2000 {
+	taken, releases := 0, mco.Releases()
+	for range 2200 {
 		raw, _ := json.Marshal(c.config())
-		quick, ok := parseCommon(raw)
+		rules := releases[c.IntN(len(releases))].Merge
+		quick, ok := parseCommon(rules, raw)
 		if !ok {
 			continue
 		}
 		taken++
-		slow, problems := parseAny(raw)
+		slow, problems := parseAny(rules, raw)
 		if problems != nil {
 			t.Fatalf("the short cut takes what the library refuses (%v):\n%s", problems, raw)
 		}

@@ -13,6 +13,8 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5"
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 	"github.com/coreos/ignition/v2/config/validate"
+
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 // Version is the spec that every config is raised to.
@@ -28,17 +30,41 @@ var (
 	firstSpecialBits = semver.Version{Major: 3, Minor: 4}
 )
 
-// Parse reads a config of spec 2.0 to 2.2 or 3.0 to 3.5, and gives it at spec
-// 3.5. The error is a Problems, and quotes no content.
-func Parse(raw []byte) (*igntypes.Config, error) {
-	if config, ok := parseCommon(raw); ok {
+// Parse reads a config of spec 2.0 to 2.2 or 3.0 to 3.5 as the default release does, and gives it
+// at spec 3.5. That suits any rendered config. The error is a Problems, and quotes no content.
+func Parse(raw []byte) (*igntypes.Config, error) { return ParseBy(mco.DefaultRelease().Merge, raw) }
+
+// ParseBy is Parse by the rules of any release.
+func ParseBy(rules mco.Merge, raw []byte) (*igntypes.Config, error) {
+	if config, ok := parseCommon(rules, raw); ok {
 		return config, nil
 	}
-	config, problems := parseAny(raw)
+	config, problems := parseAny(rules, raw)
 	if len(problems) > 0 {
 		return nil, problems
 	}
 	return config, nil
+}
+
+// EncodeAs is Encode under the version that a release writes. Spec 3.4 lacks only one field of
+// 3.5, which no config that such a release reads can have.
+func EncodeAs(version string, config *igntypes.Config) []byte {
+	versioned := *config
+	versioned.Ignition.Version = version
+	return Encode(&versioned)
+}
+
+// VersionOf gives the spec that a config states, or "".
+func VersionOf(raw []byte) string {
+	var stated versionOnly
+	_ = json.Unmarshal(raw, &stated) // What does not decode states none.
+	return stated.Ignition.Version
+}
+
+type versionOnly struct {
+	Ignition struct {
+		Version string `json:"version"`
+	} `json:"ignition"`
 }
 
 // Encode gives the JSON that the operator stores. The standard encoder would
@@ -57,13 +83,13 @@ func Validate(config *igntypes.Config) Problems {
 }
 
 // parseAny leaves all the work to Ignition's own parsers.
-func parseAny(raw []byte) (*igntypes.Config, Problems) {
-	version, problems := specOf(raw)
+func parseAny(rules mco.Merge, raw []byte) (*igntypes.Config, Problems) {
+	version, problems := specOf(raw, rules.Ignition)
 	if problems != nil {
 		return nil, problems
 	}
 	if version.Major == 2 {
-		return parseSpec2(raw)
+		return parseSpec2(rules, raw)
 	}
 	config, report, err := v3_5.ParseCompatibleVersion(raw)
 	if err != nil {
@@ -72,7 +98,7 @@ func parseAny(raw []byte) (*igntypes.Config, Problems) {
 		}
 		return nil, orInvalid(fatalProblems(report, raw), err)
 	}
-	if version.LessThan(firstSpecialBits) {
+	if rules.ClearsSpecialBits && version.LessThan(firstSpecialBits) {
 		clearSpecialBits(&config)
 	}
 	for i, file := range config.Storage.Files {
@@ -81,26 +107,22 @@ func parseAny(raw []byte) (*igntypes.Config, Problems) {
 	return &config, problems
 }
 
-func specOf(raw []byte) (semver.Version, Problems) {
-	var stub struct {
-		Ignition struct {
-			Version string `json:"version"`
-		} `json:"ignition"`
-	}
+func specOf(raw []byte, newest string) (semver.Version, Problems) {
+	var stub versionOnly
 	if problems := typeProblems(raw, &stub); problems != nil {
 		return semver.Version{}, problems
 	}
 	version, err := semver.NewVersion(stub.Ignition.Version)
-	if err == nil && isSupported(*version) {
+	if err == nil && isSupported(*version) && !semver.New(newest).LessThan(*version) {
 		return *version, nil
 	}
-	message := fmt.Sprintf("Ignition version %.40q is not supported: this release reads 2.0.0 to 2.2.0 and 3.0.0 to %s", stub.Ignition.Version, Version)
+	message := fmt.Sprintf("Ignition version %.40q is not supported: this release reads 2.0.0 to 2.2.0 and 3.0.0 to %s", stub.Ignition.Version, newest)
 	if stub.Ignition.Version == "" {
 		message = "the Ignition version is missing"
 	}
 	return semver.Version{}, Problems{{
 		Kind: BadVersion, Field: []string{"ignition", "version"}, Message: message,
-		Fix: "set the version to " + Version + " or an older one of spec 3",
+		Fix: "set the version to " + newest + " or an older one of spec 3",
 	}}
 }
 
@@ -113,7 +135,7 @@ func isSupported(version semver.Version) bool {
 	return isSpec2 || isSpec3
 }
 
-// clearSpecialBits does what Ignition 2.20, which the operator is built with,
+// clearSpecialBits does what Ignition 2.20, which older operators are built with,
 // does to specs before 3.4. Newer versions of the library keep the bits.
 func clearSpecialBits(config *igntypes.Config) {
 	without := func(mode *int) *int {

@@ -10,20 +10,22 @@ import (
 	"github.com/coreos/ignition/v2/config/shared/parse"
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 	vpath "github.com/coreos/vcontext/path"
+
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 // parseCommon is a short cut for the usual config: files in data URLs, units
 // and SSH keys, which mean the same in every version of spec 3. The library
 // decodes a config once for each version and walks it by reflection, which
 // takes many times longer. All that is in doubt is left to the library.
-func parseCommon(raw []byte) (*igntypes.Config, bool) {
+func parseCommon(rules mco.Merge, raw []byte) (*igntypes.Config, bool) {
 	config := &igntypes.Config{}
 	err := json.Unmarshal(raw, config)
 	if err != nil || !isPlainlyValid(config) {
 		return nil, false
 	}
 	switch config.Ignition.Version {
-	case "3.0.0", "3.1.0", "3.2.0", "3.3.0", "3.4.0", Version:
+	case "3.0.0", "3.1.0", "3.2.0", "3.3.0", "3.4.0", rules.Ignition:
 		config.Ignition.Version = Version
 		return config, true
 	}

@@ -19,12 +19,14 @@ import (
 	to34 "github.com/coreos/ignition/v2/config/v3_4/translate"
 	to35 "github.com/coreos/ignition/v2/config/v3_5/translate"
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
+
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 // CoreUser is the only user that the operator manages.
 const CoreUser = "core"
 
-func parseSpec2(raw []byte) (*igntypes.Config, Problems) {
+func parseSpec2(rules mco.Merge, raw []byte) (*igntypes.Config, Problems) {
 	old, report, err := v2_2.Parse(raw)
 	if err != nil {
 		if problems := typeProblems(raw, &spec2.Config{}); problems != nil {
@@ -52,7 +54,9 @@ func parseSpec2(raw []byte) (*igntypes.Config, Problems) {
 		return nil, append(problems, conversionProblem(err))
 	}
 	config := to35.Translate(to34.Translate(to33.Translate(to32.Translate(to31.Translate(converted)))))
-	clearSpecialBits(&config)
+	if rules.ClearsSpecialBits {
+		clearSpecialBits(&config)
+	}
 	return &config, problems
 }
 

@@ -17,13 +17,6 @@ const (
 	OSStreams             = "OSStreams"
 )
 
-// UnmodelledGates are the preview gates whose effect a render leaves out.
-var UnmodelledGates = []struct{ Gate, Effect string }{
-	{"CRIOCredentialProviderConfig", "adds a MachineConfig to each pool"},
-	{"NoRegistryClusterInstall", "adds MachineConfigs and pull secret entries"},
-	{"OSStreams", "takes the OS images from a registry"},
-}
-
 // Gates says which feature gates are on. One that is not listed is off.
 type Gates map[string]bool
 

@@ -37,3 +37,11 @@ func PoolOfConfig(name string) string {
 	}
 	return ""
 }
+
+// BaseRole names the role whose base a pool starts from. Custom pools have the worker's.
+func (r *Release) BaseRole(pool string) string {
+	if pool == MasterPool || (pool == ArbiterPool && r.Base.HasArbiter) {
+		return pool
+	}
+	return WorkerPool
+}

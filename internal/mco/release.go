@@ -112,10 +112,9 @@ type Base struct {
 	// SizesHostedWorkers also on those of a hosted control plane.
 	SizesWorkers, SizesHostedWorkers bool
 	SetsSwap                         bool
-	DisablesShortNames               bool
 	// EnforcesSystemSlice holds the system's services to their reservation on workers.
 	EnforcesSystemSlice bool
-	// TunesTwoNode gives the masters of a two-node cluster more memory, and time to shut down.
+	// TunesTwoNode gives the masters of a two-node cluster more memory.
 	TunesTwoNode bool
 }
 
@@ -138,6 +137,8 @@ type API struct {
 	// RefusesEmptyRuntime makes defaultRuntime an enum.
 	RefusesEmptyRuntime bool
 	BoundsLogLevel      bool
+	// TakesPKI has the root of trust PKI with no gate switched on for it.
+	TakesPKI bool
 	// BoundsRegistries limits the number, length and form of the Image's registries.
 	BoundsRegistries bool
 }

@@ -89,8 +89,8 @@ var releases = build([]row{
 		r.Kubelet.CgroupArguments[configv1.CgroupModeV2] = CgroupV2Arguments
 		r.Base.HasOSImage, r.Base.PinsDefaults, r.Base.SetsUlimits = false, false, false
 		r.Base.HostedDNS = with(r.Base.HostedDNS, configv1.AzurePlatformType)
-		r.Base.SizesWorkers, r.Base.SetsSwap, r.Base.DisablesShortNames = true, true, true
-		r.API.StreamVersion = "v1alpha1"
+		r.Base.SizesWorkers, r.Base.SetsSwap = true, true
+		r.API.StreamVersion, r.API.TakesPKI = "v1alpha1", true
 		r.Controller.RuntimeVisitsAllPools = false
 		r.Arrival = Arrival{OwnImagePolicy: "openshift", AsksForMirroredSignatures: true}
 	}},

@@ -5,12 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	configv1 "github.com/openshift/api/config/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/document"
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render/check/schema"
+	"github.com/poolsync/poolsync/render/generate"
 )
 
 func init() {
@@ -18,7 +19,7 @@ func init() {
 	onObject("", checkSelectors)
 }
 
-const maxObjectSize = 1536 << 10
+const maxObjectSize = generate.MaxConfigBytes
 
 func checkSize(s *subject) {
 	s.report(decl.CodeObjectTooLarge, nil, fmt.Sprintf("the object takes %d KiB, and a cluster stores at most 1536 KiB", len(s.JSON)>>10),
@@ -34,35 +35,34 @@ const (
 	gatesUnknown
 )
 
-func (c *cluster) gateState(kind string) gateState {
-	widening := schema.Gates(kind)
-	if len(widening) == 0 {
-		return gatesOff
+// apiServer is what an object's own checks know of its cluster.
+type apiServer struct {
+	release *mco.Release
+	gates   gateState
+}
+
+// key tells servers apart that may judge an object differently.
+func (a apiServer) key() []byte { return append([]byte(a.release.Name), byte(a.gates)) }
+
+func (c *cluster) apiServer(kind string) apiServer {
+	server, widening := apiServer{release: c.release()}, schema.Gates(kind)
+	switch {
+	case len(widening) == 0:
+	case slices.ContainsFunc(widening, c.hasGateOn):
+		server.gates = gatesOn
+	case c.facts.Source == decl.FromDefaults || c.facts.Source == decl.FromInput:
+		// An input that describes a whole cluster often lists only the gates that the render reads.
+		server.gates = gatesUnknown
 	}
-	for _, o := range append(ofKind(c.facts.Objects, decl.KindFeatureGate), c.declaredOfKind(decl.KindFeatureGate)...) {
-		gate := decoded[configv1.FeatureGate](o)
-		if set := gate.Spec.FeatureSet; set == configv1.TechPreviewNoUpgrade || set == configv1.DevPreviewNoUpgrade || set == configv1.CustomNoUpgrade {
-			return gatesOn
-		}
-		for _, version := range gate.Status.FeatureGates {
-			if slices.ContainsFunc(version.Enabled, func(on configv1.FeatureGateAttributes) bool { return slices.Contains(widening, string(on.Name)) }) {
-				return gatesOn
-			}
-		}
-	}
-	// An input that describes a whole cluster often lists only the gates that the render reads.
-	if c.facts.Source == decl.FromDefaults || c.facts.Source == decl.FromInput {
-		return gatesUnknown
-	}
-	return gatesOff
+	return server
 }
 
 func checkSchema(s *subject) {
-	kind, _ := decl.KindNamed(s.Kind)
-	violations := schema.Validate(kind, s.value, s.gates == gatesOn)
-	if len(violations) > 0 && s.gates == gatesUnknown {
+	kind := decl.KindOf(s.Ref)
+	violations := schema.Validate(s.server.release, kind, s.value, s.server.gates == gatesOn)
+	if len(violations) > 0 && s.server.gates == gatesUnknown {
 		standard := violations
-		violations = schema.Validate(kind, s.value, true)
+		violations = schema.Validate(s.server.release, kind, s.value, true)
 		for _, v := range standard {
 			if !slices.ContainsFunc(violations, func(also schema.Violation) bool { return slices.Equal(also.Field, v.Field) }) {
 				s.report(decl.CodeNeedsFeatureGate, v.Field, document.FieldName(v.Field)+" is refused unless the cluster has a feature gate on ("+strings.Join(schema.Gates(s.Kind), ", ")+")",
@@ -82,7 +82,8 @@ func checkSchema(s *subject) {
 func checkSelectors(s *subject) {
 	for _, name := range []string{"machineConfigSelector", "nodeSelector", "machineConfigPoolSelector"} {
 		var selector metav1.LabelSelector
-		if at := specField.with(name); get[any](s, at) != nil && s.decodeField(at, &selector) {
+		at := specField.with(name)
+		if fits := s.decodeField(at, &selector); fits && get[any](s, at) != nil {
 			incomplete := slices.ContainsFunc(selector.MatchExpressions, func(term metav1.LabelSelectorRequirement) bool {
 				return term.Key == "" || term.Operator == "" // which the schema refuses
 			})

@@ -71,9 +71,9 @@ func (c *cluster) checkObjects() {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, o := range c.declared {
-		gates := c.gateState(o.Kind)
+		server := c.apiServer(o.Kind)
 		group.Go(func() error {
-			results[i] = problemsOf(o, gates)
+			results[i] = problemsOf(o, server)
 			return nil
 		})
 	}

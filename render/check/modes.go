@@ -16,7 +16,7 @@ var lookOctal = []int{400, 440, 444, 500}
 
 func checkModes(s *subject) {
 	// From spec 3.4, and in spec 2, the render refuses a mode above 0777.
-	masked := s.config.Ignition.Version >= "3.0" && s.config.Ignition.Version < "3.4"
+	masked := s.server.release.Merge.ClearsSpecialBits && s.config.Ignition.Version >= "3.0" && s.config.Ignition.Version < "3.4"
 	for i, file := range s.config.Storage.Files {
 		at := configField.with("storage", "files", i, "mode")
 		mode := 0o644

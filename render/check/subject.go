@@ -21,7 +21,7 @@ type subject struct {
 	// config is a MachineConfig's Ignition config as written: its lists keep
 	// their order and its modes their bits. What does not decode is left out.
 	config igntypes.Config
-	gates  gateState
+	server apiServer
 
 	problems []problem
 }
@@ -43,9 +43,9 @@ func (s *subject) decodeField(at field, into any) bool {
 // same object again. It is bounded.
 var remembered memo.Table
 
-func problemsOf(o *decl.Object, gates gateState) []problem {
-	problems, _ := memo.Get(&remembered, memo.KeyOf("check", o.JSON, []byte{byte(gates)}), 4<<10, func() ([]problem, error) {
-		s := &subject{Object: o, gates: gates}
+func problemsOf(o *decl.Object, server apiServer) []problem {
+	problems, _ := memo.Get(&remembered, memo.KeyOf("check", o.JSON, server.key()), 4<<10, func() ([]problem, error) {
+		s := &subject{Object: o, server: server}
 		if err := kjson.UnmarshalCaseSensitivePreserveInts(o.JSON, &s.value); err != nil {
 			return nil, err // an Object's JSON was encoded by us
 		}

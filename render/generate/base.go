@@ -2,6 +2,7 @@ package generate
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -21,6 +22,9 @@ const (
 	StorageConf    = "/etc/containers/storage.conf"
 	RegistriesConf = "/etc/containers/registries.conf"
 	PolicyJSON     = "/etc/containers/policy.json"
+	NodeSizing     = "/etc/node-sizing-enabled.env"
+	// RuntimeDropIns is a folder.
+	RuntimeDropIns = "/etc/crio/crio.conf.d/"
 )
 
 // Base is the start of every pool. A nil Base is one that failed: it has no
@@ -31,6 +35,8 @@ type Base struct {
 	Version string
 	// NewTLS is set when the base stands for a TLS profile other than the declared one.
 	NewTLS *TLSSettings
+	// HasOSImage is set if the base names the OS image, and so hides one that sorts earlier.
+	HasOSImage bool
 
 	run *Run
 	// configsFor gives the configs in which to look for a file of a role.
@@ -44,21 +50,37 @@ func BuildBase(run *Run, tree *templates.Tree, exported []*decl.Object) *Base {
 	if run.Controller == nil || !ok {
 		return nil
 	}
-	tls := ResolveTLS(apiServer.Value.Spec.TLSSecurityProfile)
+	tls := ResolveTLS(run.Release, apiServer.Value.Spec.TLSSecurityProfile)
 	existing := existingBase(run.Facts, exported)
-	b := &Base{run: run, Version: mco.OwnVersion}
+	b := &Base{run: run, Version: mco.OwnVersion, HasOSImage: run.Release.Base.HasOSImage}
 	if len(existing) > 0 {
 		b.Version = ControllerVersion(existing[0])
+	}
+	// The rule changed between two patches of a release, so the cluster's own base tells best.
+	if b.Version != mco.OwnVersion {
+		b.HasOSImage = namesOSImage(existing[0])
 	}
 	if tree == nil && len(existing) > 0 {
 		ok = b.adopt(existing, tls)
 	} else {
 		ok = b.render(cmp.Or(tree, templates.Embedded()), tls)
+		run.checkInternalRegistry()
+	}
+	if len(existing) == 0 && run.Release.Base.PinsDefaults {
+		b.pinDefaults()
 	}
 	if !ok {
 		return nil
 	}
 	return b
+}
+
+func namesOSImage(object *decl.Object) bool {
+	var config struct {
+		Spec struct{ OSImageURL string }
+	}
+	err := json.Unmarshal(object.JSON, &config)
+	return err == nil && config.Spec.OSImageURL != ""
 }
 
 // existingBase picks the base MachineConfigs to trust. On a cluster that is only
@@ -98,28 +120,28 @@ func (b *Base) adopt(existing []*decl.Object, tls TLSSettings) bool {
 	}
 	for _, input := range b.Inputs {
 		config := *input.Config
-		config.OwnerReferences = ControlledBy(b.run.Controller.Ref)
+		config.OwnerReferences = b.run.ControlledBy(b.run.Controller.Ref)
 		input.Config, input.Causes = &config, []*decl.Object{b.run.Controller.Object}
 		if role := input.Config.Labels[mco.RoleLabel]; input.Ignition != nil {
 			byRole[role] = append(byRole[role], input.Ignition)
 		}
 	}
 	b.configsFor = func(role, _ string) ([]*igntypes.Config, bool) { return byRole[role], true }
-	if old := liveTLS(b.run.Facts); old.MinVersion != tls.MinVersion || !slices.Equal(old.Ciphers, tls.Ciphers) {
+	if old := liveTLS(b.run); old.MinVersion != tls.MinVersion || !slices.Equal(old.Ciphers, tls.Ciphers) {
 		b.NewTLS = &tls
 	}
 	return true
 }
 
-func liveTLS(facts *decl.Facts) TLSSettings {
-	for _, object := range facts.Objects {
+func liveTLS(run *Run) TLSSettings {
+	for _, object := range run.Facts.Objects {
 		if object.Ref == (decl.Ref{Kind: decl.KindAPIServer, Name: mco.SingletonName}) {
 			if live, err := Unmarshal[configv1.APIServer](object.JSON); err == nil {
-				return ResolveTLS(live.Spec.TLSSecurityProfile)
+				return ResolveTLS(run.Release, live.Spec.TLSSecurityProfile)
 			}
 		}
 	}
-	return ResolveTLS(nil)
+	return ResolveTLS(run.Release, nil)
 }
 
 // File gives a file of a pool's base. It is false, and has reported why, if
@@ -128,7 +150,7 @@ func (b *Base) File(pool, path string) ([]byte, bool) {
 	if b == nil {
 		return nil, false
 	}
-	candidates, ok := b.configsFor(templates.RoleDirectory(pool), path)
+	candidates, ok := b.configsFor(b.run.Release.BaseRole(pool), path)
 	if !ok {
 		return nil, false
 	}
@@ -164,7 +186,7 @@ func (b *Base) ContainerFiles(pool string) (ContainerFiles, bool) {
 func (b *Base) Fault(pool, path, what string) {
 	b.run.Report(decl.Finding{
 		Severity: decl.Error, Code: decl.CodeBaseFile,
-		Message: fmt.Sprintf("%s in the base of role %s %s", path, templates.RoleDirectory(pool), what),
+		Message: fmt.Sprintf("%s in the base of role %s %s", path, b.run.Release.BaseRole(pool), what),
 		Fix:     "give a release's whole template tree with --templates, or all of the cluster's 00- and 01- MachineConfigs",
 	})
 }

@@ -31,15 +31,15 @@ type rendered struct {
 func (b *Base) render(tree *templates.Tree, tls TLSSettings) bool {
 	controller := b.run.Controller
 	secret, hasSecret := b.pullSecret()
-	bare := templates.Data{ControllerConfigSpec: &controller.Value.Spec}
+	bare := templates.Data{ControllerConfigSpec: &controller.Value.Spec, Release: b.run.Release}
 	withTLS := bare
 	withTLS.TLSMinVersion, withTLS.TLSCipherSuites = tls.MinVersion, tls.Ciphers
 	whole := withTLS
 	whole.PullSecret = secret
 
-	cluster := memo.KeyOf("cluster", tree.Digest(), controller.JSON)
+	cluster := b.run.KeyOf("cluster", tree.Digest(), controller.JSON)
 	keyOf := func(function, role string, data templates.Data) memo.Key {
-		return memo.KeyOf(function, cluster[:], []byte(templates.RoleDirectory(role)), []byte(data.PullSecret),
+		return memo.KeyOf(function, cluster[:], []byte(b.run.Release.BaseRole(role)), []byte(data.PullSecret),
 			[]byte(data.TLSMinVersion), []byte(strings.Join(data.TLSCipherSuites, ",")))
 	}
 	// The operator's generators render the templates again, with less data.
@@ -56,9 +56,9 @@ func (b *Base) render(tree *templates.Tree, tls TLSSettings) bool {
 
 	ok := hasSecret
 	byName := map[string]*merge.Input{}
-	for _, role := range tree.Roles(bare.ControllerConfigSpec) {
+	for _, role := range tree.Roles(bare) {
 		found, err := memo.Get(b.run.Memo, keyOf("base", role, whole), typicalSize, func() ([]rendered, error) {
-			return renderChecked(tree, role, whole)
+			return b.renderChecked(tree, role, whole)
 		})
 		ok = b.run.Report(b.templateFindings(err)...) && ok
 		for _, config := range found {
@@ -81,11 +81,11 @@ func renderIgnition(tree *templates.Tree, role string, data templates.Data) ([]*
 	return contents, err
 }
 
-func renderChecked(tree *templates.Tree, role string, data templates.Data) ([]rendered, error) {
+func (b *Base) renderChecked(tree *templates.Tree, role string, data templates.Data) ([]rendered, error) {
 	found, err := tree.Render(role, data)
 	checked := make([]rendered, len(found))
 	for i, config := range found {
-		checked[i] = rendered{config, newContent(config.Ignition), ignition.Validate(config.Ignition)}
+		checked[i] = rendered{config, b.run.newContent(config.Ignition), ignition.Validate(config.Ignition)}
 	}
 	return checked, err
 }
@@ -95,15 +95,18 @@ func renderChecked(tree *templates.Tree, role string, data templates.Data) ([]re
 func (b *Base) input(role string, config rendered) (input *merge.Input, valid bool) {
 	controller := b.run.Controller
 	input = Config{
-		Name: config.Name, Role: role, Version: b.Version, Content: config.content, Owners: ControlledBy(controller.Ref),
+		Name: config.Name, Role: role, Version: b.Version, Content: config.content, Owners: b.run.ControlledBy(controller.Ref),
 		Causes: append([]*decl.Object{controller.Object}, b.run.Singletons(decl.KindAPIServer)...),
 	}.Input()
 	input.Class, input.Config.Spec.Extensions = merge.BaseInput, config.Extensions
-	if !slices.ContainsFunc(b.run.Objects(decl.KindPool), func(pool *decl.Object) bool { return templates.RoleDirectory(pool.Name) == role }) {
+	if b.HasOSImage {
+		input.Config.Spec.OSImageURL = controller.Value.Spec.BaseOSContainerImage
+	}
+	if !slices.ContainsFunc(b.run.Objects(decl.KindPool), func(pool *decl.Object) bool { return b.run.Release.BaseRole(pool.Name) == role }) {
 		return input, true
 	}
 	subject := merge.Subject(input)
-	return input, b.run.Report(slices.Concat(ignitionFindings(subject, config.problems), checkConfig(subject, input.Config))...)
+	return input, b.run.Report(slices.Concat(ignitionFindings(subject, config.problems), checkConfig(b.run.Release, subject, input.Config))...)
 }
 
 func (b *Base) pullSecret() (string, bool) {

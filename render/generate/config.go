@@ -19,12 +19,18 @@ type Content struct {
 	raw    []byte
 }
 
-// newContent encodes a config.
-func newContent(config *igntypes.Config) Content { return Content{config, ignition.Encode(config)} }
+func (run *Run) newContent(config *igntypes.Config) Content {
+	return Content{config, ignition.EncodeAs(run.Release.Merge.Ignition, config)}
+}
 
 // Files gives the content that holds just these files.
-func Files(files ...igntypes.File) Content {
-	return newContent(&igntypes.Config{Ignition: igntypes.Ignition{Version: ignition.Version}, Storage: igntypes.Storage{Files: files}})
+func (run *Run) Files(files ...igntypes.File) Content {
+	return run.newContent(&igntypes.Config{Ignition: igntypes.Ignition{Version: ignition.Version}, Storage: igntypes.Storage{Files: files}})
+}
+
+// RuntimeDropIn gives the text of a drop-in with one setting of CRI-O's runtime.
+func RuntimeDropIn(setting string) []byte {
+	return []byte("[crio]\n  [crio.runtime]\n    " + setting + "\n")
 }
 
 // Config describes a generated MachineConfig.
@@ -55,14 +61,14 @@ func NewMachineConfig(name, version string) *mcfgv1.MachineConfig {
 }
 
 // OwnedBy gives an owner reference. Its UID is left for whoever applies it.
-func OwnedBy(owner decl.Ref) []metav1.OwnerReference {
-	kind, _ := decl.KindNamed(owner.Kind)
-	return []metav1.OwnerReference{{APIVersion: kind.APIVersion(), Kind: owner.Kind, Name: owner.Name}}
+func (run *Run) OwnedBy(owner decl.Ref) []metav1.OwnerReference {
+	apiVersion := decl.KindOf(owner).ResourceIn(run.Release).GroupVersion().String()
+	return []metav1.OwnerReference{{APIVersion: apiVersion, Kind: owner.Kind, Name: owner.Name}}
 }
 
 // ControlledBy is OwnedBy for an owner that is the controller.
-func ControlledBy(owner decl.Ref) []metav1.OwnerReference {
-	owners := OwnedBy(owner)
+func (run *Run) ControlledBy(owner decl.Ref) []metav1.OwnerReference {
+	owners := run.OwnedBy(owner)
 	owners[0].Controller, owners[0].BlockOwnerDeletion = new(true), new(true)
 	return owners
 }

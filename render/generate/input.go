@@ -29,35 +29,44 @@ type parsed struct {
 // ReadInput parses a MachineConfig. It gives nil, and reports why, if the operator
 // would refuse it.
 func ReadInput(run *Run, object *decl.Object, class merge.InputClass) *merge.Input {
+	input, findings := ParseInput(run, object, class)
+	run.Report(findings...)
+	return input
+}
+
+// ParseInput is ReadInput that gives its errors, and reports nothing.
+func ParseInput(run *Run, object *decl.Object, class merge.InputClass) (*merge.Input, decl.Findings) {
 	if len(object.JSON) > MaxConfigBytes {
-		run.Report(object.Finding(decl.Error, decl.CodeRenderTooLarge,
+		return nil, decl.Findings{object.Finding(decl.Error, decl.CodeRenderTooLarge,
 			fmt.Sprintf("with this spec the MachineConfig takes %d bytes, and a cluster stores at most %d", len(object.JSON), MaxConfigBytes),
-			"compress large files with gzip, or ship them in an image", "spec"))
-		return nil
+			"compress large files with gzip, or ship them in an image", "spec")}
+	}
+	rules := run.Release.Merge
+	if class != merge.DeclaredInput && run.Facts.Source == decl.FromBranch {
+		// The branch records every config at the newest spec.
+		rules.Ignition = ignition.Version
 	}
 	var key memo.Key
 	if run.SharedMemo != nil {
-		key = memo.KeyOf("MachineConfig", object.JSON)
+		key = run.KeyOf("MachineConfig", []byte(rules.Ignition), object.JSON)
 	}
-	p, err := memo.Get(run.SharedMemo, key, 2*len(object.JSON), func() (parsed, error) { return parse(object.JSON) })
+	p, err := memo.Get(run.SharedMemo, key, 2*len(object.JSON), func() (parsed, error) { return parse(rules, object.JSON) })
 	if err != nil {
-		run.Report(Undecodable[mcfgv1.MachineConfig](object, object.JSON, err))
-		return nil
+		return nil, decl.Findings{Undecodable[mcfgv1.MachineConfig](object, object.JSON, err)}
 	}
-	isValid := run.Report(slices.Concat(ignitionFindings(object, p.problems), checkConfig(object, p.config))...)
-	if !isValid {
-		return nil
+	if findings := slices.Concat(ignitionFindings(object, p.problems), checkConfig(run.Release, object, p.config)); len(findings) > 0 {
+		return nil, findings
 	}
-	return &merge.Input{Class: class, Config: p.config, Ignition: p.ignition, Causes: []*decl.Object{object}}
+	return &merge.Input{Class: class, Config: p.config, Ignition: p.ignition, Causes: []*decl.Object{object}}, nil
 }
 
-func parse(raw []byte) (parsed, error) {
+func parse(rules mco.Merge, raw []byte) (parsed, error) {
 	config, err := Unmarshal[mcfgv1.MachineConfig](raw)
 	p := parsed{config: config}
 	if err != nil || config.Spec.Config.Raw == nil {
 		return p, err
 	}
-	p.ignition, err = ignition.Parse(config.Spec.Config.Raw)
+	p.ignition, err = ignition.ParseBy(rules, config.Spec.Config.Raw)
 	if problems, isInvalid := errors.AsType[ignition.Problems](err); isInvalid {
 		return parsed{config: config, problems: problems}, nil
 	}
@@ -82,7 +91,7 @@ func ignitionFindings(object *decl.Object, problems ignition.Problems) decl.Find
 }
 
 // checkConfig validates all of a MachineConfig but its Ignition config.
-func checkConfig(object *decl.Object, config *mcfgv1.MachineConfig) decl.Findings {
+func checkConfig(release *mco.Release, object *decl.Object, config *mcfgv1.MachineConfig) decl.Findings {
 	var findings decl.Findings
 	if len(config.Labels) == 0 {
 		findings = append(findings, object.Finding(decl.Error, decl.CodeNoLabels,
@@ -98,10 +107,10 @@ func checkConfig(object *decl.Object, config *mcfgv1.MachineConfig) decl.Finding
 	}
 	for i, extension := range config.Spec.Extensions {
 		// The operator checks extensions only beside a config.
-		if config.Spec.Config.Raw != nil && !slices.Contains(mco.Extensions, extension) {
+		if config.Spec.Config.Raw != nil && !slices.Contains(release.Merge.Extensions, extension) {
 			findings = append(findings, object.Finding(decl.Error, decl.CodeUnknownExtension,
-				fmt.Sprintf("spec.extensions: %.40q is not an extension of OpenShift %s", extension, mco.Modelled),
-				"use one of "+strings.Join(mco.Extensions, ", "), "spec", "extensions", strconv.Itoa(i)))
+				fmt.Sprintf("spec.extensions: %.40q is not an extension of OpenShift %s", extension, release),
+				"use one of "+strings.Join(release.Merge.Extensions, ", "), "spec", "extensions", strconv.Itoa(i)))
 		}
 	}
 	return findings

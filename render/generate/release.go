@@ -1,65 +1,52 @@
 package generate
 
 import (
-	"regexp"
-	"strconv"
+	"fmt"
 	"strings"
 
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/mco"
+	"github.com/poolsync/poolsync/internal/memo"
 )
 
-const modelledMinor = 22
+// Acts says whether a gate is on, and means something to the release.
+func (run *Run) Acts(gate string) bool { return run.Gates[gate] && run.Release.Knows(gate) }
 
-// older lists what releases up to a minor version do otherwise, the newest first.
-var older = []struct {
-	upTo        int
-	differences string
-}{
-	{21, "kubelet fields and reserved cgroups, extra image stores, the list of extensions"},
-	{20, "a psi=0 kernel argument, the choice of OS image, swap settings, node sizing"},
-	{18, "Ignition 3.4, inherited compression, cgroup v1, image policies"},
+// GateIsOff warns of a field that does nothing, since its gate does not act.
+func (run *Run) GateIsOff(gate string, object *decl.Object, field ...string) decl.Finding {
+	reason := "while the feature gate " + gate + " is off"
+	if !run.Release.Knows(gate) {
+		reason = "on OpenShift " + run.Release.Name + ", which lacks the feature " + gate
+	}
+	return object.Finding(decl.Warning, decl.CodeGateIsOff, strings.Join(field, ".")+" reaches no node "+reason,
+		"remove it, or use a cluster that has the gate on", field...)
 }
 
-const newer = "kubelet fields, OS streams, file modes of old Ignition specs, TLS ciphers, node sizing"
-
-var majorMinor = regexp.MustCompile(`^v?(\d{1,4})\.(\d{1,4})\b`)
-
-// checkRelease warns of a cluster whose release is not the modelled one. A development
-// build, which calls itself 0.0.1, says nothing about its release.
-func checkRelease(controllerConfig *decl.Object) decl.Findings {
-	match := majorMinor.FindStringSubmatch(controllerConfig.Annotations[mco.ReleaseVersionAnnotation])
-	if match == nil || match[1] == "0" || match[1]+"."+match[2] == mco.Modelled {
-		return nil
-	}
-	major, _ := strconv.Atoi(match[1])
-	minor, _ := strconv.Atoi(match[2])
-	differences := []string{newer}
-	if major < 4 || (major == 4 && minor < modelledMinor) {
-		differences = nil
-		for _, row := range older {
-			if major < 4 || minor <= row.upTo {
-				differences = append(differences, row.differences)
-			}
-		}
-	}
-	return decl.Findings{controllerConfig.Finding(decl.Warning, decl.CodeOtherRelease,
-		"the cluster runs OpenShift "+match[1]+"."+match[2]+" and poolsync renders as "+mco.Modelled+
-			" does, so rendered names may differ from the cluster's; the releases differ in "+strings.Join(differences, ", "),
-		"read previews as close, not exact; alongside mode shows the stock render for approval where it differs",
-		"metadata", "annotations", mco.ReleaseVersionAnnotation)}
+// KeyOf is [memo.KeyOf] for a function of the release too. One cache serves clusters of all releases.
+func (run *Run) KeyOf(function string, arguments ...[]byte) memo.Key {
+	return memo.KeyOf(function+" of "+run.Release.Name, arguments...)
 }
 
-// checkGates warns of each gate that is on and not modelled.
-func checkGates(gates mco.Gates, featureGate *decl.Object) decl.Findings {
-	var findings decl.Findings
-	for _, preview := range mco.UnmodelledGates {
-		if gates[preview.Gate] {
-			findings = append(findings, featureGate.Finding(decl.Warning, decl.CodeUnmodelledGate,
-				"status.featureGates: the preview gate "+preview.Gate+" is on; it "+preview.Effect+
-					", which poolsync does not model, so rendered names may differ from the cluster's",
-				"read previews as close, not exact, and do not use direct mode on this cluster", "status", "featureGates"))
+// checkRelease doubts a render for a release whose bytes are not known.
+func (run *Run) checkRelease(controllerConfig *decl.Object) {
+	if run.Release.Knowledge == mco.Exact {
+		return
+	}
+	exact := mco.ExactReleases()
+	reason := fmt.Sprintf("the cluster runs OpenShift %s, and poolsync renders exactly only as %s to %s do", run.Release, exact[0], exact[len(exact)-1])
+	run.Doubt(reason, controllerConfig.Finding(decl.Warning, decl.CodeOtherRelease, reason+", so rendered names are provisional and direct mode applies nothing",
+		"read previews as close, not exact, and leave the rendering to the cluster's own controller", "metadata", "annotations", mco.ReleaseVersionAnnotation))
+}
+
+// checkInternalRegistry doubts a base from templates beside an InternalReleaseImage, which
+// adds to the pull secret. The gate alone does nothing, and a cluster's own base has the additions.
+func (run *Run) checkInternalRegistry() {
+	for _, object := range run.Objects(decl.KindMachineConfig) {
+		if ControllerVersion(object) != "" && strings.HasSuffix(object.Name, "-internalreleaseimage") && run.Acts(mco.InternalRegistry) {
+			const reason = "the cluster has an InternalReleaseImage, whose entries in the pull secret a base from templates lacks"
+			run.Doubt(reason, object.Finding(decl.Warning, decl.CodeUnmodelledGate, reason+" (feature gate "+mco.InternalRegistry+")",
+				"leave out --templates, so that the cluster's own base is used", "metadata", "name"))
+			return
 		}
 	}
-	return findings
 }

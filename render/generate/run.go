@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -18,7 +19,8 @@ import (
 // Run is one render under way. It is safe for concurrent use. A stage that lacks what it needs checks
 // what it can and makes nothing, without reporting the lack again.
 type Run struct {
-	Facts *decl.Facts
+	Facts   *decl.Facts
+	Release *mco.Release
 	// Memo is never nil. SharedMemo is the same table if it outlives this
 	// render, and else nil: it is for what no render computes twice.
 	Memo, SharedMemo *memo.Table
@@ -26,17 +28,18 @@ type Run struct {
 	// Controller and Gates are nil if they are missing or broken.
 	Controller *Typed[mcfgv1.ControllerConfig]
 	Gates      mco.Gates
-	// Inexact is set when the cluster does what a render does not model.
-	Inexact bool
+	// IsShuffled is set when the cluster's controller writes some files in a random order.
+	IsShuffled bool
 
 	byKind   map[string][]*decl.Object
 	mutex    sync.Mutex
 	findings decl.Findings
+	doubts   []string
 }
 
 // NewRun starts a render of objects that are sorted by kind and name.
 func NewRun(objects []*decl.Object, facts *decl.Facts, shared *memo.Table) *Run {
-	run := &Run{Facts: facts, Memo: shared, SharedMemo: shared, byKind: map[string][]*decl.Object{}}
+	run := &Run{Facts: facts, Release: facts.Release(objects...), Memo: shared, SharedMemo: shared, byKind: map[string][]*decl.Object{}}
 	if shared == nil {
 		run.Memo = &memo.Table{}
 	}
@@ -45,7 +48,7 @@ func NewRun(objects []*decl.Object, facts *decl.Facts, shared *memo.Table) *Run 
 	}
 	if object := run.require(decl.KindControllerConfig, mco.ControllerConfigName); object != nil {
 		run.Controller = Decode[mcfgv1.ControllerConfig](run, object)
-		run.warnInexact(checkRelease(object))
+		run.checkRelease(object)
 	}
 	if object := run.require(decl.KindFeatureGate, mco.SingletonName); object != nil {
 		run.readGates(object)
@@ -83,12 +86,32 @@ func (run *Run) readGates(object *decl.Object) {
 			fmt.Sprintf("status.featureGates has no entry for version %q, which is the ControllerConfig's release-image-version", version),
 			"take the FeatureGate, with its status, and the ControllerConfig from the same cluster", "status", "featureGates"))
 	}
-	run.warnInexact(checkGates(run.Gates, object))
 }
 
-func (run *Run) warnInexact(findings decl.Findings) {
-	run.Inexact = run.Inexact || len(findings) > 0
-	run.Report(findings...)
+// Doubt notes why the cluster may not behave as the render does, and reports it.
+func (run *Run) Doubt(reason string, finding decl.Finding) {
+	run.Report(finding)
+	run.mutex.Lock()
+	defer run.mutex.Unlock()
+	run.doubts = append(run.doubts, reason)
+}
+
+// Doubts gives the reasons that were noted, or "".
+func (run *Run) Doubts() string {
+	run.mutex.Lock()
+	defer run.mutex.Unlock()
+	return strings.Join(run.doubts, "; ")
+}
+
+// BuiltInPools names the pools that carry the operator's label, whatever they are called.
+func (run *Run) BuiltInPools() []string {
+	var names []string
+	for _, pool := range run.Objects(decl.KindPool) {
+		if value, labelled := pool.Labels[mco.BuiltInLabel]; labelled && value == "" {
+			names = append(names, pool.Name)
+		}
+	}
+	return names
 }
 
 // Objects gives the objects of a kind, sorted.

@@ -1,6 +1,12 @@
 package generate
 
-import configv1 "github.com/openshift/api/config/v1"
+import (
+	"slices"
+
+	configv1 "github.com/openshift/api/config/v1"
+
+	"github.com/poolsync/poolsync/internal/mco"
+)
 
 // TLSSettings are a profile in the names that the kubelet knows.
 type TLSSettings struct {
@@ -39,7 +45,7 @@ var ianaNames = map[string]string{
 
 // ResolveTLS gives a profile's settings. One that is absent, unknown or without
 // its body is Intermediate.
-func ResolveTLS(profile *configv1.TLSSecurityProfile) TLSSettings {
+func ResolveTLS(release *mco.Release, profile *configv1.TLSSecurityProfile) TLSSettings {
 	spec := configv1.TLSProfiles[configv1.TLSProfileIntermediateType]
 	switch {
 	case profile == nil:
@@ -50,7 +56,7 @@ func ResolveTLS(profile *configv1.TLSSecurityProfile) TLSSettings {
 	}
 	settings := TLSSettings{MinVersion: string(spec.MinTLSVersion)}
 	for _, cipher := range spec.Ciphers {
-		if name, known := ianaNames[cipher]; known {
+		if name, known := ianaNames[cipher]; known && !slices.Contains(release.Kubelet.UnknownCiphers, cipher) {
 			settings.Ciphers = append(settings.Ciphers, name)
 		}
 	}

@@ -31,7 +31,7 @@ func waivedSections(objects []*decl.Object) map[string]bool {
 		return nil
 	}
 	version := decl.Find(objects, decl.Ref{Kind: decl.KindControllerConfig, Name: mco.ControllerConfigName}).Annotations[mco.ReleaseVersionAnnotation]
-	if !mco.GatesOf(&featureGate, version)[mco.IrreconcilableWaivers] {
+	if !mco.GatesOf(&featureGate, version)[mco.IrreconcilableWaivers] || !mco.ReleaseOf(version).Knows(mco.IrreconcilableWaivers) {
 		return nil
 	}
 	waived := map[string]bool{}

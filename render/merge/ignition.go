@@ -21,6 +21,8 @@ type fold struct {
 	// started is set by the first MachineConfig, and merged by the first later
 	// one that has a config.
 	started, merged bool
+	// inheritsCompression leaves compression to the plain rules of Ignition.
+	inheritsCompression bool
 }
 
 func (f *fold) clone() fold {
@@ -39,11 +41,11 @@ func (f *fold) add(child *igntypes.Config) {
 	case child == nil:
 	case f.needsLibrary(child):
 		f.merged = true
-		f.reset(mergeByLibrary(f.config, *child))
+		f.reset(f.mergeByLibrary(*child))
 	default:
 		if !f.merged {
 			f.merged = true
-			unsetEmptyCompression(f.config.Storage.Files)
+			f.unsetEmptyCompression(f.config.Storage.Files)
 		}
 		f.addFiles(child.Storage.Files)
 		f.addUnits(child.Systemd.Units)
@@ -87,21 +89,27 @@ func (f *fold) needsLibrary(child *igntypes.Config) bool {
 		})
 }
 
-// mergeByLibrary is one step of the operator's merge. A file never inherits
-// its compression, which would garble new contents.
-func mergeByLibrary(parent, child igntypes.Config) igntypes.Config {
+// mergeByLibrary is one step of the operator's merge. In newer releases a file
+// never inherits its compression, which would garble new contents.
+func (f *fold) mergeByLibrary(child igntypes.Config) igntypes.Config {
+	if f.inheritsCompression {
+		return v3_5.Merge(f.config, child)
+	}
 	child.Storage.Files = slices.Clone(child.Storage.Files)
 	for i := range child.Storage.Files {
 		contents := &child.Storage.Files[i].Contents
 		contents.Compression = cmp.Or(contents.Compression, new(""))
 	}
-	result := v3_5.Merge(parent, child)
+	result := v3_5.Merge(f.config, child)
 	result.Storage.Files = slices.Clone(result.Storage.Files)
-	unsetEmptyCompression(result.Storage.Files)
+	f.unsetEmptyCompression(result.Storage.Files)
 	return result
 }
 
-func unsetEmptyCompression(files []igntypes.File) {
+func (f *fold) unsetEmptyCompression(files []igntypes.File) {
+	if f.inheritsCompression {
+		return
+	}
 	for i := range files {
 		if compression := files[i].Contents.Compression; compression != nil && *compression == "" {
 			files[i].Contents.Compression = nil
@@ -114,17 +122,20 @@ func (f *fold) addFiles(children []igntypes.File) {
 	for _, child := range children {
 		at, seen := f.files[child.Path]
 		if seen {
-			files[at] = mergeFile(files[at], child)
+			files[at] = f.mergeFile(files[at], child)
 		} else {
 			at, f.files[child.Path] = len(files), len(files)
 			files = append(files, child)
 		}
-		unsetEmptyCompression(files[at : at+1])
+		f.unsetEmptyCompression(files[at : at+1])
 	}
 	f.config.Storage.Files = files
 }
 
-func mergeFile(parent, child igntypes.File) igntypes.File {
+func (f *fold) mergeFile(parent, child igntypes.File) igntypes.File {
+	if f.inheritsCompression {
+		child.Contents.Compression = cmp.Or(child.Contents.Compression, parent.Contents.Compression)
+	}
 	child.User.ID, child.User.Name = cmp.Or(child.User.ID, parent.User.ID), cmp.Or(child.User.Name, parent.User.Name)
 	child.Group.ID, child.Group.Name = cmp.Or(child.Group.ID, parent.Group.ID), cmp.Or(child.Group.Name, parent.Group.Name)
 	child.Overwrite = cmp.Or(child.Overwrite, parent.Overwrite)

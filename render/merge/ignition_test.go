@@ -84,7 +84,7 @@ func randomConfig(random *rand.Rand) *igntypes.Config {
 }
 
 // oracle is the operator's merge, step by step with the library, on copies.
-func oracle(t *testing.T, configs []*igntypes.Config) []byte {
+func oracle(t *testing.T, configs []*igntypes.Config, inheritsCompression bool) []byte {
 	var result igntypes.Config
 	for i, given := range configs {
 		config := igntypes.Config{Ignition: igntypes.Ignition{Version: ignition.Version}}
@@ -98,6 +98,10 @@ func oracle(t *testing.T, configs []*igntypes.Config) []byte {
 			continue
 		}
 		if given == nil {
+			continue
+		}
+		if inheritsCompression {
+			result = v3_5.Merge(result, config)
 			continue
 		}
 		for j, file := range config.Storage.Files {
@@ -122,7 +126,7 @@ func oracle(t *testing.T, configs []*igntypes.Config) []byte {
 
 func TestFoldAgreesWithTheLibraryAndChangesNoInput(t *testing.T) {
 	random := rand.New(rand.NewPCG(9, 10))
-	for range 700 {
+	for round := range 900 {
 		configs := make([]*igntypes.Config, 1+random.IntN(6))
 		for i := range configs {
 			configs[i] = randomConfig(random)
@@ -130,7 +134,7 @@ func TestFoldAgreesWithTheLibraryAndChangesNoInput(t *testing.T) {
 		before, _ := json.Marshal(configs)
 
 		// Another pool goes on from the same prefix first, which must leave no trace.
-		var prefix fold
+		prefix := fold{inheritsCompression: round%3 == 0}
 		cut := random.IntN(len(configs) + 1)
 		for _, config := range configs[:cut] {
 			prefix.add(config)
@@ -142,7 +146,7 @@ func TestFoldAgreesWithTheLibraryAndChangesNoInput(t *testing.T) {
 			ours.add(config)
 		}
 
-		if got, want := ignition.Encode(ours.finish()), oracle(t, configs); !bytes.Equal(got, want) {
+		if got, want := ignition.Encode(ours.finish()), oracle(t, configs, prefix.inheritsCompression); !bytes.Equal(got, want) {
 			t.Fatalf("%s\nfold:    %s\nlibrary: %s", before, got, want)
 		}
 		if after, _ := json.Marshal(configs); !bytes.Equal(before, after) {

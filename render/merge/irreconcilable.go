@@ -64,7 +64,7 @@ type comparison struct {
 // another. Among objects it looks for the FeatureGate and the
 // MachineConfiguration, which together can waive some.
 func Refusals(old, updated Parsed, objects []*decl.Object) []Refusal {
-	c := &comparison{old: old.Ignition, new: updated.Ignition, objects: objects}
+	c := &comparison{old: assumeKept(old.Ignition, updated.Ignition), new: updated.Ignition, objects: objects}
 	if old.FIPS != updated.FIPS {
 		c.refuseFIPS(updated.FIPS)
 	}

@@ -40,10 +40,31 @@ func IsWorkers(input *Input) bool {
 	return input.Config.Labels[mco.RoleLabel] == mco.WorkerPool
 }
 
-// Merger is a merge under way. The zero value has merged nothing.
+// Rules are those parts of a merge that depend on the cluster.
+type Rules struct {
+	mco.Merge
+	// CountsGeneratedImages lets the OS images of what a controller made count like any others.
+	CountsGeneratedImages bool
+}
+
+// CountsForImages says whether an input's OS images have any effect.
+func (r Rules) CountsForImages(input *Input) bool {
+	return r.CountsGeneratedImages || input.Config.Annotations[mco.ControllerVersionAnnotation] == ""
+}
+
+// OSImages are the images of an operating system.
+type OSImages struct{ OS, Extensions string }
+
+// Merger is a merge under way.
 type Merger struct {
-	fold fold
-	spec mcfgv1.MachineConfigSpec
+	rules Rules
+	fold  fold
+	spec  mcfgv1.MachineConfigSpec
+}
+
+// NewMerger gives one that has merged nothing.
+func NewMerger(rules Rules) *Merger {
+	return &Merger{rules: rules, fold: fold{inheritsCompression: rules.InheritsCompression}}
 }
 
 // Add merges inputs, which must come in merge order. It leaves them unchanged.
@@ -57,35 +78,30 @@ func (m *Merger) Add(inputs ...*Input) {
 		if spec.KernelType == RealtimeKernel || spec.KernelType == Kernel64kPages {
 			m.spec.KernelType = spec.KernelType
 		}
-		if CountsForImages(input) {
+		if m.rules.CountsForImages(input) {
 			m.spec.OSImageURL = cmp.Or(spec.OSImageURL, m.spec.OSImageURL)
 			m.spec.BaseOSExtensionsContainerImage = cmp.Or(spec.BaseOSExtensionsContainerImage, m.spec.BaseOSExtensionsContainerImage)
 		}
 	}
 }
 
-// CountsForImages is false of what a controller made, whose OS images are ignored.
-func CountsForImages(input *Input) bool {
-	return input.Config.Annotations[mco.ControllerVersionAnnotation] == ""
-}
-
 // Clone lets several pools go on from the same start.
 func (m *Merger) Clone() *Merger {
-	clone := &Merger{fold: m.fold.clone(), spec: m.spec}
+	clone := &Merger{rules: m.rules, fold: m.fold.clone(), spec: m.spec}
 	clone.spec.KernelArguments, clone.spec.Extensions = slices.Clone(m.spec.KernelArguments), slices.Clone(m.spec.Extensions)
 	return clone
 }
 
-// Finish gives the merged spec and its config, with the cluster's OS images
+// Finish gives the merged spec and its config, with the given OS images
 // where no input set any. The Merger takes no more after it.
-func (m *Merger) Finish(cluster *mcfgv1.ControllerConfigSpec) (mcfgv1.MachineConfigSpec, *igntypes.Config) {
+func (m *Merger) Finish(images OSImages) (mcfgv1.MachineConfigSpec, *igntypes.Config) {
 	spec, config := m.spec, m.fold.finish()
-	spec.Config.Raw = ignition.Encode(config)
+	spec.Config.Raw = ignition.EncodeAs(m.rules.Ignition, config)
 	spec.KernelArguments = append([]string{}, spec.KernelArguments...)
 	spec.Extensions = append([]string{}, spec.Extensions...)
 	spec.KernelType = cmp.Or(spec.KernelType, DefaultKernel)
-	spec.OSImageURL = cmp.Or(spec.OSImageURL, cluster.BaseOSContainerImage)
-	spec.BaseOSExtensionsContainerImage = cmp.Or(spec.BaseOSExtensionsContainerImage, cluster.BaseOSExtensionsContainerImage)
+	spec.OSImageURL = cmp.Or(spec.OSImageURL, images.OS)
+	spec.BaseOSExtensionsContainerImage = cmp.Or(spec.BaseOSExtensionsContainerImage, images.Extensions)
 	return spec, config
 }
 

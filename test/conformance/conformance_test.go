@@ -1,5 +1,5 @@
 // Package conformance holds the render command to output that the
-// machine-config-controller of OpenShift 4.22 produced.
+// machine-config-controllers of OpenShift 4.18 to 4.23 produced.
 package conformance
 
 import (
@@ -18,20 +18,30 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-const (
-	caseCount  = 56
-	annotation = "machineconfiguration.openshift.io/"
+const annotation = "machineconfiguration.openshift.io/"
+
+// suite is a set of cases with the template tree that they were made with.
+type suite struct {
+	pattern, templates string
+	count              int
+}
+
+var (
+	ofOneRelease  = suite{"testdata/cases/*", "testdata/templates", 56}
+	ofAllReleases = suite{"testdata/releases/4.*/*", "testdata/releases/templates", 107}
 )
 
-var withTemplates = []string{"--templates", "testdata/templates", "--pull-secret", "testdata/pull-secret.json"}
+func (s suite) flags() []string {
+	return []string{"--templates", s.templates, "--pull-secret", "testdata/pull-secret.json"}
+}
 
-func eachCase(t *testing.T, run func(t *testing.T, dir string, fails bool)) {
-	dirs, err := filepath.Glob("testdata/cases/*")
-	if err != nil || len(dirs) != caseCount {
-		t.Fatalf("found %d cases, want %d (%v)", len(dirs), caseCount, err)
+func (s suite) eachCase(t *testing.T, run func(t *testing.T, dir string, fails bool)) {
+	dirs, err := filepath.Glob(s.pattern)
+	if err != nil || len(dirs) != s.count {
+		t.Fatalf("found %d cases, want %d (%v)", len(dirs), s.count, err)
 	}
 	for _, dir := range dirs {
-		t.Run(filepath.Base(dir), func(t *testing.T) {
+		t.Run(strings.TrimPrefix(filepath.ToSlash(dir), "testdata/"), func(t *testing.T) {
 			t.Parallel()
 			_, err := os.Stat(filepath.Join(dir, "expected-error.txt"))
 			run(t, dir, err == nil)
@@ -40,9 +50,14 @@ func eachCase(t *testing.T, run func(t *testing.T, dir string, fails bool)) {
 }
 
 func TestCases(t *testing.T) {
-	eachCase(t, func(t *testing.T, dir string, fails bool) {
+	ofOneRelease.checkCommand(t)
+	ofAllReleases.checkCommand(t)
+}
+
+func (s suite) checkCommand(t *testing.T) {
+	s.eachCase(t, func(t *testing.T, dir string, fails bool) {
 		out := filepath.Join(t.TempDir(), "out")
-		state, messages := renderManifests(t, filepath.Join(dir, "input"), out, withTemplates...)
+		state, messages := renderManifests(t, filepath.Join(dir, "input"), out, s.flags()...)
 		if fails {
 			checkRefusal(t, dir, out, state.ExitCode(), messages)
 			return
@@ -57,7 +72,7 @@ func TestCases(t *testing.T) {
 // With no templates and no pull secret, the controller's own 00- and 01-
 // MachineConfigs give the same output, and its other ones do not count twice.
 func TestCasesFromAnExportedCluster(t *testing.T) {
-	eachCase(t, func(t *testing.T, dir string, fails bool) {
+	ofOneRelease.eachCase(t, func(t *testing.T, dir string, fails bool) {
 		if fails {
 			return
 		}

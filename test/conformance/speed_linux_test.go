@@ -23,7 +23,7 @@ func BenchmarkRenderCommand(b *testing.B) {
 			var cpu time.Duration
 			var peakKiB int64
 			for b.Loop() {
-				state, messages := renderManifests(b, input, out, withTemplates...)
+				state, messages := renderManifests(b, input, out, ofOneRelease.flags()...)
 				b.StopTimer()
 				if rendered, _ := os.ReadDir(filepath.Join(out, "rendered")); len(rendered) != size.pools {
 					b.Fatalf("%d pools were rendered:\n%s", len(rendered), messages)

@@ -4,7 +4,8 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
-	"strings"
+	"io/fs"
+	"path"
 	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -13,11 +14,12 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 
 	"github.com/poolsync/poolsync/internal/document"
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 //go:generate go test -run TestEmbeddedSchemasAreThoseOfTheAPIModule -update
 
-// crds holds <Kind>.json for the default feature set, and <Kind>-preview.json
+// crds holds <Kind>.json for the newest release's default feature set, and <Kind>-preview.json
 // where feature gates add to it.
 //
 //go:embed crds/*.json
@@ -40,23 +42,27 @@ type compiled struct {
 	rules sync.Map
 }
 
-// schemas compiles each file when it is first needed.
-var schemas = func() map[string]func() *compiled {
-	all := map[string]func() *compiled{}
-	entries, _ := crds.ReadDir("crds") // embedded, so it is there
-	for _, entry := range entries {
-		all[strings.TrimSuffix(entry.Name(), ".json")] = sync.OnceValue(func() *compiled {
-			schema, err := compile("crds/" + entry.Name())
-			if err != nil {
-				panic(fmt.Errorf("embedded schema %s: %w", entry.Name(), err)) // a test compiles them all
-			}
-			return schema
-		})
-	}
-	return all
-}()
+// schemas holds, by file and release, a function that compiles it once.
+var schemas sync.Map
 
-func compile(name string) (*compiled, error) {
+func previewOf(kind string) (name string, exists bool) {
+	_, err := fs.Stat(crds, "crds/"+kind+"-preview.json")
+	return kind + "-preview", err == nil
+}
+
+// load compiles a schema when it is first needed.
+func load(name string, release *mco.Release) *compiled {
+	once, _ := schemas.LoadOrStore(name+" of "+release.Name, sync.OnceValue(func() *compiled {
+		schema, err := compile("crds/"+name+".json", release)
+		if err != nil {
+			panic(fmt.Errorf("embedded schema %s: %w", name, err)) // a test compiles them all
+		}
+		return schema
+	}))
+	return once.(func() *compiled)()
+}
+
+func compile(name string, release *mco.Release) (*compiled, error) {
 	data, err := crds.ReadFile(name)
 	if err != nil {
 		return nil, err
@@ -65,15 +71,18 @@ func compile(name string) (*compiled, error) {
 	if err := json.Unmarshal(data, &file); err != nil {
 		return nil, err
 	}
+	loosen(&file.Schema, path.Base(name), release)
 	var props apiextensions.JSONSchemaProps
 	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(&file.Schema, &props, nil); err != nil {
 		return nil, err
 	}
 	c := &compiled{gates: file.Gates}
-	if c.structural, err = structural.NewStructural(&props); err != nil {
+	c.structural, err = structural.NewStructural(&props)
+	if err != nil {
 		return nil, err
 	}
-	if c.validator, _, err = validation.NewSchemaValidator(&props); err != nil {
+	c.validator, _, err = validation.NewSchemaValidator(&props)
+	if err != nil {
 		return nil, err
 	}
 	c.shape = shapeOf(c.structural)

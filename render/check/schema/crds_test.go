@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 var update = flag.Bool("update", false, "rewrite crds/ from the openshift/api module")
@@ -53,12 +54,15 @@ func TestEmbeddedSchemasAreThoseOfTheAPIModule(t *testing.T) {
 			}
 		} else if have, _ := crds.ReadFile(file); !bytes.Equal(have, data) {
 			t.Errorf("%s differs from the module's CRD; run go generate here", file)
-		} else if _, err := compile(file); err != nil {
-			t.Errorf("%s: %v", file, err)
+		}
+		for _, release := range []*mco.Release{mco.ReleaseOf("4.18"), mco.ReleaseOf("4.23")} {
+			if _, err := compile(file, release); err != nil && !*update {
+				t.Errorf("%s for %s: %v", file, release, err)
+			}
 		}
 	}
-	if !*update && len(schemas) != len(want) {
-		t.Errorf("crds/ has %d schemas, want %d", len(schemas), len(want))
+	if files, _ := crds.ReadDir("crds"); !*update && len(files) != len(want) {
+		t.Errorf("crds/ has %d schemas, want %d", len(files), len(want))
 	}
 }
 

@@ -23,6 +23,7 @@ import (
 
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/document"
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 const maxErrors = 200
@@ -37,20 +38,20 @@ type Violation struct {
 
 // Gates names the feature gates that are off by default and widen a kind's schema.
 func Gates(kind string) []string {
-	if preview, ok := schemas[kind+"-preview"]; ok {
-		return preview().gates
+	if preview, exists := previewOf(kind); exists {
+		return load(preview, mco.DefaultRelease()).gates
 	}
 	return nil
 }
 
-// Validate judges a decoded object of one of our kinds, which it leaves
-// unchanged. With preview, it allows what the kind's Gates add.
-func Validate(kind decl.Kind, object map[string]any, preview bool) []Violation {
-	load, ok := schemas[kind.Name+"-preview"]
-	if !ok || !preview {
-		load = schemas[kind.Name]
+// Validate judges a decoded object of one of our kinds, which it leaves unchanged, as a release's
+// server would. With preview, it allows what the kind's Gates add. It allows all of [GatedFields].
+func Validate(release *mco.Release, kind decl.Kind, object map[string]any, preview bool) []Violation {
+	name, exists := previewOf(kind.Name)
+	if !exists || !preview {
+		name = kind.Name
 	}
-	schema := load()
+	schema := load(name, release)
 	object = runtime.DeepCopyJSON(object)
 	delete(object, "status")
 
@@ -86,7 +87,7 @@ func Validate(kind decl.Kind, object map[string]any, preview bool) []Violation {
 // completedByCluster reports whether err is only a gap in a declaration that
 // lies over the live object. A list is replaced whole, so its items must be complete.
 func completedByCluster(kind decl.Kind, err *field.Error) bool {
-	partial := kind.Singleton || kind.Name == decl.KindPool || kind.Name == decl.KindControllerConfig
+	partial := kind.Partial || kind.Name == decl.KindControllerConfig
 	return partial && err.Type == field.ErrorTypeRequired && !strings.Contains(err.Field, "[")
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/mco"
+	"github.com/poolsync/poolsync/render/generate"
 )
 
 const (
@@ -61,13 +62,11 @@ func check(object *decl.Object, given settings) decl.Findings {
 	return findings
 }
 
-func ignoredStores(object *decl.Object, given settings) decl.Findings {
+func ignoredStores(run *generate.Run, object *decl.Object, given settings) decl.Findings {
 	var findings decl.Findings
 	for field, paths := range given.stores() {
 		if len(paths) > 0 {
-			findings = append(findings, object.Finding(decl.Warning, decl.CodeGateIsOff,
-				"spec.containerRuntimeConfig."+field+" reaches no node while the feature gate "+mco.AdditionalStores+" is off",
-				"remove it, or use a cluster that has the gate on", "spec", "containerRuntimeConfig", field))
+			findings = append(findings, run.GateIsOff(mco.AdditionalStores, object, "spec", "containerRuntimeConfig", field))
 		}
 	}
 	return findings

@@ -47,14 +47,20 @@ func forTarget(run *generate.Run, b *generate.Base, t *target) []*merge.Input {
 		return nil
 	}
 	given := settingsOf(t.Value.Spec.ContainerRuntimeConfig)
+	withStores := run.Acts(mco.AdditionalStores)
+	if !withStores && run.Gates != nil {
+		run.Report(ignoredStores(run, t.Object, given)...)
+	}
+	withoutStores := settings{ContainerRuntimeConfiguration: given.ContainerRuntimeConfiguration}
+	if !run.Release.Knows(mco.AdditionalStores) {
+		given = withoutStores
+	}
 	isValid := run.Report(check(t.Object, given)...)
 	if !isValid || run.Gates == nil {
 		return nil
 	}
-	withStores := run.Gates[mco.AdditionalStores]
 	if !withStores {
-		run.Report(ignoredStores(t.Object, given)...)
-		given = settings{ContainerRuntimeConfiguration: given.ContainerRuntimeConfiguration}
+		given = withoutStores
 	}
 	var inputs []*merge.Input
 	for _, pool := range t.Pools {
@@ -62,15 +68,15 @@ func forTarget(run *generate.Run, b *generate.Base, t *target) []*merge.Input {
 		if !ok {
 			continue
 		}
-		key := memo.KeyOf("ContainerRuntimeConfig", from.Storage, t.JSON, strconv.AppendBool(nil, withStores))
-		content, err := memo.Get(run.Memo, key, typicalSize, func() (generate.Content, error) { return files(from.Storage, given) })
+		key := run.KeyOf("ContainerRuntimeConfig", from.Storage, t.JSON, strconv.AppendBool(nil, withStores))
+		content, err := memo.Get(run.Memo, key, typicalSize, func() (generate.Content, error) { return files(run, from.Storage, given) })
 		if err != nil {
 			b.Fault(pool, generate.StorageConf, "is not a valid storage.conf")
 			continue
 		}
 		inputs = append(inputs, generate.Config{
 			Name: t.Name(pool), Role: pool, Version: b.Version, Content: content,
-			Owners: generate.ControlledBy(t.Ref), Causes: []*decl.Object{t.Object},
+			Owners: run.ControlledBy(t.Ref), Causes: []*decl.Object{t.Object},
 		}.Input())
 	}
 	return inputs
@@ -92,7 +98,7 @@ func settingsOf(config *mcfgv1.ContainerRuntimeConfiguration) settings {
 
 func isSet(quantity *resource.Quantity) bool { return quantity != nil && !quantity.IsZero() }
 
-func files(baseStorage []byte, given settings) (generate.Content, error) {
+func files(run *generate.Run, baseStorage []byte, given settings) (generate.Content, error) {
 	var files []igntypes.File
 	if isSet(given.OverlaySize) || len(given.layerStores)+len(given.imageStores) > 0 {
 		text, err := editStorage(baseStorage, given)
@@ -103,8 +109,7 @@ func files(baseStorage []byte, given settings) (generate.Content, error) {
 	}
 	// The values are validated, so none needs escaping.
 	dropIn := func(name, format string, value any) {
-		text := fmt.Appendf(nil, "[crio]\n  [crio.runtime]\n    "+format+"\n", value)
-		files = append(files, ignition.NewFile("/etc/crio/crio.conf.d/01-ctrcfg-"+name, text))
+		files = append(files, ignition.NewFile(generate.RuntimeDropIns+"01-ctrcfg-"+name, generate.RuntimeDropIn(fmt.Sprintf(format, value))))
 	}
 	if given.LogLevel != "" {
 		dropIn("logLevel", `log_level = "%s"`, given.LogLevel)
@@ -121,5 +126,5 @@ func files(baseStorage []byte, given settings) (generate.Content, error) {
 	if len(given.artifactStores) > 0 {
 		dropIn("additionalArtifactStores", `additional_artifact_stores = ["%s"]`, strings.Join(given.artifactStores, `", "`))
 	}
-	return generate.Files(files...), nil
+	return run.Files(files...), nil
 }

@@ -3,6 +3,7 @@
 package images
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -35,6 +36,7 @@ const (
 
 // plan is all that the declarations ask for, checked.
 type plan struct {
+	run      *generate.Run
 	sources  configv1.RegistrySources
 	mirrors  *mirrors
 	access   access
@@ -55,47 +57,45 @@ func Generate(run *generate.Run, b *generate.Base) []*merge.Input {
 	if !imageOK || !mirrorsOK || !accessOK || !policiesOK || b == nil {
 		return nil
 	}
-	p := &plan{image.Value.Spec.RegistrySources, mirrors, access, policies}
+	p := &plan{run, image.Value.Spec.RegistrySources, mirrors, access, policies}
 	causes := slices.Concat(run.Singletons(decl.KindImage), mirrors.objects, policies.objects)
-	identity := [][]byte{[]byte(run.Controller.Value.Spec.ReleaseImage), strconv.AppendBool(nil, run.Gates[mco.ImagePolicies])}
+	identity := [][]byte{[]byte(run.Controller.Value.Spec.ReleaseImage), strconv.AppendBool(nil, run.Acts(mco.ImagePolicies))}
 	for _, cause := range causes {
 		identity = append(identity, cause.JSON)
 	}
 
 	var inputs []*merge.Input
-	for _, pool := range run.Objects(decl.KindPool) {
-		if value, labelled := pool.Labels[mco.BuiltInLabel]; !labelled || value != "" {
-			continue
-		}
-		from, ok := b.ContainerFiles(pool.Name)
+	run.IsShuffled = !run.Release.Images.SortsNamespaces && len(policies.byNamespace) > 1
+	for _, pool := range run.BuiltInPools() {
+		from, ok := b.ContainerFiles(pool)
 		if !ok {
 			continue
 		}
-		key := memo.KeyOf("images", append([][]byte{from.Registries, from.Policy}, identity...)...)
+		key := run.KeyOf("images", append([][]byte{from.Registries, from.Policy}, identity...)...)
 		content, err := memo.Get(run.Memo, key, typicalSize, func() (generate.Content, error) { return p.files(from) })
 		if err != nil {
-			p.report(run, b, pool.Name, err)
+			p.report(b, pool, err)
 			continue
 		}
 		inputs = append(inputs, generate.Config{
-			Name: "99-" + pool.Name + "-generated-registries", Role: pool.Name, Version: b.Version, Content: content,
-			Owners: generate.OwnedBy(image.Ref), Causes: causes,
+			Name: "99-" + pool + "-generated-registries", Role: pool, Version: b.Version, Content: content,
+			Owners: run.OwnedBy(image.Ref), Causes: causes,
 		}.Input())
 	}
 	return inputs
 }
 
-func (p *plan) report(run *generate.Run, b *generate.Base, pool string, err error) {
+func (p *plan) report(b *generate.Base, pool string, err error) {
 	var unparsed *baseError
 	var unmapped *scopeError
 	switch {
 	case errors.As(err, &unparsed):
 		b.Fault(pool, unparsed.path, "cannot be parsed")
 	case errors.As(err, &unmapped):
-		run.Report(p.policies.origins[unmapped.scope].finding(decl.Error, decl.CodePolicyScope, "cannot be followed to its mirrors: "+unmapped.cause.Error(),
+		p.run.Report(p.policies.origins[unmapped.scope].finding(decl.Error, decl.CodePolicyScope, "cannot be followed to its mirrors: "+unmapped.cause.Error(),
 			"use scopes, sources and mirrors that name a repository in full"))
 	default:
-		run.Report(p.mirrors.conflict(err))
+		p.run.Report(p.mirrors.conflict(err))
 	}
 }
 
@@ -109,20 +109,23 @@ func (p *plan) files(from generate.ContainerFiles) (generate.Content, error) {
 		if err := p.mirrors.apply(conf, p.sources.InsecureRegistries, p.access.blockedRegistries); err != nil {
 			return generate.Content{}, err
 		}
-		files = append(files, registriesFile(generate.RegistriesConf, conf))
+		files = append(files, p.registriesFile(generate.RegistriesConf, conf))
 	}
 	policyFiles, err := p.policyFiles(from.Policy, conf)
 	files = append(files, policyFiles...)
 	if search := p.sources.ContainerRuntimeSearchRegistries; search != nil {
-		files = append(files, registriesFile(searchFile, &sysregistriesv2.V2RegistriesConf{UnqualifiedSearchRegistries: search}))
+		files = append(files, p.registriesFile(searchFile, &sysregistriesv2.V2RegistriesConf{UnqualifiedSearchRegistries: search}))
 	}
-	return generate.Files(files...), err
+	return p.run.Files(files...), err
 }
 
-func registriesFile(path string, conf *sysregistriesv2.V2RegistriesConf) igntypes.File {
+func (p *plan) registriesFile(path string, conf *sysregistriesv2.V2RegistriesConf) igntypes.File {
 	text, err := toml.Marshal(conf)
 	if err != nil {
 		panic(err) // The type holds only strings and booleans.
+	}
+	if !p.run.Release.Images.WritesAuthHelper {
+		text = bytes.Replace(text, []byte("additional-layer-store-auth-helper = \"\"\n"), nil, 1)
 	}
 	return ignition.NewFile(path, text)
 }
@@ -145,7 +148,7 @@ func (p *plan) policyFiles(basePolicy []byte, conf *sysregistriesv2.V2Registries
 	}
 	files = append(files, ignition.NewFile(sigstoreFile, attachments))
 	for _, namespace := range slices.Sorted(maps.Keys(p.policies.byNamespace)) {
-		text, err := namespacePolicy(cluster, p.policies.byNamespace[namespace])
+		text, err := namespacePolicy(cluster, p.policies.byNamespace[namespace], p.run.Release.Images.NamespaceIndent)
 		if err != nil {
 			return nil, &baseError{generate.PolicyJSON}
 		}

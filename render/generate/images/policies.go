@@ -28,10 +28,9 @@ type policies struct {
 
 func readPolicies(run *generate.Run, a access) (*policies, bool) {
 	p := &policies{cluster: requirements{}, byNamespace: map[string]requirements{}, origins: map[string]entry{}, run: run, access: a}
-	if run.Gates != nil && !run.Gates[mco.ImagePolicies] {
+	if run.Gates != nil && !run.Acts(mco.ImagePolicies) {
 		for _, object := range slices.Concat(run.Objects(decl.KindClusterImagePolicy), run.Objects(decl.KindImagePolicy)) {
-			run.Report(object.Finding(decl.Warning, decl.CodeGateIsOff,
-				"spec.policy reaches no node while the feature gate "+mco.ImagePolicies+" is off", "remove it, or use a cluster that has the gate on", "spec"))
+			run.Report(run.GateIsOff(mco.ImagePolicies, object, "spec", "policy"))
 		}
 		return p, true
 	}
@@ -66,6 +65,14 @@ func (p *policies) add(to requirements, object *decl.Object, scopes []configv1.I
 	} {
 		if lack != "" {
 			p.report(object.Finding(decl.Error, decl.CodeInvalidImagePolicy, "spec.policy."+field+" is incomplete or of an unknown type", "give "+lack, "spec", "policy", field))
+		}
+	}
+	if required.PKI != nil {
+		support := p.run.Release.Images.PKI
+		required.PKI.writesEmptyKeys = support == mco.PKIWithEmptyKeys
+		if support == mco.NoPKI {
+			p.report(object.Finding(decl.Error, decl.CodeInvalidImagePolicy, "spec.policy.rootOfTrust: OpenShift "+p.run.Release.Name+" has no policyType PKI",
+				"use PublicKey or FulcioCAWithRekor", "spec", "policy", "rootOfTrust", "policyType"))
 		}
 	}
 	for _, scope := range entriesOf(object, scopes, "spec", "scopes") {

@@ -1,6 +1,7 @@
 package images
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -48,6 +49,37 @@ type pki struct {
 	IntermediatesData []byte `json:"caIntermediatesData,omitempty"`
 	SubjectEmail      string `json:"subjectEmail,omitempty"`
 	SubjectHostname   string `json:"subjectHostname,omitempty"`
+
+	// writesEmptyKeys is for the release whose library did.
+	writesEmptyKeys bool
+}
+
+// pkiWithEmptyKeys is pki with other tags.
+type pkiWithEmptyKeys struct {
+	RootsPath         string `json:"caRootsPath"`
+	RootsData         []byte `json:"caRootsData"`
+	IntermediatesPath string `json:"caIntermediatesPath"`
+	IntermediatesData []byte `json:"caIntermediatesData"`
+	SubjectEmail      string `json:"subjectEmail"`
+	SubjectHostname   string `json:"subjectHostname"`
+
+	writesEmptyKeys bool
+}
+
+// MarshalJSON writes the keys that the release does.
+func (p pki) MarshalJSON() ([]byte, error) {
+	type plain pki
+	if p.writesEmptyKeys {
+		return json.Marshal(pkiWithEmptyKeys(p))
+	}
+	return json.Marshal(plain(p))
+}
+
+// UnmarshalJSON keeps the form, since a namespace's file starts from the cluster's. Nothing that we write has a path.
+func (p *pki) UnmarshalJSON(raw []byte) error {
+	type plain pki
+	p.writesEmptyKeys = bytes.Contains(raw, []byte(`"caRootsPath": ""`))
+	return json.Unmarshal(raw, (*plain)(p))
 }
 
 type identity struct {
@@ -134,11 +166,11 @@ func clusterPolicy(baseText []byte, a access, signed requirements) ([]byte, erro
 	return json.MarshalIndent(policy, "", "  ")
 }
 
-func namespacePolicy(clusterText []byte, signed requirements) ([]byte, error) {
+func namespacePolicy(clusterText []byte, signed requirements, indent string) ([]byte, error) {
 	policy, err := decodePolicy(clusterText)
 	if err != nil {
 		return nil, err
 	}
 	policy.add(signed)
-	return json.MarshalIndent(policy, "", "  ")
+	return json.MarshalIndent(policy, "", indent)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
@@ -23,10 +24,7 @@ import (
 	"github.com/poolsync/poolsync/render/merge/mcyaml"
 )
 
-const (
-	sizingFile  = "/etc/node-sizing-enabled.env"
-	loggingFile = "/etc/systemd/system/kubelet.service.d/20-logging.conf"
-)
+const loggingFile = "/etc/systemd/system/kubelet.service.d/20-logging.conf"
 
 var errCgroupsDiffer = errors.New("systemReservedCgroup and systemCgroups differ")
 
@@ -49,7 +47,6 @@ func decodeTemplate(text []byte, settings startSettings) (*v1beta1.KubeletConfig
 	if err := yaml.Unmarshal(text, config); err != nil {
 		return nil, err
 	}
-	mco.DropNewerKubeletFields(config)
 	if config.FeatureGates == nil {
 		config.FeatureGates = map[string]bool{}
 	}
@@ -61,20 +58,39 @@ func decodeTemplate(text []byte, settings startSettings) (*v1beta1.KubeletConfig
 	return config, nil
 }
 
-func encode(config *v1beta1.KubeletConfiguration) ([]byte, error) {
+func encode(release *mco.Release, config *v1beta1.KubeletConfiguration) ([]byte, error) {
 	config.APIVersion, config.Kind = v1beta1.SchemeGroupVersion.String(), "KubeletConfiguration"
 	raw, err := json.Marshal(config)
 	if err != nil {
 		return nil, err
 	}
-	return mcyaml.FromJSON(raw)
+	known, _ := withoutUnknown(release, raw)
+	return mcyaml.FromJSON(known)
+}
+
+// withoutUnknown takes the fields that a release lacks out of a configuration's JSON, and names
+// them. One struct, the newest, thus serves all releases: no field was ever removed or retyped.
+func withoutUnknown(release *mco.Release, raw []byte) (known []byte, dropped []string) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(raw, &fields); err != nil {
+		return raw, nil // It is no mapping, which its decoder reports.
+	}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if slices.ContainsFunc(release.Kubelet.UnknownFields, func(unknown string) bool { return strings.EqualFold(key, unknown) }) {
+			dropped = append(dropped, key)
+			delete(fields, key)
+		}
+	}
+	known, _ = json.Marshal(fields) // Each value has just been read as JSON.
+	return known, dropped
 }
 
 // decodeGiven reads spec.kubeletConfig. No API server checks that field, and
 // the operator ignores unknown keys in it, and their case.
-func decodeGiven(spec *mcfgv1.KubeletConfigSpec) (*v1beta1.KubeletConfiguration, error) {
+func decodeGiven(release *mco.Release, spec *mcfgv1.KubeletConfigSpec) (*v1beta1.KubeletConfiguration, error) {
 	given := &v1beta1.KubeletConfiguration{}
-	return given, json.Unmarshal(givenJSON(spec), given)
+	known, _ := withoutUnknown(release, givenJSON(spec))
+	return given, json.Unmarshal(known, given)
 }
 
 func givenJSON(spec *mcfgv1.KubeletConfigSpec) []byte {
@@ -85,21 +101,20 @@ func givenJSON(spec *mcfgv1.KubeletConfigSpec) []byte {
 }
 
 // customise lays a KubeletConfig over config, which it changes.
-func customise(config *v1beta1.KubeletConfiguration, spec *mcfgv1.KubeletConfigSpec) (generate.Content, error) {
-	given, err := decodeGiven(spec)
+func customise(run *generate.Run, config *v1beta1.KubeletConfiguration, spec *mcfgv1.KubeletConfigSpec) (generate.Content, error) {
+	given, err := decodeGiven(run.Release, spec)
 	if err != nil {
 		return generate.Content{}, err
 	}
-	mco.DropNewerKubeletFields(given)
 	var files []igntypes.File
 	if sizing := takeSizing(given, spec.AutoSizingReserved); sizing != nil {
-		files = append(files, ignition.NewFile(sizingFile, sizing))
+		files = append(files, ignition.NewFile(generate.NodeSizing, sizing))
 	}
 	if spec.LogLevel != nil {
 		files = append(files, ignition.NewFile(loggingFile, fmt.Appendf(nil, "[Service]\nEnvironment=\"KUBELET_LOG_LEVEL=%d\"\n", *spec.LogLevel)))
 	}
 	if spec.TLSSecurityProfile != nil {
-		tls := generate.ResolveTLS(spec.TLSSecurityProfile)
+		tls := generate.ResolveTLS(run.Release, spec.TLSSecurityProfile)
 		config.TLSMinVersion, config.TLSCipherSuites = tls.MinVersion, tls.Ciphers
 	}
 	// The merge ignores zero values. This is the one that the operator looks for.
@@ -109,11 +124,13 @@ func customise(config *v1beta1.KubeletConfiguration, spec *mcfgv1.KubeletConfigS
 	if err := mergo.Merge(config, given, mergo.WithOverride); err != nil {
 		return generate.Content{}, err
 	}
-	if err := settleCgroups(config, given); err != nil {
-		return generate.Content{}, err
+	if run.Release.Kubelet.SettlesCgroups {
+		if err := settleCgroups(config, given); err != nil {
+			return generate.Content{}, err
+		}
 	}
-	text, err := encode(config)
-	return generate.Files(append(files, ignition.NewFile(generate.KubeletConf, text))...), err
+	text, err := encode(run.Release, config)
+	return run.Files(append(files, ignition.NewFile(generate.KubeletConf, text))...), err
 }
 
 // takeSizing moves the reservations that the kubelet gets as flags out of given,

@@ -44,21 +44,16 @@ type generator struct {
 // Generate gives the MachineConfigs, and the name suffix of each KubeletConfig.
 func Generate(run *generate.Run, b *generate.Base) ([]*merge.Input, map[decl.Ref]string) {
 	g := &generator{run: run, base: b, starts: map[string]*start{}}
-	inputs := g.defaults(readNode(run))
+	node, _ := generate.DecodeSingleton[configv1.Node](run, decl.KindNode)
+	inputs := g.defaults(readCgroupMode(run, node), readLatency(run, node))
 	targets := generate.Targets(run, decl.KindKubeletConfig, "kubelet",
 		func(c *mcfgv1.KubeletConfig) *metav1.LabelSelector { return c.Spec.MachineConfigPoolSelector })
 	return append(inputs, slices.Concat(generate.InParallel(targets, g.forTarget)...)...), generate.Suffixes(targets)
 }
 
-// readNode checks the config Node, and gives the workers' status interval, or 0.
-func readNode(run *generate.Run) time.Duration {
-	node, _ := generate.DecodeSingleton[configv1.Node](run, decl.KindNode)
+// readLatency gives the workers' status interval, or 0.
+func readLatency(run *generate.Run, node *generate.Typed[configv1.Node]) time.Duration {
 	spec := node.Value.Spec
-	if spec.CgroupMode != "" && spec.CgroupMode != configv1.CgroupModeV2 {
-		run.Report(node.Finding(decl.Error, decl.CodeCgroupMode,
-			fmt.Sprintf("spec.cgroupMode is %.40q, and OpenShift %s supports only v2", spec.CgroupMode, mco.Modelled),
-			"use v2, or leave cgroupMode out", "spec", "cgroupMode"))
-	}
 	interval, known := statusIntervals[spec.WorkerLatencyProfile]
 	if !known && run.Named(decl.KindPool, mco.WorkerPool) != nil {
 		run.Report(node.Finding(decl.Error, decl.CodeLatencyProfile,
@@ -69,7 +64,7 @@ func readNode(run *generate.Run) time.Duration {
 }
 
 // defaults makes each pool's start, and from it the 97- and 98- MachineConfigs.
-func (g *generator) defaults(workerInterval time.Duration) []*merge.Input {
+func (g *generator) defaults(mode configv1.CgroupMode, workerInterval time.Duration) []*merge.Input {
 	if g.base == nil || g.run.Gates == nil {
 		return nil
 	}
@@ -77,7 +72,7 @@ func (g *generator) defaults(workerInterval time.Duration) []*merge.Input {
 	causes := g.run.Singletons(decl.KindNode, decl.KindFeatureGate, decl.KindAPIServer)
 	shared := map[string]*start{}
 	for _, pool := range g.run.Objects(decl.KindPool) {
-		builtIn := mco.IsBuiltIn(pool.Name)
+		builtIn := g.run.Release.BaseRole(pool.Name) == pool.Name
 		key, interval := "", time.Duration(0)
 		if builtIn {
 			key = pool.Name
@@ -92,16 +87,11 @@ func (g *generator) defaults(workerInterval time.Duration) []*merge.Input {
 		if shared[key] == nil {
 			continue
 		}
-		for _, number := range []string{"97", "98"} {
-			input := generate.Config{
-				Name: number + "-" + pool.Name + "-generated-kubelet", Role: pool.Name, Version: g.base.Version,
-				Content: shared[key].content, Causes: causes,
-			}.Input()
-			if number == "97" && builtIn {
-				input.Config.Spec.KernelArguments = mco.CgroupArguments
-			}
-			inputs = append(inputs, input)
-		}
+		config := generate.Config{Name: NodeConfigName(pool.Name), Role: pool.Name, Version: g.base.Version, Content: shared[key].content, Causes: causes}
+		forNode := config.Input()
+		forNode.Config.Spec.KernelArguments = cgroupArguments(g.run, pool.Name, mode)
+		config.Name = "98-" + pool.Name + "-generated-kubelet"
+		inputs = append(inputs, forNode, config.Input())
 	}
 	return inputs
 }
@@ -113,14 +103,14 @@ func (g *generator) newStart(pool string, interval time.Duration) *start {
 	}
 	settings := startSettings{g.run.Gates, interval, g.base.NewTLS}
 	identity, _ := json.Marshal(settings) // It holds only strings, numbers and booleans.
-	key := memo.KeyOf("kubelet defaults", template, identity)
+	key := g.run.KeyOf("kubelet defaults", template, identity)
 	made, err := memo.Get(g.run.Memo, key, typicalSize, func() (*start, error) {
 		config, err := decodeTemplate(template, settings)
 		if err != nil {
 			return nil, err
 		}
-		text, err := encode(config)
-		return &start{key, config, generate.Files(ignition.NewFile(generate.KubeletConf, text))}, err
+		text, err := encode(g.run.Release, config)
+		return &start{key, config, g.run.Files(ignition.NewFile(generate.KubeletConf, text))}, err
 	})
 	if err != nil {
 		g.base.Fault(pool, generate.KubeletConf, "is not a KubeletConfiguration")
@@ -130,7 +120,7 @@ func (g *generator) newStart(pool string, interval time.Duration) *start {
 }
 
 func (g *generator) forTarget(t *target) []*merge.Input {
-	isValid := g.run.Report(check(t.Typed)...)
+	isValid := g.run.Report(check(g.run, t)...)
 	if !isValid {
 		return nil
 	}
@@ -141,7 +131,7 @@ func (g *generator) forTarget(t *target) []*merge.Input {
 			continue
 		}
 		content, err := memo.Get(g.run.Memo, memo.KeyOf("KubeletConfig", from.key[:], t.JSON), typicalSize, func() (generate.Content, error) {
-			return customise(from.config.DeepCopy(), &t.Value.Spec)
+			return customise(g.run, from.config.DeepCopy(), &t.Value.Spec)
 		})
 		if err != nil {
 			g.run.Report(mergeFinding(t.Object, err))
@@ -149,7 +139,7 @@ func (g *generator) forTarget(t *target) []*merge.Input {
 		}
 		inputs = append(inputs, generate.Config{
 			Name: t.Name(pool), Role: pool, Version: g.base.Version, Content: content,
-			Owners: generate.ControlledBy(t.Ref), Causes: []*decl.Object{t.Object},
+			Owners: g.run.ControlledBy(t.Ref), Causes: []*decl.Object{t.Object},
 		}.Input())
 	}
 	return inputs

@@ -19,8 +19,10 @@ contents:
     kubeAPIBurst: 100
     kubeAPIQPS: 50
     maxPods: 250
+    {{- if .Release.Base.SetsSwap }}
     memorySwap:
       swapBehavior: NoSwap
+    {{- end }}
     nodeStatusReportFrequency: 5m
     nodeStatusUpdateFrequency: 10s
     podPidsLimit: 4096

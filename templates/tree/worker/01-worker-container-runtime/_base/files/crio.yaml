@@ -5,6 +5,9 @@ contents:
     [crio.runtime]
     cgroup_manager = "systemd"
     default_runtime = "crun"
+    {{- if .Release.Base.SetsUlimits }}
+    default_ulimits = ["nofile=1048576"]
+    {{- end }}
     log_level = "info"
     selinux = true
 

@@ -19,8 +19,10 @@ contents:
     kubeAPIBurst: 100
     kubeAPIQPS: 50
     maxPods: 250
+    {{- if .Release.Base.SetsSwap }}
     memorySwap:
       swapBehavior: NoSwap
+    {{- end }}
     nodeStatusReportFrequency: 5m
     nodeStatusUpdateFrequency: 10s
     podPidsLimit: 4096
@@ -30,7 +32,9 @@ contents:
     serverTLSBootstrap: true
     staticPodPath: /etc/kubernetes/manifests
     systemCgroups: /system.slice
+    {{- if .Release.Base.EnforcesSystemSlice }}
     systemReservedCgroup: /system.slice
     enforceNodeAllocatable: [pods, system-reserved-compressible]
+    {{- end }}
     tlsMinVersion: {{ .TLSMinVersion }}
     tlsCipherSuites: [{{ join .TLSCipherSuites ", " }}]
