@@ -63,6 +63,7 @@ func ObjectFromFields(fields map[string]any) (*Object, error) {
 		delete(spec, "configuration")
 		if spec["paused"] == false {
 			delete(spec, "paused")
+			o.Unpauses = true
 		}
 	}
 

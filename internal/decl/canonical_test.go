@@ -49,3 +49,12 @@ func TestNewRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestAPoolRemembersThatItSaidPausedFalse(t *testing.T) {
+	for spec, want := range map[string]bool{`{"paused": false}`: true, `{"paused": true}`: false, `{}`: false} {
+		o, err := NewObject([]byte(`{"apiVersion": "machineconfiguration.openshift.io/v1", "kind": "MachineConfigPool", "metadata": {"name": "a"}, "spec": ` + spec + `}`))
+		if err != nil || o.Unpauses != want {
+			t.Errorf("%s: got %+v, %v", spec, o, err)
+		}
+	}
+}

@@ -60,6 +60,8 @@ type Object struct {
 
 	// FromButane says that poolsync built it from a Butane file, and so chose the encoding of its files.
 	FromButane bool
+	// Unpauses says that a pool was given with "paused: false", which JSON leaves out.
+	Unpauses bool
 }
 
 // Locate gives the place of a field, such as "spec", "kernelArguments", "0",
