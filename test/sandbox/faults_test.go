@@ -1,7 +1,6 @@
 package sandbox_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -144,14 +143,12 @@ func TestTheDaemonGoesByThePolicysStatusAndNotItsSpec(t *testing.T) {
 	w.wantSettledOn("two", "2", 1)
 }
 
-func TestWaiversCountOnlyWhereTheReleaseHasThem(t *testing.T) {
-	w := newDaemonWorld(t, sandbox.Options{Installed: true, Manifests: `{apiVersion: operator.openshift.io/v1, kind: MachineConfiguration,
-  metadata: {name: cluster}, spec: {irreconcilableValidationOverrides: {storage: [Disks]}}}`})
+func TestAWaiverMakesAChangeOfDisksFree(t *testing.T) {
+	w := newDaemonWorld(t, sandbox.Options{Installed: true, Release: "4.23"})
 	w.apply(strings.Replace(machineConfig("disk", motd, "1"), "storage: {", "storage: {disks: [{device: /dev/sdb}], ", 1))
 	w.annotate(worker, kube.DesiredConfig, "disk")
 	w.waitFor(worker, kube.State, kube.Unreconcilable)
-	w.apply(fmt.Sprintf(`{apiVersion: machineconfiguration.openshift.io/v1, kind: ControllerConfig,
-  metadata: {name: %s, annotations: {%s: 4.23.0}}}`, kube.Controller, kube.ReleaseVersion))
+	w.apply(`{apiVersion: operator.openshift.io/v1, kind: MachineConfiguration, metadata: {name: cluster}, spec: {irreconcilableValidationOverrides: {storage: [Disks]}}}`)
 	w.serve("uncordon-disk")
 	w.wantSettledOn("disk", "1", 0)
 }

@@ -3,11 +3,15 @@ package sandbox
 import (
 	"context"
 	_ "embed"
+	"encoding/json"
+	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
 
+	"github.com/poolsync/poolsync/test/sandbox/operator"
 	"github.com/poolsync/poolsync/test/sandbox/stock"
 )
 
@@ -18,26 +22,42 @@ const (
 	PullSecretPassword = "not-a-real-password-4f1c9e"
 )
 
-const installer = "machine-config-operator"
+const featureGate = `---
+apiVersion: config.openshift.io/v1
+kind: FeatureGate
+metadata: {name: cluster}
+spec: {}
+status: {featureGates: [%s]}`
 
 //go:embed installed.yaml
 var installed string
 
 func (s *Sandbox) install(ctx context.Context) error {
 	if s.options.Installed || s.options.Stock {
-		if err := s.Apply(ctx, installer, installed); err != nil {
-			return err
-		}
-		if err := s.SetPullSecret(ctx, PullSecret); err != nil {
-			return err
-		}
-	}
-	if s.options.Stock {
-		if err := s.Apply(ctx, installer, stock.Manifests); err != nil {
+		if err := s.installRelease(ctx, s.options.Version()); err != nil {
 			return err
 		}
 	}
 	return s.Apply(ctx, admin, s.options.Manifests)
+}
+
+func (s *Sandbox) installRelease(ctx context.Context, version string) error {
+	gates, err := json.Marshal(operator.Gates(version))
+	if err != nil {
+		return err
+	}
+	manifests := installed
+	if s.options.Stock {
+		manifests += "---\n" + stock.Manifests
+	}
+	manifests = strings.ReplaceAll(manifests, defaultVersion, version) + fmt.Sprintf(featureGate, gates)
+	if err := s.Apply(ctx, operator.Name, manifests); err != nil {
+		return err
+	}
+	if err := operator.InstallExtras(ctx, s.Clients, version); err != nil {
+		return err
+	}
+	return s.SetPullSecret(ctx, PullSecret)
 }
 
 // SetPullSecret replaces the pull secret of an installed sandbox.

@@ -9,19 +9,6 @@ kind: Namespace
 metadata:
   name: openshift-machine-config-operator
 ---
-apiVersion: config.openshift.io/v1
-kind: FeatureGate
-metadata:
-  name: cluster
-spec: {}
-status:
-  featureGates:
-    - version: 4.22.0
-      enabled:
-        - name: SigstoreImageVerification
-      disabled:
-        - name: OSStreams
----
 apiVersion: machineconfiguration.openshift.io/v1
 kind: ControllerConfig
 metadata:

@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,6 +30,8 @@ import (
 )
 
 const (
+	// defaultVersion also stands in the manifests, for the version that is asked for.
+	defaultVersion    = "4.22.0"
 	defaultStockDelay = 50 * time.Millisecond
 	setUpTimeout      = 10 * time.Minute
 )
@@ -49,6 +52,9 @@ type Options struct {
 	// RebootTime is for how long a rebooting node is NotReady.
 	RebootTime time.Duration
 
+	// Release is that of the cluster, such as "4.20" or "4.20.35". It is "4.22.0" if
+	// empty. The daemon and the stock controller go by it only where it is installed.
+	Release string
 	// Installed adds a ControllerConfig, a FeatureGate and the pull secret.
 	Installed bool
 	// Stock adds those, the built-in pools, and a running stand-in for the stock
@@ -64,6 +70,21 @@ type Options struct {
 	NoCRDs bool
 	// Private gives a test an API server that no other has used or will use.
 	Private bool
+}
+
+// Version gives the Release with three numbers.
+func (o Options) Version() string {
+	if strings.Count(o.Release, ".") == 1 {
+		return o.Release + ".0"
+	}
+	return cmp.Or(o.Release, defaultVersion)
+}
+
+func (o Options) crds() kube.Release {
+	if o.NoCRDs {
+		return apiserver.NoCRDs
+	}
+	return kube.ReleaseOf(o.Version())
 }
 
 // Clients reach the API server: Kube, Dynamic, and typed ones such as Pools and MachineConfigs.
@@ -104,7 +125,7 @@ type Sandbox struct {
 // Start runs a sandbox on an API server of its own, until Stop. Its processes
 // and files also go when this process ends, in whatever way.
 func Start(ctx context.Context, o Options) (*Sandbox, error) {
-	server, err := apiserver.Start(ctx, !o.NoCRDs)
+	server, err := apiserver.Start(ctx, o.crds())
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +148,10 @@ func startOn(ctx context.Context, server *apiserver.Server, release func(*apiser
 	return s, nil
 }
 
-func (s *Sandbox) connect(context.Context) (err error) {
+func (s *Sandbox) connect(ctx context.Context) (err error) {
+	if err := s.server.SetRelease(ctx, s.options.crds()); err != nil {
+		return err
+	}
 	if s.dir, err = os.MkdirTemp(s.server.Dir(), "sandbox-"); err != nil {
 		return err
 	}
@@ -169,7 +193,7 @@ func (s *Sandbox) startStock(ctx context.Context) (err error) {
 	if !s.options.Stock {
 		return nil
 	}
-	if s.Stock, err = stock.Run(ctx, s.Config, s.tasks.Logf); err != nil {
+	if s.Stock, err = stock.Run(ctx, s.Config, s.server.SetRelease, s.tasks.Logf); err != nil {
 		return err
 	}
 	if err := s.Stock.WaitIdle(ctx); err != nil {

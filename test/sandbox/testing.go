@@ -28,7 +28,7 @@ func New(t testing.TB, o Options) *Sandbox {
 	}
 	if server == nil {
 		var err error
-		if server, err = apiserver.Start(t.Context(), !o.NoCRDs); err != nil {
+		if server, err = apiserver.Start(t.Context(), o.crds()); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -3,9 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
-	"slices"
 
-	configv1 "github.com/openshift/api/config/v1"
 	operatorv1 "github.com/openshift/api/operator/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,9 +20,7 @@ func (m *machine) decide(ctx context.Context, planned move) (Action, error) {
 	_ = d.policies.CatchUp(ctx)
 	r := rules{release: kube.RunningRelease(d.releases)}
 	settings := d.settings()
-	if waivers := settings.Spec.IrreconcilableValidationOverrides.Storage; len(waivers) > 0 && d.allowsWaivers(ctx, r.release) {
-		r.waived = waivers
-	}
+	r.waived = settings.Spec.IrreconcilableValidationOverrides.Storage // The API server has the field only where it counts.
 	// An irreconcilable change ends before the wait for the policy.
 	if err := reconcilable(planned.old, planned.next, r.waived); err != nil {
 		return None, err
@@ -62,15 +58,4 @@ func (d *Daemon) settings() *operatorv1.MachineConfiguration {
 
 func isObserved(settings *operatorv1.MachineConfiguration) bool {
 	return settings.Status.ObservedGeneration == settings.Generation
-}
-
-// allowsWaivers goes by a gate from 4.20, which is on by default from 4.23.
-func (d *Daemon) allowsWaivers(ctx context.Context, release kube.Release) bool {
-	if release < 20 || release >= 23 {
-		return release >= 23
-	}
-	gates, err := d.clients.Dynamic.Resource(configv1.GroupVersion.WithResource("featuregates")).Get(ctx, kube.Singleton, metav1.GetOptions{})
-	return err == nil && slices.ContainsFunc(kube.Typed[configv1.FeatureGate](gates).Status.FeatureGates, func(entry configv1.FeatureGateDetails) bool {
-		return slices.Contains(entry.Enabled, configv1.FeatureGateAttributes{Name: "IrreconcilableMachineConfig"})
-	})
 }

@@ -14,6 +14,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -131,6 +132,9 @@ func (c *controller) connect() {
 
 // configChanged renders the pools that select a MachineConfig, or have it as their target.
 func (c *controller) configChanged(before, after *mcfgv1.MachineConfig) {
+	if c.repairs(cmp.Or(before, after)) {
+		c.generating.Add(everything)
+	}
 	onlyMetadata := before != nil && after != nil && before.Generation == after.Generation
 	for _, pool := range c.pools.List() {
 		if onlyMetadata && pool.Spec.Paused && c.release() >= 22 {
@@ -143,10 +147,6 @@ func (c *controller) configChanged(before, after *mcfgv1.MachineConfig) {
 			}
 		}
 	}
-}
-
-func (c *controller) release() kube.Release {
-	return kube.RunningRelease(c.inputs[decl.KindControllerConfig])
 }
 
 func (c *controller) poolChanged(before, after *mcfgv1.MachineConfigPool) {
@@ -162,6 +162,9 @@ func (c *controller) poolChanged(before, after *mcfgv1.MachineConfigPool) {
 		c.building.Add(name)
 	}
 	c.rendering.Add(name)
+	if before != nil && after != nil && before.Spec.OSImageStream != after.Spec.OSImageStream {
+		c.queuePools(c.rendering) // Custom pools follow the worker's stream.
+	}
 	if before == nil || after == nil || !reflect.DeepEqual(before.Spec.NodeSelector, after.Spec.NodeSelector) {
 		c.queuePools(c.passing)
 		for _, node := range c.nodes.List() {
@@ -212,7 +215,13 @@ func (c *controller) writeLease(ctx context.Context, held bool) error {
 func (c *controller) eachCache(do func(kube.Mirror) error) error {
 	var group errgroup.Group
 	for _, cache := range c.caches {
-		group.Go(func() error { return do(cache) })
+		group.Go(func() error {
+			// The cache of a kind that the release does not serve stays empty.
+			if err := do(cache); !apierrors.IsNotFound(err) {
+				return err
+			}
+			return nil
+		})
 	}
 	return group.Wait()
 }

@@ -77,7 +77,7 @@ func (d declaration) stalls(pool *mcfgv1.MachineConfigPool) bool {
 func (c *controller) syncDeclarations(ctx context.Context) error {
 	lastGates, ranBefore := c.seen["declarations"]
 	gates := c.gates()
-	gatesChanged := ranBefore && gates != lastGates
+	gatesChanged := ranBefore && gates != lastGates && c.release() >= 20
 	for kind := range generatedNames {
 		for _, d := range c.declarations(kind) {
 			var err error
@@ -103,7 +103,11 @@ func (c *controller) rebuild(ctx context.Context, d declaration, stale func(live
 	next := d.object.DeepCopy()
 	configs, refusal := c.configsOf(d, next)
 	if refusal != nil {
-		return c.conclude(ctx, d, mcfgv1.KubeletConfigCondition{Type: mcfgv1.KubeletConfigFailure, Status: corev1.ConditionFalse, Message: "Error: " + refusal.Error()})
+		failure := mcfgv1.KubeletConfigCondition{Type: mcfgv1.KubeletConfigFailure, Status: corev1.ConditionTrue, Message: "Error: " + refusal.Error()}
+		if c.release() <= 21 {
+			failure.Status = corev1.ConditionFalse
+		}
+		return c.conclude(ctx, d, failure)
 	}
 
 	finalizers := next.GetFinalizers()
@@ -175,6 +179,9 @@ func (c *controller) conclude(ctx context.Context, d declaration, outcome mcfgv1
 	if last := len(history) - 1; last < 0 || history[last].Message != outcome.Message {
 		outcome.LastTransitionTime = metav1.Now()
 		history = append(history[max(0, len(history)+1-keptConditions):], outcome)
+		if c.release() >= 23 && d.object.GetKind() == decl.KindKubeletConfig {
+			history = withAccepted(history)
+		}
 	} else if d.status.ObservedGeneration == d.object.GetGeneration() {
 		return nil
 	}
@@ -188,6 +195,18 @@ func (c *controller) conclude(ctx context.Context, d declaration, outcome mcfgv1
 		return err
 	}
 	return c.inputs[next.GetKind()].Await(ctx, next)
+}
+
+// withAccepted repeats the last outcome as the condition Accepted, just before it.
+func withAccepted(history []mcfgv1.KubeletConfigCondition) []mcfgv1.KubeletConfigCondition {
+	accepted := history[len(history)-1]
+	accepted.Status = corev1.ConditionFalse
+	if accepted.Type == mcfgv1.KubeletConfigSuccess {
+		accepted.Status = corev1.ConditionTrue
+	}
+	accepted.Type = "Accepted"
+	history = slices.DeleteFunc(slices.Clone(history), func(c mcfgv1.KubeletConfigCondition) bool { return c.Type == accepted.Type })
+	return slices.Insert(history, len(history)-1, accepted)
 }
 
 func (c *controller) finalize(ctx context.Context, d declaration) error {

@@ -33,7 +33,7 @@ func (c *controller) renderAfresh(objects []kube.Object, current map[string]*mcf
 		return nil, errors.New("there is no pull secret")
 	}
 	facts := &decl.Facts{Source: decl.FromCluster, PullSecret: secret.Data[corev1.DockerConfigJsonKey], Current: current}
-	for _, object := range append(c.objects(decl.KindControllerConfig, decl.KindFeatureGate), objects...) {
+	for _, object := range append(c.objects(decl.KindControllerConfig, decl.KindFeatureGate, decl.KindOSImageStream), objects...) {
 		text, err := json.Marshal(object)
 		if err != nil {
 			return nil, err
@@ -70,7 +70,15 @@ func (c *controller) freshConfigs(objects []kube.Object, wanted func(*merge.Inpu
 // mergeExactly merges the given MachineConfigs and no others. They go in under
 // other names, so that the fresh ones that a render adds cannot replace them.
 func (c *controller) mergeExactly(pool *mcfgv1.MachineConfigPool, configs []*mcfgv1.MachineConfig) (*render.PoolRender, error) {
-	objects := []kube.Object{poolSelecting(pool, mergeMark+"yes", "")}
+	merged := poolSelecting(pool, mergeMark+"yes", "")
+	merged.Spec.OSImageStream = pool.Spec.OSImageStream
+	objects := []kube.Object{merged}
+	if workers := c.pools.Get(kube.Worker); workers != nil && pool.Name != kube.Worker && workers.Spec.OSImageStream.Name != "" {
+		// A custom pool that names no stream takes that of the workers.
+		leader := poolSelecting(workers, roleLabel, kube.Worker)
+		leader.Spec.OSImageStream = workers.Spec.OSImageStream
+		objects = append(objects, leader)
+	}
 	for _, config := range configs {
 		if message := c.knobs.refusal(decl.KindMachineConfig, config.Name, config.Spec); message != "" {
 			return nil, fmt.Errorf("MachineConfig %s: %s", config.Name, message)

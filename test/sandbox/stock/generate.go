@@ -43,30 +43,40 @@ func (c *controller) generators() []generator {
 	for _, pool := range c.pools.List() {
 		pools = append(pools, fmt.Sprint(pool.Name, pool.Labels))
 	}
-	var imageOwner []metav1.OwnerReference
-	if image := c.inputs[decl.KindImage].Get(kube.Singleton); image != nil {
-		imageOwner = []metav1.OwnerReference{{APIVersion: image.GetAPIVersion(), Kind: image.GetKind(), Name: kube.Singleton, UID: image.GetUID()}}
-	}
 	return []generator{{
 		name:    "templates",
-		trigger: c.generations(decl.KindControllerConfig, decl.KindAPIServer) + c.gates() + c.pullSecret().ResourceVersion,
+		trigger: c.generations(decl.KindControllerConfig, decl.KindAPIServer) + c.gates() + c.pullSecret().ResourceVersion + c.baseEdits(),
 		reads:   []string{decl.KindAPIServer},
-		makes:   func(in *merge.Input) bool { return in.Class == merge.BaseInput },
+		makes:   func(in *merge.Input) bool { return in.Class == merge.BaseInput && !isPinned(in) },
 		owner:   ownedBy(c.inputs[decl.KindControllerConfig].Get(Name), decl.KindControllerConfig),
 	}, {
 		name:    "97- and 98- kubelet",
 		trigger: c.generations(decl.KindNode, decl.KindAPIServer) + c.gates(),
 		reads:   []string{decl.KindNode, decl.KindAPIServer},
-		makes: func(in *merge.Input) bool {
-			return strings.HasPrefix(in.Config.Name, "97-") || strings.HasPrefix(in.Config.Name, "98-")
-		},
+		makes:   func(in *merge.Input) bool { return strings.HasSuffix(in.Config.Name, "-generated-kubelet") },
 	}, {
 		name:    "registries",
 		trigger: c.generations(imageKinds...) + c.generations(decl.KindControllerConfig) + fmt.Sprint(pools),
 		reads:   imageKinds,
 		makes:   func(in *merge.Input) bool { return strings.HasSuffix(in.Config.Name, "-generated-registries") },
-		owner:   imageOwner,
+		owner:   c.ownedBySingleton(decl.KindImage),
+	}, {
+		name:    "credential providers",
+		trigger: c.generations(decl.KindCredentialProviderConfig, decl.KindControllerConfig) + c.gates(),
+		reads:   []string{decl.KindCredentialProviderConfig},
+		makes: func(in *merge.Input) bool {
+			return strings.HasSuffix(in.Config.Name, "-generated-credentialproviderconfig")
+		},
+		owner: c.ownedBySingleton(decl.KindCredentialProviderConfig),
 	}}
+}
+
+func (c *controller) ownedBySingleton(kind string) []metav1.OwnerReference {
+	object := c.inputs[kind].Get(kube.Singleton)
+	if object == nil {
+		return nil
+	}
+	return []metav1.OwnerReference{{APIVersion: object.GetAPIVersion(), Kind: kind, Name: kube.Singleton, UID: object.GetUID()}}
 }
 
 // generate is the template, kubelet and container-runtime controllers.
@@ -89,8 +99,10 @@ func (c *controller) generate(ctx context.Context, _ string) error {
 		}
 		c.seen[g.name] = g.trigger
 	}
-	if err := c.syncDeclarations(ctx); err != nil {
-		return err
+	for _, step := range []func(context.Context) error{c.pinDefaults, c.followDefaultStream, c.syncDeclarations} {
+		if err := step(ctx); err != nil {
+			return err
+		}
 	}
 	return c.completeControllerConfig(ctx, observed)
 }
@@ -141,6 +153,9 @@ func (c *controller) writeConfig(ctx context.Context, config *mcfgv1.MachineConf
 		next.ObjectMeta = *live.ObjectMeta.DeepCopy()
 	}
 	next.Spec, next.OwnerReferences = config.Spec, owner
+	if live != nil && strings.HasPrefix(config.Name, "97-") {
+		next.Spec.KernelArguments = editedArguments(live.Spec.KernelArguments, config.Spec.KernelArguments)
+	}
 	for key, value := range config.Labels {
 		metav1.SetMetaDataLabel(&next.ObjectMeta, key, value)
 	}

@@ -15,6 +15,7 @@ type knobs struct {
 	delay, writeDelay atomic.Int64
 	buildHolds        atomic.Int32
 	version           atomic.Pointer[string] // the controller's own, once an upgrade has replaced it
+	madeUlimits       atomic.Bool
 	heldPass          atomic.Pointer[Pass]
 	rejections        sync.Map // rejection by "Kind/name"
 	skews             sync.Map // skew by pool

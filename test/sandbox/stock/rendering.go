@@ -94,7 +94,7 @@ func (c *controller) stalled(pool *mcfgv1.MachineConfigPool) bool {
 func (c *controller) merge(pool *mcfgv1.MachineConfigPool) *merging {
 	selector := kube.Selector(pool.Spec.MachineConfigSelector)
 	selected := slices.DeleteFunc(c.configs.List(), func(config *mcfgv1.MachineConfig) bool { return !selector.Matches(labels.Set(config.Labels)) })
-	inputs := []string{c.generations(decl.KindControllerConfig)}
+	inputs := []string{c.generations(decl.KindControllerConfig), c.streamInputs(pool)}
 	for _, config := range selected {
 		inputs = append(inputs, fmt.Sprint(config.UID, config.Generation, config.Labels[roleLabel], c.knobs.refusal(decl.KindMachineConfig, config.Name, config.Spec)))
 	}

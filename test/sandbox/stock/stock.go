@@ -1,5 +1,5 @@
 // Package stock is a stand-in for the stock machine-config-controller of
-// OpenShift 4.22, with its delays, its intermediate renders, its late passes
+// OpenShift 4.18 to 4.23, with its delays, its intermediate renders, its late passes
 // and the lag of its generated MachineConfigs.
 //
 // It asks package render for fresh bytes, so it cannot show that those are
@@ -38,9 +38,11 @@ var Manifests string
 // StandIn runs while its Deployment has replicas, unless it is told to stop.
 type StandIn struct {
 	clients *kube.Clients
-	logf    func(string, ...any)
-	tasks   *kube.Tasks
-	knobs   knobs
+	// serve makes the API server's CRDs those of a release.
+	serve func(context.Context, kube.Release) error
+	logf  func(string, ...any)
+	tasks *kube.Tasks
+	knobs knobs
 
 	lifecycle sync.Mutex
 	stopped   bool
@@ -48,18 +50,19 @@ type StandIn struct {
 }
 
 // Run starts the stand-in on a cluster that holds Manifests. Package sandbox calls it.
-func Run(ctx context.Context, config *rest.Config, logf func(string, ...any)) (*StandIn, error) {
+func Run(ctx context.Context, config *rest.Config, serve func(context.Context, kube.Release) error, logf func(string, ...any)) (*StandIn, error) {
 	clients, err := kube.NewClients(kube.AsServiceAccount(config, Namespace, Name), Name)
 	if err != nil {
 		return nil, err
 	}
-	s := &StandIn{clients: clients, logf: logf, tasks: kube.NewTasks(logf)}
+	s := &StandIn{clients: clients, serve: serve, logf: logf, tasks: kube.NewTasks(logf)}
 	scaling := kube.NewQueue(s.tasks, "stock stand-in", 1, kube.AtOnce, func(ctx context.Context, _ string) error {
 		return s.settle(ctx, func() {})
 	})
 	deployments := kube.NewCache[*appsv1.Deployment](clients.Kube.AppsV1().Deployments(Namespace))
 	deployments.OnChange(func(_, _ *appsv1.Deployment) { scaling.Add(Name) })
-	if err = s.Start(ctx); err == nil {
+	err = s.Start(ctx)
+	if err == nil {
 		err = deployments.Start(ctx, s.tasks)
 	}
 	if err != nil {

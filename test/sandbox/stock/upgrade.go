@@ -2,7 +2,6 @@ package stock
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,18 +27,14 @@ type Upgrade struct {
 	version string
 }
 
-func (u *Upgrade) image(name string) string {
-	return fmt.Sprintf("registry.example.com/sandbox/%s@sha256:%x", name, sha256.Sum256([]byte(name+u.version)))
-}
-
 // BeginUpgrade gives the earliest sign of an upgrade to a version such as
-// "4.22.1": ClusterVersion wants it, and its history says Partial.
+// "4.22.1" or "4.23.0": ClusterVersion wants it, and its history says Partial.
 func (s *StandIn) BeginUpgrade(ctx context.Context, version string) (*Upgrade, error) {
 	u := &Upgrade{s, version}
 	return u, editConfigStatus(ctx, s.clients.Dynamic, "clusterversions", "version", func(cluster *configv1.ClusterVersion) {
-		cluster.Status.Desired = configv1.Release{Version: version, Image: u.image("release")}
+		cluster.Status.Desired = configv1.Release{Version: version, Image: operator.Image("release", u.version)}
 		cluster.Status.History = slices.Insert(cluster.Status.History, 0, configv1.UpdateHistory{
-			State: configv1.PartialUpdate, Version: version, Image: u.image("release"), StartedTime: metav1.Now(), Verified: true,
+			State: configv1.PartialUpdate, Version: version, Image: operator.Image("release", u.version), StartedTime: metav1.Now(), Verified: true,
 		})
 	})
 }
@@ -54,6 +49,9 @@ func (u *Upgrade) ReplaceController(ctx context.Context) error {
 		return nil
 	}
 	if err := s.Stop(ctx); err != nil {
+		return err
+	}
+	if err := s.serve(ctx, kube.ReleaseOf(u.version)); err != nil {
 		return err
 	}
 	s.knobs.version.Store(&u.version)
@@ -84,13 +82,19 @@ func (u *Upgrade) ReachOperator(ctx context.Context) error {
 	}
 	if err := editConfigStatus(ctx, clients.Dynamic, "featuregates", kube.Singleton, func(gates *configv1.FeatureGate) {
 		entry := gates.Status.FeatureGates[0]
+		if kube.ReleaseOf(entry.Version) != kube.ReleaseOf(u.version) {
+			entry = operator.Gates(u.version)
+		}
 		entry.Version = u.version
 		gates.Status.FeatureGates = slices.Insert(gates.Status.FeatureGates, 0, entry)
 	}); err != nil {
 		return err
 	}
+	if err := operator.InstallExtras(ctx, clients, u.version); err != nil {
+		return err
+	}
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q,%q:%q}},"spec":{"releaseImage":%q,"baseOSContainerImage":%q,"baseOSExtensionsContainerImage":%q}}`,
-		kube.ReleaseVersion, u.version, operatorVersion, "v"+u.version+"-stand-in", u.image("release"), u.image("os"), u.image("extensions"))
+		kube.ReleaseVersion, u.version, operatorVersion, "v"+u.version+"-stand-in", operator.Image("release", u.version), operator.Image("os", u.version), operator.Image("extensions", u.version))
 	_, err = clients.ControllerConfigs.Patch(ctx, Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: operator.Name})
 	return err
 }

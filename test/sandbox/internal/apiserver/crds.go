@@ -1,7 +1,10 @@
 package apiserver
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,12 +17,10 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
@@ -40,51 +41,100 @@ var crdFiles = map[string][]string{
 	"operator/v1alpha1": {"imagecontentsourcepolicies"},
 }
 
-var crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+const crdPath = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
-func installCRDs(ctx context.Context, config *rest.Config) error {
+// SetRelease makes the server's CRDs those of a release, and waits until they are in force.
+func (s *Server) SetRelease(ctx context.Context, release kube.Release) error {
+	if s.release == release {
+		return nil
+	}
 	module, err := apiModuleDir(ctx)
 	if err != nil {
 		return err
 	}
-	client, err := dynamic.NewForConfig(kube.As(config, "cluster-version-operator"))
+	clients, err := kube.NewClients(s.Config, "cluster-version-operator")
 	if err != nil {
 		return err
 	}
+	s.release = NoCRDs // After an error they are of no one release.
 	group, ctx := errgroup.WithContext(ctx)
 	for dir, names := range crdFiles {
 		for _, name := range names {
 			group.Go(func() error {
-				pattern := filepath.Join(dir, "zz_generated.crd-manifests", "*_"+name+".crd.yaml")
-				files, _ := filepath.Glob(filepath.Join(module, pattern))
-				if len(files) != 1 {
-					return fmt.Errorf("%d files in %s match %s, want 1", len(files), module, pattern)
+				crd, err := readCRD(filepath.Join(module, dir, "zz_generated.crd-manifests", "*_"+name+".crd.yaml"))
+				if err != nil {
+					return err
 				}
-				return installCRD(ctx, client, files[0], filepath.Base(dir))
+				asOf(release, crd)
+				if err := s.installCRD(ctx, clients, crd); err != nil {
+					return fmt.Errorf("%s: %w", crd.Name, err)
+				}
+				return nil
 			})
 		}
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	s.release = release
+	return nil
 }
 
-func installCRD(ctx context.Context, client dynamic.Interface, file, version string) error {
-	text, err := os.ReadFile(file)
+func readCRD(pattern string) (*apiextensionsv1.CustomResourceDefinition, error) {
+	files, _ := filepath.Glob(pattern)
+	if len(files) != 1 {
+		return nil, fmt.Errorf("%d files match %s, want 1", len(files), pattern)
+	}
+	text, err := os.ReadFile(files[0])
+	if err != nil {
+		return nil, err
+	}
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	if err := yaml.Unmarshal(text, crd); err != nil {
+		return nil, fmt.Errorf("%s: %w", files[0], err)
+	}
+	return crd, nil
+}
+
+// installCRD creates or updates a CRD. The server does not say which schema it
+// has taken up, but it does describe its columns. So one of them carries a digest.
+func (s *Server) installCRD(ctx context.Context, clients *kube.Clients, crd *apiextensionsv1.CustomResourceDefinition) error {
+	spec, err := json.Marshal(crd.Spec)
 	if err != nil {
 		return err
 	}
-	crd := &unstructured.Unstructured{}
-	if err := yaml.Unmarshal(text, crd); err != nil {
-		return fmt.Errorf("%s: %w", file, err)
+	digest := fmt.Sprintf("%x", sha256.Sum256(spec))
+	previous, exists := s.schemas.Load(crd.Name)
+	if previous == digest {
+		return nil
 	}
-	if _, err := client.Resource(crdResource).Create(ctx, crd, metav1.CreateOptions{}); err != nil {
-		return fmt.Errorf("%s: %w", crd.GetName(), err)
+	version := &crd.Spec.Versions[0]
+	if len(version.AdditionalPrinterColumns) == 0 {
+		version.AdditionalPrinterColumns = []apiextensionsv1.CustomResourceColumnDefinition{{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"}}
 	}
-	// A list from the watch cache works only once the kind is fully served.
-	plural, group, _ := strings.Cut(crd.GetName(), ".")
-	served := client.Resource(schema.GroupVersionResource{Group: group, Version: version, Resource: plural})
+	version.AdditionalPrinterColumns[0].Description = digest
+
+	client := clients.Kube.Discovery().RESTClient()
+	request := client.Post().AbsPath(crdPath)
+	if exists {
+		request = client.Patch(types.MergePatchType).AbsPath(crdPath, crd.Name)
+	}
+	if spec, err = json.Marshal(crd.Spec); err != nil {
+		return err
+	}
+	body := fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,"metadata":{"name":%q},"spec":%s}`, crd.APIVersion, crd.Kind, crd.Name, spec)
+	if err := request.Body(body).Do(ctx).Error(); err != nil {
+		return err
+	}
+	s.schemas.Store(crd.Name, digest)
 	return wait.PollUntilContextCancel(ctx, 25*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		_, err := served.List(ctx, metav1.ListOptions{ResourceVersion: "0"})
-		return err == nil, nil
+		// A list from the watch cache works only once the kind is fully served.
+		table, err := client.Get().AbsPath("/apis", crd.Spec.Group, version.Name, crd.Spec.Names.Plural).Param("resourceVersion", "0").
+			SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").MaxRetries(0).DoRaw(ctx)
+		if !version.Served {
+			return apierrors.IsNotFound(err), nil
+		}
+		return err == nil && bytes.Contains(table, []byte(digest)), nil
 	})
 }
 

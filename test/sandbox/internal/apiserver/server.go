@@ -12,12 +12,14 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
 	"github.com/poolsync/poolsync/test/sandbox/internal/binaries"
+	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
 	"github.com/poolsync/poolsync/test/sandbox/internal/process"
 )
 
@@ -39,10 +41,15 @@ type Server struct {
 	etcd, apiserver *process.Process
 	etcdURL, port   string
 	baseline        int64 // etcd's revision when the server was new
+	release         kube.Release
+	schemas         sync.Map // the digest of each CRD, by name
 }
 
-// Start gives a server that is ready, with OpenShift's CRDs and the operator's admission policies if asked.
-func Start(ctx context.Context, withCRDs bool) (*Server, error) {
+// NoCRDs is the release of a server that is no OpenShift.
+const NoCRDs kube.Release = 0
+
+// Start gives a server that is ready, with a release's CRDs and the operator's admission policies.
+func Start(ctx context.Context, release kube.Release) (*Server, error) {
 	dir, err := binaries.Find(ctx, os.Stderr)
 	if err != nil {
 		return nil, err
@@ -52,14 +59,14 @@ func Start(ctx context.Context, withCRDs bool) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{binaries: dir, group: group}
-	if err := s.start(ctx, withCRDs); err != nil {
+	if err := s.start(ctx, release); err != nil {
 		s.Stop()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Server) start(ctx context.Context, withCRDs bool) (err error) {
+func (s *Server) start(ctx context.Context, release kube.Release) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	if s.Config, err = writeCredentials(s.Dir()); err != nil {
@@ -74,9 +81,9 @@ func (s *Server) start(ctx context.Context, withCRDs bool) (err error) {
 	}); err != nil {
 		return err
 	}
-	if withCRDs {
+	if release != NoCRDs {
 		var group errgroup.Group
-		group.Go(func() error { return installCRDs(ctx, s.Config) })
+		group.Go(func() error { return s.SetRelease(ctx, release) })
 		group.Go(func() error { return s.installPolicies(ctx) })
 		if err := group.Wait(); err != nil {
 			return fmt.Errorf("installing the CRDs and admission policies: %w", err)
