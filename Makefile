@@ -4,7 +4,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 # Said aloud, so that `poolsync version` has the commit even if GOFLAGS turns that off.
 STAMP = -buildvcs=$(shell git rev-parse HEAD >/dev/null 2>&1 && echo auto || echo false)
-STAGE = $(if $(REPO),-repo "$(REPO)") $(if $(MODE),-mode "$(MODE)")
+STAGE = $(if $(REPO),-repo "$(REPO)") $(if $(MODE),-mode "$(MODE)") $(if $(RELEASE),-release "$(RELEASE)")
 
 .PHONY: build test test-race test-faults fuzz lint demo sandbox bench dist clean
 
@@ -35,7 +35,7 @@ fuzz:
 lint:
 	@linter=$$(GO="$(GO)" sh .ci/golangci-lint-path) && echo golangci-lint run && "$$linter" run ./...
 
-# These two take REPO=dir and MODE=alongside.
+# These two take REPO=dir, MODE=direct and RELEASE=4.20.
 demo: build
 	$(GO) run ./test/cmd/demo -poolsync bin/poolsync $(STAGE)
 

@@ -3,14 +3,11 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -143,27 +140,4 @@ func (d *demo) rollOut(ctx context.Context, change gitserver.Change, flags ...st
 func (d *demo) step(format string, args ...any) {
 	d.steps++
 	fmt.Fprintf(d.out, "\n== %d. %s\n\n", d.steps, fmt.Sprintf(format, args...))
-}
-
-// sync runs the program with no settings but the sandbox's.
-func (d *demo) sync(ctx context.Context, out io.Writer, flags ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	args := append([]string{"sync", "--repo", d.sandbox.Git.URL, "--path", d.path}, flags...)
-	fmt.Fprintf(out, "$ poolsync %s\n", strings.Join(args, " "))
-
-	cmd := exec.CommandContext(ctx, d.poolsync, append(args, "--kubeconfig", d.sandbox.Kubeconfig)...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "POOLSYNC_") })
-	cmd.Env = append(cmd.Env, "POOLSYNC_LOG_FORMAT=text")
-	cmd.Stdout, cmd.Stderr = out, out
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	cmd.WaitDelay = 10 * time.Second
-	err := cmd.Run()
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("the sync had not finished after %s; for soaks and gates, use \"make sandbox\"", patience)
-	}
-	if err != nil {
-		return fmt.Errorf("poolsync sync: %w", err)
-	}
-	return nil
 }

@@ -32,7 +32,7 @@ func TestTheExampleIsCleanUnderAStrictCheck(t *testing.T) {
 
 func newDemo(t *testing.T, mode string) (*demo, *bytes.Buffer) {
 	out := &bytes.Buffer{}
-	return &demo{out: out, poolsync: program.Path(t), plan: stage.Plan{Mode: mode, Masters: 1, Workers: 2, PerPool: 1}}, out
+	return &demo{out: out, poolsync: program.Path(t), plan: stage.Plan{Mode: mode, Release: stage.DefaultRelease, Masters: 1, Workers: 2, PerPool: 1}}, out
 }
 
 func wantLines(t *testing.T, out *bytes.Buffer, err error, patterns ...string) {

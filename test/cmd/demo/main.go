@@ -20,6 +20,7 @@ func main() {
 	d := &demo{out: os.Stdout, plan: stage.Plan{Masters: 3, Workers: 4, PerPool: 2, RebootTime: 600 * time.Millisecond, StockDelay: 200 * time.Millisecond}}
 	flag.StringVar(&d.poolsync, "poolsync", filepath.Join("bin", "poolsync"), "the `program` to show")
 	flag.StringVar(&d.plan.Mode, "mode", stage.Direct, "direct, or alongside a stand-in for the stock controller")
+	flag.StringVar(&d.plan.Release, "release", stage.DefaultRelease, "the cluster's release, from 4.18 to 4.23")
 	dir := flag.String("repo", "", "`directory` of your own declarations, in place of the example")
 	flag.Parse()
 	if err := d.plan.Validate(); err != nil || flag.NArg() > 0 {

@@ -13,7 +13,8 @@ import (
 	"unicode"
 
 	"github.com/aymanbagabas/go-udiff"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolsync/poolsync/test/cmd/internal/stage"
 )
 
 const (
@@ -77,32 +78,13 @@ func (d *demo) printRenderedCommit(before tree) {
 }
 
 func (d *demo) printNodes(ctx context.Context) error {
-	if err := d.sandbox.Daemon.CatchUp(ctx); err != nil {
+	if err := stage.PrintNodes(ctx, d.out, d.sandbox); err != nil {
 		return err
-	}
-	pools, err := d.sandbox.Pools.List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
-	table := tabwriter.NewWriter(d.out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "POOL\tNODE\tREBOOTS\tCONFIG")
-	for _, pool := range pools.Items {
-		label := pool.Name
-		if pool.Spec.Paused {
-			label += " (paused)"
-		}
-		for _, name := range d.sandbox.Daemon.Members(pool.Name) {
-			node, err := d.sandbox.Kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-			if err != nil {
-				return err
-			}
-			fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", label, name, d.sandbox.Daemon.Reboots(name), node.Annotations["machineconfiguration.openshift.io/currentConfig"])
-		}
 	}
 	if undrained := d.sandbox.Daemon.Undrained(); len(undrained) > 0 {
 		return fmt.Errorf("%v rebooted without being drained", undrained)
 	}
-	return table.Flush()
+	return nil
 }
 
 // readFolders gives each node's files.

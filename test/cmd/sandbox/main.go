@@ -1,4 +1,5 @@
-// Command sandbox runs a sandbox until it is interrupted, and prints how to reach it.
+// Command sandbox runs a sandbox until it is interrupted. It prints how to reach it,
+// and lets its user play the nodes, the operators and the upgrades.
 package main
 
 import (
@@ -18,7 +19,8 @@ import (
 
 func main() {
 	plan := stage.Plan{StockDelay: time.Second}
-	flag.StringVar(&plan.Mode, "mode", stage.Direct, "direct, or alongside for a cluster with a stand-in for the stock controller")
+	flag.StringVar(&plan.Mode, "mode", stage.Alongside, "alongside, or direct for a cluster without the stand-in for the stock controller")
+	flag.StringVar(&plan.Release, "release", stage.DefaultRelease, "the cluster's release, from 4.18 to 4.23")
 	flag.IntVar(&plan.Masters, "masters", 3, "number of masters")
 	flag.IntVar(&plan.Workers, "workers", 4, "number of workers")
 	flag.IntVar(&plan.PerPool, "per-pool", 2, "number of nodes in each custom pool that the repository declares")
@@ -33,13 +35,20 @@ func main() {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if err := run(ctx, plan, *dir); err != nil && ctx.Err() == nil {
+	// In the background of a shell, reading commands then fails, and does not stop the sandbox.
+	signal.Ignore(syscall.SIGTTIN)
+	err := run(ctx, plan, *dir)
+	if err != nil && ctx.Err() == nil {
 		fmt.Fprintln(os.Stderr, "sandbox:", err)
 		os.Exit(1)
 	}
 }
 
 func run(ctx context.Context, plan stage.Plan, dir string) error {
+	version, err := stage.ParseVersion(plan.Release)
+	if err != nil {
+		return err
+	}
 	source, err := stage.Read(cmp.Or(dir, filepath.Join(stage.Fleet, "base")))
 	if err != nil {
 		return err
@@ -64,18 +73,26 @@ func run(ctx context.Context, plan stage.Plan, dir string) error {
 	if plan.Mode == stage.Alongside && !plan.Adoptable {
 		flags += " --adopt"
 	}
-	fmt.Printf(`The sandbox is up, with %d nodes, for %s mode. Ctrl-C ends it and removes its files.
+	fmt.Printf(`The sandbox is up, with %d nodes of release %s, for %s mode.
 
-  kubeconfig:   %[3]s
-  repository:   %[4]s
-  node folders: %[5]s
+  kubeconfig:   %[4]s
+  repository:   %[5]s
+  node folders: %[6]s
 
 In another terminal:
 
-  export KUBECONFIG=%[3]s
-  poolsync sync --repo %[4]s%[6]s --wait
-  git clone %[4]s
-`, len(s.NodeNames()), plan.Mode, s.Kubeconfig, s.Git.URL, s.Daemon.Dir(""), flags)
-	<-ctx.Done()
+  export KUBECONFIG=%[4]s
+  poolsync run --repo %[5]s%[7]s --schedule '@every 5s' &
+  poolsync status
+  git clone %[5]s
+
+And here:
+
+`, len(s.NodeNames()), version, plan.Mode, s.Kubeconfig, s.Git.URL, s.Daemon.Dir(""), flags)
+	if err := printCommands(os.Stdout); err != nil {
+		return err
+	}
+	fmt.Println()
+	(&console{out: os.Stdout, sandbox: s, version: version, stepTime: 3 * plan.StockDelay}).serve(ctx, os.Stdin)
 	return nil
 }

@@ -8,8 +8,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"syscall"
+
+	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
 )
+
+const badDisk = "unexpected on-disk state"
 
 var errNoFolders = errors.New("this sandbox keeps no folders for its nodes")
 
@@ -78,7 +83,7 @@ func (d disk) check(c *config) error {
 }
 
 func mismatch(c *config, nodePath string) error {
-	return fmt.Errorf("unexpected on-disk state validating against %s: content mismatch for file %q", c.name, nodePath)
+	return fmt.Errorf("%s validating against %s: content mismatch for file %q", badDisk, c.name, nodePath)
 }
 
 // Dir gives the folder that stands for a node's root, or "" if none are kept.
@@ -125,4 +130,13 @@ func (d *Daemon) Force(node string) error {
 		m.changed.Notify()
 	}
 	return err
+}
+
+// ForceIfDrifted calls Force for a node that refuses updates over the state of its disk.
+func (d *Daemon) ForceIfDrifted(node string) (forced bool, err error) {
+	m, err := d.machine(node)
+	if err != nil || !strings.HasPrefix(m.annotation(kube.Reason), badDisk) {
+		return false, err
+	}
+	return true, d.Force(node)
 }

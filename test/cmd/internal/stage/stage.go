@@ -24,12 +24,17 @@ const (
 	Alongside = "alongside"
 )
 
+// DefaultRelease is that of a sandbox whose user names none.
+const DefaultRelease = "4.22"
+
 // Fleet is the example repository, from the root of the checkout.
 const Fleet = "examples/fleet"
 
 // Plan describes the cluster to set up.
 type Plan struct {
 	Mode string
+	// Release is that of the cluster, such as "4.22".
+	Release string
 	// Masters and Workers count those nodes, and PerPool those of each custom pool.
 	Masters, Workers, PerPool int
 	RebootTime, StockDelay    time.Duration
@@ -45,14 +50,16 @@ func (p Plan) Validate() error {
 	if min(p.Masters, p.Workers, p.PerPool) < 0 {
 		return fmt.Errorf("a count of nodes cannot be %d", min(p.Masters, p.Workers, p.PerPool))
 	}
-	return nil
+	_, err := ParseVersion(p.Release)
+	return err
 }
 
 // Start runs a sandbox that suits the source. It commits nothing.
 func Start(ctx context.Context, p Plan, source *Source) (*sandbox.Sandbox, error) {
 	o := sandbox.Options{
-		Nodes: map[string]int{"master": p.Masters, "worker": p.Workers},
-		Pods:  true, RebootTime: p.RebootTime, StockDelay: p.StockDelay,
+		Nodes:   map[string]int{"master": p.Masters, "worker": p.Workers},
+		Release: p.Release,
+		Pods:    true, RebootTime: p.RebootTime, StockDelay: p.StockDelay,
 		Stock: p.Mode == Alongside,
 		// A source with a ControllerConfig describes the whole cluster itself.
 		Installed: !slices.ContainsFunc(source.objects, func(o *decl.Object) bool { return o.Kind == decl.KindControllerConfig }),
