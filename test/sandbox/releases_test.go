@@ -1,6 +1,7 @@
 package sandbox_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,6 +34,7 @@ func TestTheAPIServerFollowsTheRelease(t *testing.T) {
 	object := func(group, kind, spec string) string {
 		return fmt.Sprintf("{apiVersion: %s.openshift.io/v1, kind: %s, metadata: {name: cluster}, spec: {%s}}", group, kind, spec)
 	}
+	key := base64.StdEncoding.EncodeToString([]byte("-----BEGIN PUBLIC KEY-----\nbm90IGEgcmVhbCBrZXksIG9ubHkgdGVzdCBkYXRhOiBh\n-----END PUBLIC KEY-----\n"))
 	cases := []struct {
 		manifest string
 		from, to int
@@ -41,7 +43,7 @@ func TestTheAPIServerFollowsTheRelease(t *testing.T) {
 		{object("machineconfiguration", "ContainerRuntimeConfig", `containerRuntimeConfig: {defaultRuntime: ""}`), 18, 19},
 		{object("machineconfiguration", "KubeletConfig", "logLevel: 11"), 18, 21},
 		{object("config", "Image", "registrySources: {blockedRegistries: ['not a scope']}"), 18, 22},
-		{object("config", "ClusterImagePolicy", "scopes: [a.example.com], policy: {rootOfTrust: {policyType: PublicKey, publicKey: {keyData: "+strings.Repeat("QUJD", 20)+"}}}"), 20, 23},
+		{object("config", "ClusterImagePolicy", "scopes: [a.example.com], policy: {rootOfTrust: {policyType: PublicKey, publicKey: {keyData: "+key+"}}}"), 20, 23},
 		{object("machineconfiguration", "ContainerRuntimeConfig", "containerRuntimeConfig: {additionalImageStores: [{path: /a}]}"), 23, 23},
 		{object("operator", "MachineConfiguration", "irreconcilableValidationOverrides: {storage: [Disks]}"), 23, 23},
 		{customPool("infra", "osImageStream: {name: rhel-10}"), 23, 23},

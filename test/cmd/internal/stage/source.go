@@ -16,7 +16,7 @@ import (
 
 // Source is a directory of declarations as a commit.
 type Source struct {
-	// Commit holds the files that the declarations need, and no others.
+	// Commit holds the files that the loader reads, and no others.
 	Commit gitserver.Change
 	// Path is where the directory is in the commit: the agent's --path.
 	Path string

@@ -32,7 +32,8 @@ func TestReadTakesBasesAboveAndNothingElse(t *testing.T) {
 		"repo/base/a.yaml":                     config,
 		"repo/clusters/one/kustomization.yaml": "resources: [../../base]",
 		"repo/clusters/two/kustomization.yaml": "resources: [../../base]",
-		"repo/plain/notes.txt":                 "not a declaration",
+		"repo/plain/notes.txt":                 "the loader looks for misnamed declarations in this",
+		"repo/base/notes.txt":                  "in no kustomization",
 	})
 	if err := os.Symlink("../base/a.yaml", filepath.Join(dir, "repo/plain/link.yaml")); err != nil {
 		t.Fatal(err)
@@ -40,7 +41,7 @@ func TestReadTakesBasesAboveAndNothingElse(t *testing.T) {
 	for given, want := range map[string]string{
 		"repo/clusters/one": "clusters/one base/a.yaml base/kustomization.yaml clusters/one/kustomization.yaml",
 		"repo/base":         ". a.yaml kustomization.yaml",
-		"repo/plain":        "plain base/a.yaml plain/link.yaml",
+		"repo/plain":        "plain base/a.yaml plain/notes.txt plain/link.yaml",
 	} {
 		source, err := Read(filepath.Join(dir, given))
 		if err != nil {

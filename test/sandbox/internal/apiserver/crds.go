@@ -128,6 +128,10 @@ func (s *Server) installCRD(ctx context.Context, clients *kube.Clients, crd *api
 	}
 	s.schemas.Store(crd.Name, digest)
 	return wait.PollUntilContextCancel(ctx, 25*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		group, _ := client.Get().AbsPath("/apis", crd.Spec.Group, version.Name).DoRaw(ctx) // It is not found before its first kind.
+		if listed := bytes.Contains(group, []byte(`"`+crd.Spec.Names.Plural+`"`)); listed != version.Served {
+			return false, nil
+		}
 		// A list from the watch cache works only once the kind is fully served.
 		table, err := client.Get().AbsPath("/apis", crd.Spec.Group, version.Name, crd.Spec.Names.Plural).Param("resourceVersion", "0").
 			SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").MaxRetries(0).DoRaw(ctx)
