@@ -152,3 +152,17 @@ func TestAWaiverMakesAChangeOfDisksFree(t *testing.T) {
 	w.serve("uncordon-disk")
 	w.wantSettledOn("disk", "1", 0)
 }
+
+func TestAPolicyThatIsCopiedLateStillCounts(t *testing.T) {
+	w := newDaemonWorld(t, sandbox.Options{})
+	const delay = 200 * time.Millisecond
+	w.Operator.SetPolicyDelay(delay)
+	edited := time.Now()
+	w.apply(freeMotd)
+	w.annotate(worker, kube.DesiredConfig, "two")
+	w.serve("uncordon-two")
+	w.wantSettledOn("two", "2", 0)
+	if waited := w.Daemon.Updates(worker)[0].At.Sub(edited); waited < delay {
+		t.Errorf("the node waited only %s for the policy", waited)
+	}
+}

@@ -36,7 +36,8 @@ func (s *set) fits(node *corev1.Node) bool {
 		return true
 	}
 	_, worker := node.Labels[kube.RoleLabel+kube.Worker]
-	allowed := slices.Contains(s.Nodes, node.Name) || len(s.Nodes) == 0 && worker
+	allowedAsWorker := len(s.Nodes) == 0 && worker
+	allowed := allowedAsWorker || slices.Contains(s.Nodes, node.Name)
 	return allowed && kube.IsReady(node) && (kube.IsDone(node) || !kube.HasJoined(node))
 }
 

@@ -78,7 +78,9 @@ func (c *Controllers) nodeChanged(before, after *corev1.Node) {
 		return
 	}
 	for key, s := range c.sets {
-		if s.DaemonSet && before == nil || !s.DaemonSet && c.ownedPods[key] < s.Replicas && s.fits(after) {
+		needsDaemonPod := s.DaemonSet && before == nil
+		canPlaceReplica := !s.DaemonSet && c.ownedPods[key] < s.Replicas && s.fits(after)
+		if needsDaemonPod || canPlaceReplica {
 			c.replicator.Add(key)
 		}
 	}
