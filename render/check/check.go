@@ -2,7 +2,7 @@
 // although the Machine Config Operator lets it through, and what is legal but
 // probably not meant.
 //
-// A check is one file, which registers itself with onObject, onPool or onCluster.
+// A check is one file, which registers itself with onObject, onPool, onNode or onCluster.
 // Its codes are rows of the table in package decl. It blames only declared objects.
 package check
 
@@ -38,9 +38,10 @@ func Run(declared *decl.Declarations, facts *decl.Facts, result *render.Result, 
 
 	c := newCluster(declared, facts, result)
 	c.checkObjects()
+	c.findPools()
+	c.checkNodes()
 	// What did not load would make the rest look wrong.
 	if declared.Findings.Err() == nil {
-		c.findPools()
 		for _, check := range wholeChecks {
 			check(c)
 		}

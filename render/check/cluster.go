@@ -35,6 +35,8 @@ type cluster struct {
 	problems []blamed
 	refusals []refusal
 	said     map[saying]bool
+	// counts holds how often each code was given for each object.
+	counts map[saying]int
 }
 
 type saying struct {
@@ -44,7 +46,7 @@ type saying struct {
 
 func newCluster(declared *decl.Declarations, facts *decl.Facts, result *render.Result) *cluster {
 	c := &cluster{
-		facts: facts, result: result, isDeclared: map[decl.Ref]*decl.Object{}, said: map[saying]bool{},
+		facts: facts, result: result, isDeclared: map[decl.Ref]*decl.Object{}, said: map[saying]bool{}, counts: map[saying]int{},
 		poolConfigs: map[string][]poolConfig{}, entries: map[decl.Ref]map[string]field{},
 	}
 	for _, o := range declared.Objects {
@@ -58,10 +60,17 @@ func newCluster(declared *decl.Declarations, facts *decl.Facts, result *render.R
 
 // report blames a declared object, once however many pools show the problem.
 func (c *cluster) report(code string, o *decl.Object, at field, message, fix string) {
-	if key := (saying{o.Ref, message}); !c.said[key] {
+	key, kind := saying{o.Ref, message}, saying{o.Ref, code}
+	if !c.said[key] && c.counts[kind] < maxProblems {
 		c.said[key] = true
+		c.counts[kind]++
 		c.problems = append(c.problems, blamed{o, problem{code, at, message, fix}})
 	}
+}
+
+// withdraw takes back a problem that a worse one about the same field stands for.
+func (c *cluster) withdraw(o *decl.Object, at field, code string) {
+	c.problems = slices.DeleteFunc(c.problems, func(p blamed) bool { return p.object == o && p.code == code && slices.Equal(p.field, at) })
 }
 
 // declaration gives the MachineConfig that an input is, or nil if it is not declared.
@@ -146,11 +155,7 @@ func (c *cluster) findPools() {
 func (c *cluster) declaredInputs() []*merge.Input {
 	var inputs []*merge.Input
 	for _, o := range c.declaredOfKind(decl.KindMachineConfig) {
-		input := &merge.Input{Class: merge.DeclaredInput, Config: decoded[mcfgv1.MachineConfig](o), Causes: []*decl.Object{o}}
-		if config, err := ignition.Parse(input.Config.Spec.Config.Raw); err == nil {
-			input.Ignition = config
-		}
-		inputs = append(inputs, input)
+		inputs = append(inputs, inputOf(o))
 	}
 	rank := func(input *merge.Input) int {
 		if input.Config.Labels[mco.RoleLabel] == mco.WorkerPool {
@@ -162,7 +167,18 @@ func (c *cluster) declaredInputs() []*merge.Input {
 	return inputs
 }
 
-// entryField gives the field of the file or unit of that name in a
+func inputOf(o *decl.Object) *merge.Input {
+	input := &merge.Input{Class: merge.DeclaredInput, Config: decoded[mcfgv1.MachineConfig](o), Causes: []*decl.Object{o}}
+	input.Config.Name = o.Name
+	if config, err := ignition.Parse(input.Config.Spec.Config.Raw); err == nil {
+		input.Ignition = config
+	}
+	return input
+}
+
+func dropInKey(unit, name string) string { return unit + ".d/" + name }
+
+// entryField gives the field of the file, unit or dropInKey of that name in a
 // MachineConfig as written, since parsing spec 2 reorders its lists.
 func (c *cluster) entryField(o *decl.Object, name string) field {
 	if c.entries[o.Ref] == nil {
@@ -170,7 +186,12 @@ func (c *cluster) entryField(o *decl.Object, name string) field {
 			Spec struct {
 				Config struct {
 					Storage struct{ Files []struct{ Path string } }
-					Systemd struct{ Units []struct{ Name string } }
+					Systemd struct {
+						Units []struct {
+							Name    string
+							Dropins []struct{ Name string }
+						}
+					}
 				}
 			}
 		}](o).Spec.Config
@@ -180,6 +201,9 @@ func (c *cluster) entryField(o *decl.Object, name string) field {
 		}
 		for i, unit := range config.Systemd.Units {
 			entries[unit.Name] = configField.with("systemd", "units", i)
+			for j, dropIn := range unit.Dropins {
+				entries[dropInKey(unit.Name, dropIn.Name)] = entries[unit.Name].with("dropins", j)
+			}
 		}
 		c.entries[o.Ref] = entries
 	}

@@ -45,17 +45,14 @@ func checkDecoded(s *subject, at field, file igntypes.File, data []byte) {
 		s.report(decl.CodeContentsHash, at.with("verification", "hash"), "verification.hash of "+file.Path+" is not the hash of its contents, so a new node fails to boot",
 			"remove it, or give the hash of the decompressed contents")
 	}
-	firstLine, _, _ := bytes.Cut(data, []byte("\n"))
+	script := faultOfScript(data)
 	switch {
 	case isGzip(data) && !archiveName.MatchString(file.Path):
 		s.report(decl.CodeContentsEncoded, source, file.Path+" holds gzip data, and reaches the node compressed", "add compression: gzip beside the source")
-	case !strings.Contains(*file.Contents.Source, ";base64,") && isBase64OfText(data):
+	case isStillBase64(*file.Contents.Source, data):
 		s.report(decl.CodeContentsEncoded, source, file.Path+" holds base64, and reaches the node encoded", "start the source with data:;base64,")
-	case bytes.HasPrefix(firstLine, []byte("#!")) && bytes.HasSuffix(firstLine, []byte("\r")):
-		s.report(decl.CodeContentsCrlf, source, file.Path+" is a script with Windows line ends, and will not run", "save it with LF line ends")
-	default:
-		checkConfigFile(s, source, file.Path, data)
-		checkUnitFile(s, source, file.Path, data)
+	case script.code != "":
+		s.report(script.code, source, file.Path+" "+script.fault+", and will not run", script.fix)
 	}
 }
 
@@ -63,8 +60,9 @@ var archiveName = regexp.MustCompile(`\.(gz|tgz|gzip|img|bin|svgz|z)$`)
 
 func isGzip(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b, 0x08}) }
 
-func isBase64OfText(data []byte) bool {
-	if len(data) < 16 {
+// isStillBase64 is true of text in base64 whose data URL does not say so.
+func isStillBase64(source string, data []byte) bool {
+	if len(data) < 16 || strings.Contains(source, ";base64,") {
 		return false
 	}
 	text, err := base64.StdEncoding.AppendDecode(nil, data)

@@ -36,7 +36,7 @@ func checkKubeletValues(s *subject) {
 	}
 	for _, check := range []func(){
 		k.checkRanges, k.checkChoices, k.checkImages, k.checkShutdown, k.checkSecurity, k.checkOthers,
-		k.checkEviction, k.checkReservations, k.checkManagers, k.checkEnforcement,
+		k.checkEviction, k.checkEvictionTogether, k.checkReservations, k.checkManagers, k.checkEnforcement,
 	} {
 		check()
 	}
@@ -135,7 +135,7 @@ func (k *kubeletSubject) checkImages() {
 	oldest, youngest := k.ImageMaximumGCAge.Duration, cmp.Or(k.ImageMinimumGCAge.Duration, 2*time.Minute)
 	k.require(youngest >= 0, "is negative", "use a positive duration", "imageMinimumGCAge")
 	k.require(oldest == 0 || oldest > youngest, "is not above imageMinimumGCAge ("+youngest.String()+")", "make it longer", "imageMaximumGCAge")
-	k.require(!isTrue(k.SerializeImagePulls) || ptr.Deref(k.MaxParallelImagePulls, 1) <= 1, "is above 1 while serializeImagePulls is true", "remove one of the two", "maxParallelImagePulls")
+	k.require(!ptr.Deref(k.SerializeImagePulls, false) || ptr.Deref(k.MaxParallelImagePulls, 1) <= 1, "is above 1 while serializeImagePulls is true", "remove one of the two", "maxParallelImagePulls")
 }
 
 func (k *kubeletSubject) checkShutdown() {
@@ -148,7 +148,7 @@ func (k *kubeletSubject) checkShutdown() {
 }
 
 // namespacedSysctl matches the names and patterns that a pod can be allowed to set.
-var namespacedSysctl = regexp.MustCompile(`^(kernel[./](shm|msg)[a-z_]*\*?|kernel[./]sem|kernel[./]domainname|(net|fs[./]mqueue)[./][a-z0-9_./-]*\*?)$`)
+var namespacedSysctl = regexp.MustCompile(`^(kernel[./](shm|msg)[a-z_]*\*?|kernel[./](sem|domainname)\*?|(net|fs[./]mqueue)[./][a-z0-9_./-]*\*?)$`)
 
 func (k *kubeletSubject) checkSecurity() {
 	for i, name := range k.AllowedUnsafeSysctls {
@@ -170,7 +170,7 @@ func (k *kubeletSubject) checkOthers() {
 	k.require(k.Address == "" || net.ParseIP(k.Address) != nil, "is not an IP address", "remove it", "address")
 	cleanLogsDir := path.IsAbs(k.PodLogsDir) && path.Clean(k.PodLogsDir) == k.PodLogsDir
 	k.require(k.PodLogsDir == "" || cleanLogsDir, "is not a clean absolute path", "write it as /var/log/pods is", "podLogsDir")
-	k.require(!isTrue(k.EnableSystemLogQuery) || ptr.Deref(k.EnableSystemLogHandler, true), "needs enableSystemLogHandler", "turn that on too", "enableSystemLogQuery")
+	k.require(!ptr.Deref(k.EnableSystemLogQuery, false) || ptr.Deref(k.EnableSystemLogHandler, true), "needs enableSystemLogHandler", "turn that on too", "enableSystemLogQuery")
 	if k.UserNamespaces != nil && k.UserNamespaces.IDsPerPod != nil {
 		ids := *k.UserNamespaces.IDsPerPod
 		k.require(ids > 0 && ids%65536 == 0 && ids < 1<<32, "is not a multiple of 65536 below 2^32", "use such a number", "userNamespaces", "idsPerPod")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/check/nodefile"
 )
 
 func init() {
@@ -37,6 +38,8 @@ var dropInSuffix = map[string]string{
 	"/etc/udev/rules.d": ".rules", "/etc/audit/rules.d": ".rules", "/etc/ssh/sshd_config.d": ".conf", "/etc/security/limits.d": ".conf",
 	"/etc/systemd/journald.conf.d": ".conf", "/etc/systemd/system.conf.d": ".conf", "/etc/NetworkManager/conf.d": ".conf",
 	"/etc/containers/registries.conf.d": ".conf", "/etc/containers/registries.d": ".yaml",
+	"/etc/nmstate/openshift": ".yml", nodefile.KubeletDropIns: ".conf", "/etc/systemd/logind.conf.d": ".conf", "/etc/systemd/coredump.conf.d": ".conf",
+	"/etc/multipath/conf.d": ".conf",
 }
 
 func isBelowAny(name string, roots []string) bool {
@@ -50,6 +53,9 @@ func checkPaths(s *subject) {
 		// An environment file is often kept beside the drop-in that reads it.
 		if dropInDirectory.MatchString(path.Dir(name)) && !strings.Contains(path.Base(name), "env") {
 			suffix = ".conf"
+		}
+		if path.Dir(name) == "/etc/nmstate" && path.Ext(name) == ".yaml" {
+			suffix = ".yml"
 		}
 		switch {
 		case !path.IsAbs(name) || name == "/run/machine-config-daemon-force": // refused elsewhere

@@ -11,6 +11,7 @@ import (
 var (
 	objectChecks = map[string][]func(*subject){} // by kind; "" is every kind
 	poolChecks   []func(*cluster, *render.PoolRender)
+	nodeChecks   []func(*node)
 	wholeChecks  []func(*cluster)
 )
 
@@ -22,6 +23,9 @@ func onObject(kind string, check func(*subject)) {
 
 // onPool registers a check of what each pool selects.
 func onPool(check func(*cluster, *render.PoolRender)) { poolChecks = append(poolChecks, check) }
+
+// onNode registers a check of the files, units and arguments that each pool's nodes get.
+func onNode(check func(*node)) { nodeChecks = append(nodeChecks, check) }
 
 // onCluster registers a check of the declarations together with the facts.
 func onCluster(check func(*cluster)) { wholeChecks = append(wholeChecks, check) }

@@ -64,11 +64,12 @@ func problemsOf(o *decl.Object, server apiServer) []problem {
 	return problems
 }
 
-// worst keeps more problems than anyone will read, errors first. Finding the
-// line of each of a million would take too long.
+// maxProblems is more than anyone will read of one object. Finding the line of each of a million would take too long.
+const maxProblems = 500
+
+// worst keeps maxProblems, errors first.
 func worst(problems []problem) []problem {
-	const most = 500
-	if len(problems) <= most {
+	if len(problems) <= maxProblems {
 		return problems
 	}
 	rank := func(p problem) int {
@@ -77,5 +78,5 @@ func worst(problems []problem) []problem {
 	slices.SortFunc(problems, func(a, b problem) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), slices.Compare(a.field, b.field), cmp.Compare(a.message, b.message))
 	})
-	return slices.Clone(problems[:most])
+	return slices.Clone(problems[:maxProblems])
 }

@@ -1,7 +1,8 @@
 package check
 
 import (
-	"fmt"
+	"cmp"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -10,156 +11,144 @@ import (
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/check/nodefile"
+	"github.com/poolsync/poolsync/render/check/systemd"
+	"github.com/poolsync/poolsync/render/merge"
 )
 
-func init() { onObject(decl.KindMachineConfig, checkUnits) }
+func init() { onNode(checkUnits) }
 
-var essentialUnits = []string{"kubelet.service", "crio.service", "NetworkManager.service"}
+const unitDir = "/etc/systemd/system"
 
-// unitSetting is one line of a unit. A section's header has no key.
-type unitSetting struct{ section, key, value string }
+var (
+	unitFileName    = regexp.MustCompile(`\.(service|socket|timer|mount|automount|swap|path|slice|target)$`)
+	dropInDirectory = regexp.MustCompile(`^/etc/systemd/system/([^/]+\.(?:service|socket|timer|mount|automount|swap|path|slice|target))\.d$`)
+)
 
-// parseUnit keeps what stands before the first section, which libraries drop.
-func parseUnit(text string) []unitSetting {
-	var settings []unitSetting
-	section, continued := "", false
-	for line := range strings.Lines(text) {
-		line = strings.TrimSpace(line)
-		switch {
-		case strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";"):
+// nodeUnits are a node's units, with where each part of them was given.
+type nodeUnits struct {
+	*node
+	byName   map[string]*systemd.Unit
+	origins  map[*systemd.Piece]pieceOrigin
+	switches map[unitSwitch]*merge.Input
+}
+
+// pieceOrigin has the path of a piece that is written as a plain file.
+type pieceOrigin struct {
+	input *merge.Input
+	path  string
+}
+
+// unitSwitch is the field enabled or mask of a unit.
+type unitSwitch struct{ unit, field string }
+
+func checkUnits(n *node) {
+	units := &nodeUnits{node: n, byName: map[string]*systemd.Unit{}, origins: map[*systemd.Piece]pieceOrigin{}, switches: map[unitSwitch]*merge.Input{}}
+	// The node daemon writes files first, so an entry for a unit replaces one.
+	units.addFiles()
+	for _, input := range n.inputs {
+		for _, entry := range n.configOf(input).Systemd.Units {
+			units.addEntry(entry, input)
+		}
+	}
+	var sorted []*systemd.Unit
+	for _, name := range slices.Sorted(maps.Keys(units.byName)) {
+		sorted = append(sorted, units.byName[name])
+	}
+	faults, programs := systemd.Check(sorted)
+	for _, fault := range faults {
+		units.reportFault(fault)
+	}
+	units.checkPrograms(programs)
+}
+
+func (u *nodeUnits) addFiles() {
+	for _, name := range u.paths {
+		if !strings.HasPrefix(name, unitDir+"/") {
 			continue
-		case continued || line == "":
-		case line[0] == '[':
-			section = strings.Trim(line, "[]")
-			settings = append(settings, unitSetting{section: section})
-		default:
-			key, value, _ := strings.Cut(line, "=")
-			settings = append(settings, unitSetting{section, strings.TrimSpace(key), strings.TrimSpace(value)})
 		}
-		continued = strings.HasSuffix(line, `\`)
-	}
-	return settings
-}
-
-func checkUnits(s *subject) {
-	for i, unit := range s.config.Systemd.Units {
-		at := configField.with("systemd", "units", i)
-		if slices.Contains(essentialUnits, unit.Name) && isTrue(unit.Mask) {
-			s.report(decl.CodeUnitEssential, at.with("mask"), unit.Name+" is masked, so the node never comes back from its reboot", "remove mask")
+		unit, dropIn := path.Base(name), ""
+		if match := dropInDirectory.FindStringSubmatch(path.Dir(name)); match != nil && path.Ext(name) == ".conf" {
+			unit, dropIn = match[1], path.Base(name)
+		} else if path.Dir(name) != unitDir || !unitFileName.MatchString(name) {
+			continue
 		}
-		if unit.Name == "kubelet.service" && unit.Enabled != nil && !*unit.Enabled {
-			s.report(decl.CodeUnitEssential, at.with("enabled"), "kubelet.service is disabled, so the node never comes back from its reboot", "remove enabled")
-		}
-		if unit.Contents != nil && *unit.Contents != "" && !isTrue(unit.Mask) {
-			settings := parseUnit(*unit.Contents)
-			if checkUnitText(s, at.with("contents"), unit.Name, settings) {
-				checkStart(s, at, unit, settings)
-			}
-		}
-		for j, dropin := range unit.Dropins {
-			if dropin.Contents == nil {
-				continue
-			}
-			checkDropIn(s, at.with("dropins", j, "contents"), unit.Name, dropin.Name, *dropin.Contents)
-		}
+		file := u.files[name]
+		settings := fromContents(file, "unit", func(data []byte) []systemd.Setting {
+			return systemd.Parse(string(data[:min(len(data), nodefile.MaxSize)]))
+		})
+		u.setPiece(unit, dropIn, settings, pieceOrigin{file.writer, name})
 	}
 }
 
-func checkDropIn(s *subject, at field, unit, name, text string) {
-	settings := parseUnit(text)
-	checkUnitText(s, at, unit, settings)
-	if commands := values(settings, "ExecStart"); slices.Contains(essentialUnits, unit) && len(commands) > 0 && commands[0] != "" {
-		s.report(decl.CodeUnitEssential, at, "the drop-in "+name+" adds a second ExecStart to "+unit+", which systemd then refuses to start",
-			"put an empty ExecStart= before it")
+func (u *nodeUnits) addEntry(entry igntypes.Unit, input *merge.Input) {
+	unit, declared := u.unit(entry.Name), u.declaration(input) != nil
+	if entry.Enabled != nil {
+		unit.Enabled, unit.Switched = entry.Enabled, unit.Switched || declared
+		u.switches[unitSwitch{entry.Name, "enabled"}] = input
+	}
+	if entry.Mask != nil {
+		unit.Masked, unit.Switched = *entry.Mask, unit.Switched || declared
+		u.switches[unitSwitch{entry.Name, "mask"}] = input
+	}
+	if entry.Contents != nil {
+		u.setPiece(entry.Name, "", systemd.Parse(*entry.Contents), pieceOrigin{input: input})
+	}
+	for _, dropIn := range entry.Dropins {
+		if dropIn.Contents != nil && dropIn.Name != "" {
+			u.setPiece(entry.Name, dropIn.Name, systemd.Parse(*dropIn.Contents), pieceOrigin{input: input})
+		}
 	}
 }
 
-var dropInDirectory = regexp.MustCompile(`^/etc/systemd/system/([^/]+\.(?:service|socket|timer|mount|path|slice))\.d$`)
+func (u *nodeUnits) unit(name string) *systemd.Unit {
+	if u.byName[name] == nil {
+		u.byName[name] = &systemd.Unit{Name: name}
+	}
+	return u.byName[name]
+}
 
-// checkUnitFile checks a drop-in that is written as a plain file.
-func checkUnitFile(s *subject, at field, name string, data []byte) {
-	if match := dropInDirectory.FindStringSubmatch(path.Dir(name)); match != nil && path.Ext(name) == ".conf" && len(data) <= 1<<20 {
-		checkDropIn(s, at, match[1], path.Base(name), string(data))
+// setPiece replaces a piece. An empty one is as good as none.
+func (u *nodeUnits) setPiece(name, dropIn string, settings []systemd.Setting, origin pieceOrigin) {
+	unit := u.unit(name)
+	at, found := slices.BinarySearchFunc(unit.Pieces, dropIn, func(piece *systemd.Piece, name string) int { return cmp.Compare(piece.DropIn, name) })
+	if found {
+		unit.Pieces = slices.Delete(unit.Pieces, at, at+1)
+	}
+	if len(settings) > 0 {
+		piece := &systemd.Piece{DropIn: dropIn, Settings: settings, Declared: u.declaration(origin.input) != nil}
+		unit.Pieces, u.origins[piece] = slices.Insert(unit.Pieces, at, piece), origin
 	}
 }
 
-func isTrue(flag *bool) bool { return flag != nil && *flag }
-
-func values(settings []unitSetting, key string) []string {
-	var found []string
-	for _, setting := range settings {
-		if setting.key == key {
-			found = append(found, setting.value)
-		}
+func (u *nodeUnits) reportFault(fault systemd.Fault) {
+	if fault.Piece != nil {
+		u.reportPiece(fault.Unit, fault.Piece, fault.Code, fault.Message, fault.Fix)
+		return
 	}
-	return found
-}
-
-// checkUnitText reports the first line that systemd would ignore, and whether there was none.
-func checkUnitText(s *subject, at field, unit string, settings []unitSetting) bool {
-	sections := []string{"Unit", "Install"}
-	if kind := strings.TrimPrefix(path.Ext(unit), "."); kind != "" {
-		sections = append(sections, strings.ToUpper(kind[:1])+kind[1:])
-	} else {
-		return false // the render refuses the name
-	}
-	for _, setting := range settings {
-		var fault, fix string
-		switch home, known := directiveSections[setting.key]; {
-		case setting.section == "":
-			fault, fix = "what stands before its first section", "start it with a header such as [Unit] or [Service]"
-		case strings.HasPrefix(setting.section, "X-"):
-		case !slices.Contains(sections, setting.section):
-			fault, fix = fmt.Sprintf("the section [%.40s]", setting.section), decl.SuggestFix(setting.section, sections, "use "+strings.Join(sections, ", "))
-		case known && home != "" && home != setting.section:
-			fault, fix = setting.key+" in ["+setting.section+"]", "move it to ["+home+"]"
-		case !known && setting.key != "":
-			if meant := misspeltDirective(setting.key); meant != "" {
-				fault, fix = "the setting "+setting.key, "did you mean "+meant+"?"
-			}
-		}
-		if fault != "" {
-			s.report(decl.CodeUnitSyntax, at, "in "+unit+", systemd ignores "+fault, fix)
-			return false
-		}
-		if fault, fix := valueFault(unit, setting); fault != "" {
-			s.report(decl.CodeUnitSyntax, at, "in "+unit+", "+fault, fix)
-			return false
-		}
-	}
-	return true
-}
-
-func checkStart(s *subject, at field, unit igntypes.Unit, settings []unitSetting) {
-	if strings.HasSuffix(unit.Name, ".service") && len(unit.Dropins) == 0 {
-		commands := values(settings, "ExecStart")
-		switch {
-		case len(commands) == 0 && slices.Contains(essentialUnits, unit.Name):
-			s.report(decl.CodeUnitEssential, at.with("contents"), "contents replace the whole of "+unit.Name+" and have no ExecStart, so the node never comes back from its reboot", "make this a drop-in")
+	// Of two switches that contradict each other, one may be the base's.
+	for _, name := range []string{fault.Switch, "enabled", "mask"} {
+		input := u.switches[unitSwitch{fault.Unit.Name, name}]
+		if input != nil && u.declaration(input) != nil {
+			o := u.declaration(input)
+			u.report(fault.Code, o, u.entryField(o, fault.Unit.Name).with(name), fault.Message, fault.Fix)
 			return
-		case len(commands)+len(values(settings, "ExecStop"))+len(values(settings, "SuccessAction")) == 0:
-			s.report(decl.CodeUnitSyntax, at.with("contents"), unit.Name+" has no ExecStart, so systemd refuses to start it; contents replace the whole unit", "add ExecStart, or make this a drop-in")
-		case len(commands) > 1 && !slices.Contains(commands, "") && !slices.Contains(values(settings, "Type"), "oneshot"):
-			s.report(decl.CodeUnitSyntax, at.with("contents"), unit.Name+" has several ExecStart lines, so systemd refuses to start it", "add Type=oneshot")
 		}
-	}
-	installs := slices.ContainsFunc(settings, func(setting unitSetting) bool { return setting.section == "Install" && setting.key != "" })
-	switch {
-	case isTrue(unit.Enabled) && !installs && len(unit.Dropins) == 0 && !isStartedByAnother(s, unit.Name):
-		s.report(decl.CodeUnitNotStarted, at.with("enabled"), unit.Name+" is enabled, but has no [Install] section, so it does not start at boot",
-			"add [Install] with WantedBy=multi-user.target")
-	case unit.Enabled == nil && installs && !slices.Contains(essentialUnits, unit.Name) && !isStartedByAnother(s, unit.Name):
-		s.report(decl.CodeUnitNotStarted, at, unit.Name+" has an [Install] section but is not enabled, so it does not start at boot", "add enabled: true, or enabled: false if that is meant")
 	}
 }
 
-// isStartedByAnother is true of a template, and of a unit that a timer, socket
-// or other unit of the same MachineConfig may start.
-func isStartedByAnother(s *subject, name string) bool {
-	stem := strings.TrimSuffix(name, path.Ext(name))
-	mentions := func(text *string) bool { return text != nil && strings.Contains(*text, name) }
-	return strings.HasSuffix(stem, "@") || slices.ContainsFunc(s.config.Systemd.Units, func(other igntypes.Unit) bool {
-		return other.Name != name && (strings.HasPrefix(other.Name, stem+".") || mentions(other.Contents) ||
-			slices.ContainsFunc(other.Dropins, func(dropin igntypes.Dropin) bool { return mentions(dropin.Contents) }))
-	})
+func (u *nodeUnits) reportPiece(unit *systemd.Unit, piece *systemd.Piece, code, message, fix string) {
+	origin := u.origins[piece]
+	o := u.declaration(origin.input)
+	switch {
+	case o == nil:
+	case origin.path != "":
+		u.reportContents(u.files[origin.path], code, message, fix)
+	case piece.DropIn != "":
+		u.report(code, o, u.entryField(o, dropInKey(unit.Name, piece.DropIn)).with("contents"), message, fix)
+	case code == decl.CodeUnitNotStarted:
+		u.report(code, o, u.entryField(o, unit.Name), message, fix)
+	default:
+		u.report(code, o, u.entryField(o, unit.Name).with("contents"), message, fix)
+	}
 }

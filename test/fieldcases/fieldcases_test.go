@@ -26,8 +26,8 @@ type expectation struct {
 func TestFieldCases(t *testing.T) {
 	binary := tools.Program(t)
 	cases, _ := filepath.Glob("testdata/*/expect.json")
-	if len(cases) < 32 {
-		t.Fatalf("found %d cases, want at least 32", len(cases))
+	if len(cases) < 76 {
+		t.Fatalf("found %d cases, want at least 76", len(cases))
 	}
 	for _, file := range cases {
 		t.Run(filepath.Base(filepath.Dir(file)), func(t *testing.T) {
