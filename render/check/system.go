@@ -33,7 +33,7 @@ func checkKernelArguments(s *subject) {
 		at := specField.with("kernelArguments", i)
 		switch {
 		case !ok:
-		case cgroupV1.MatchString(argument):
+		case cgroupV1.MatchString(argument) && s.server.release.Kubelet.CgroupArguments[mco.CgroupModeV1] == nil:
 			s.report(decl.CodeKernelArgumentFatal, at, "the kernel argument turns on cgroup v1, on which this release's kubelet does not run", "remove it")
 		case slices.Contains(strings.Fields(argument), "selinux=0"):
 			s.report(decl.CodeKernelArgumentUnsupported, at, "selinux=0 is not supported on RHCOS: files lose their labels, and the node may not come back", "use enforcing=0 for permissive mode")
