@@ -49,8 +49,7 @@ func (u *nodeUnits) checkPrograms(programs []systemd.Program) {
 	for _, name := range u.paths {
 		byRealPath[systemd.RealPath(name)], byName[path.Base(name)] = u.files[name], u.files[name]
 	}
-	// What keeps the node down is said first, and a file is reported once.
-	slices.SortStableFunc(programs, func(a, b systemd.Program) int { return strings.Compare(b.Blocks, a.Blocks) })
+	// A file is reported once, for the first program, which is the one that does most harm.
 	judged := map[*nodeFile]bool{}
 	for _, program := range programs {
 		file := byRealPath[systemd.RealPath(program.Path)]

@@ -2,15 +2,18 @@ package check
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/memo"
 	"github.com/poolsync/poolsync/render/check/nodefile"
 	"github.com/poolsync/poolsync/render/check/systemd"
 	"github.com/poolsync/poolsync/render/merge"
@@ -28,22 +31,31 @@ var (
 // nodeUnits are a node's units, with where each part of them was given.
 type nodeUnits struct {
 	*node
-	byName   map[string]*systemd.Unit
-	origins  map[*systemd.Piece]pieceOrigin
-	switches map[unitSwitch]*merge.Input
+	texts    map[unitPart]unitText
+	switches map[unitPart]unitSwitch
 }
 
-// pieceOrigin has the path of a piece that is written as a plain file.
-type pieceOrigin struct {
+// unitPart is a drop-in of a unit, or with "" its own text; or else its field enabled or mask.
+type unitPart struct{ unit, name string }
+
+func comparePartNames(a, b unitPart) int {
+	return cmp.Or(cmp.Compare(a.unit, b.unit), cmp.Compare(a.name, b.name))
+}
+
+type unitText struct {
+	text  string
 	input *merge.Input
-	path  string
+	// path is set if it is written as a plain file.
+	path string
 }
 
-// unitSwitch is the field enabled or mask of a unit.
-type unitSwitch struct{ unit, field string }
+type unitSwitch struct {
+	on    bool
+	input *merge.Input
+}
 
 func checkUnits(n *node) {
-	units := &nodeUnits{node: n, byName: map[string]*systemd.Unit{}, origins: map[*systemd.Piece]pieceOrigin{}, switches: map[unitSwitch]*merge.Input{}}
+	units := &nodeUnits{node: n, texts: map[unitPart]unitText{}, switches: map[unitPart]unitSwitch{}}
 	// The node daemon writes files first, so an entry for a unit replaces one.
 	units.addFiles()
 	for _, input := range n.inputs {
@@ -51,15 +63,11 @@ func checkUnits(n *node) {
 			units.addEntry(entry, input)
 		}
 	}
-	var sorted []*systemd.Unit
-	for _, name := range slices.Sorted(maps.Keys(units.byName)) {
-		sorted = append(sorted, units.byName[name])
-	}
-	faults, programs := systemd.Check(sorted)
-	for _, fault := range faults {
+	verdict := units.judge()
+	for _, fault := range verdict.Faults {
 		units.reportFault(fault)
 	}
-	units.checkPrograms(programs)
+	units.checkPrograms(verdict.Programs)
 }
 
 func (u *nodeUnits) addFiles() {
@@ -67,58 +75,81 @@ func (u *nodeUnits) addFiles() {
 		if !strings.HasPrefix(name, unitDir+"/") {
 			continue
 		}
-		unit, dropIn := path.Base(name), ""
+		part := unitPart{unit: path.Base(name)}
 		if match := dropInDirectory.FindStringSubmatch(path.Dir(name)); match != nil && path.Ext(name) == ".conf" {
-			unit, dropIn = match[1], path.Base(name)
+			part = unitPart{match[1], path.Base(name)}
 		} else if path.Dir(name) != unitDir || !unitFileName.MatchString(name) {
 			continue
 		}
 		file := u.files[name]
-		settings := fromContents(file, "unit", func(data []byte) []systemd.Setting {
-			return systemd.Parse(string(data[:min(len(data), nodefile.MaxSize)]))
-		})
-		u.setPiece(unit, dropIn, settings, pieceOrigin{file.writer, name})
+		text := fromContents(file, "unit", func(data []byte) string { return string(data[:min(len(data), nodefile.MaxSize)]) })
+		u.texts[part] = unitText{text, file.writer, name}
 	}
 }
 
 func (u *nodeUnits) addEntry(entry igntypes.Unit, input *merge.Input) {
-	unit, declared := u.unit(entry.Name), u.declaration(input) != nil
 	if entry.Enabled != nil {
-		unit.Enabled, unit.Switched = entry.Enabled, unit.Switched || declared
-		u.switches[unitSwitch{entry.Name, "enabled"}] = input
+		u.switches[unitPart{entry.Name, "enabled"}] = unitSwitch{*entry.Enabled, input}
 	}
 	if entry.Mask != nil {
-		unit.Masked, unit.Switched = *entry.Mask, unit.Switched || declared
-		u.switches[unitSwitch{entry.Name, "mask"}] = input
+		u.switches[unitPart{entry.Name, "mask"}] = unitSwitch{*entry.Mask, input}
 	}
 	if entry.Contents != nil {
-		u.setPiece(entry.Name, "", systemd.Parse(*entry.Contents), pieceOrigin{input: input})
+		u.texts[unitPart{unit: entry.Name}] = unitText{text: *entry.Contents, input: input}
 	}
 	for _, dropIn := range entry.Dropins {
 		if dropIn.Contents != nil && dropIn.Name != "" {
-			u.setPiece(entry.Name, dropIn.Name, systemd.Parse(*dropIn.Contents), pieceOrigin{input: input})
+			u.texts[unitPart{entry.Name, dropIn.Name}] = unitText{text: *dropIn.Contents, input: input}
 		}
 	}
 }
 
-func (u *nodeUnits) unit(name string) *systemd.Unit {
-	if u.byName[name] == nil {
-		u.byName[name] = &systemd.Unit{Name: name}
+// judge works once for all pools and overlays that have the same units.
+func (u *nodeUnits) judge() systemd.Verdict {
+	texts := slices.SortedFunc(maps.Keys(u.texts), comparePartNames)
+	var content []byte
+	add := func(part unitPart, input *merge.Input, value string) {
+		content = fmt.Appendf(content, "%d %d %d %t %s%s%s", len(part.unit), len(part.name), len(value), u.declaration(input) != nil, part.unit, part.name, value)
 	}
-	return u.byName[name]
+	for _, part := range texts {
+		add(part, u.texts[part].input, u.texts[part].text)
+	}
+	textsEnd := len(content)
+	for _, part := range slices.SortedFunc(maps.Keys(u.switches), comparePartNames) {
+		add(part, u.switches[part].input, strconv.FormatBool(u.switches[part].on))
+	}
+	verdict, _ := memo.Get(&remembered, memo.KeyOf("units", content[:textsEnd], content[textsEnd:]), 4*len(content), func() (systemd.Verdict, error) {
+		return systemd.Check(u.assemble(texts)), nil
+	})
+	return verdict
 }
 
-// setPiece replaces a piece. An empty one is as good as none.
-func (u *nodeUnits) setPiece(name, dropIn string, settings []systemd.Setting, origin pieceOrigin) {
-	unit := u.unit(name)
-	at, found := slices.BinarySearchFunc(unit.Pieces, dropIn, func(piece *systemd.Piece, name string) int { return cmp.Compare(piece.DropIn, name) })
-	if found {
-		unit.Pieces = slices.Delete(unit.Pieces, at, at+1)
+// assemble takes the parts that have a text, in order.
+func (u *nodeUnits) assemble(texts []unitPart) []*systemd.Unit {
+	byName := map[string]*systemd.Unit{}
+	unit := func(name string) *systemd.Unit {
+		if byName[name] == nil {
+			byName[name] = &systemd.Unit{Name: name}
+		}
+		return byName[name]
 	}
-	if len(settings) > 0 {
-		piece := &systemd.Piece{DropIn: dropIn, Settings: settings, Declared: u.declaration(origin.input) != nil}
-		unit.Pieces, u.origins[piece] = slices.Insert(unit.Pieces, at, piece), origin
+	for _, part := range texts {
+		// An empty text is as good as none.
+		if given := u.texts[part]; given.text != "" {
+			piece := &systemd.Piece{DropIn: part.name, Settings: systemd.Parse(given.text), Declared: u.declaration(given.input) != nil}
+			unit(part.unit).Pieces = append(unit(part.unit).Pieces, piece)
+		}
 	}
+	for part, given := range u.switches {
+		switched := unit(part.unit)
+		switched.Switched = switched.Switched || u.declaration(given.input) != nil
+		if part.name == "mask" {
+			switched.Masked = given.on
+		} else {
+			switched.Enabled = &given.on
+		}
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b *systemd.Unit) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 func (u *nodeUnits) reportFault(fault systemd.Fault) {
@@ -128,7 +159,7 @@ func (u *nodeUnits) reportFault(fault systemd.Fault) {
 	}
 	// Of two switches that contradict each other, one may be the base's.
 	for _, name := range []string{fault.Switch, "enabled", "mask"} {
-		input := u.switches[unitSwitch{fault.Unit.Name, name}]
+		input := u.switches[unitPart{fault.Unit.Name, name}].input
 		if input != nil && u.declaration(input) != nil {
 			o := u.declaration(input)
 			u.report(fault.Code, o, u.entryField(o, fault.Unit.Name).with(name), fault.Message, fault.Fix)
@@ -138,7 +169,7 @@ func (u *nodeUnits) reportFault(fault systemd.Fault) {
 }
 
 func (u *nodeUnits) reportPiece(unit *systemd.Unit, piece *systemd.Piece, code, message, fix string) {
-	origin := u.origins[piece]
+	origin := u.texts[unitPart{unit.Name, piece.DropIn}]
 	o := u.declaration(origin.input)
 	switch {
 	case o == nil:

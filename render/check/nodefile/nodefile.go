@@ -72,6 +72,10 @@ const (
 func formatOf(name string) *format {
 	for i := range formats {
 		for _, pattern := range formats[i].patterns {
+			fixed, _, _ := strings.Cut(pattern, "*")
+			if !strings.HasPrefix(name, fixed) {
+				continue
+			}
 			if matched, _ := path.Match(pattern, name); matched { // the patterns are valid
 				return &formats[i]
 			}

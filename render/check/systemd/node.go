@@ -42,8 +42,15 @@ type node struct {
 	programs []Program
 }
 
-// Check gives the faults of a node's units, and the programs that they run.
-func Check(units []*Unit) ([]Fault, []Program) {
+// Verdict holds the faults of a node's units, and the programs that they run.
+type Verdict struct {
+	Faults []Fault
+	// Programs start with those that block an essential unit.
+	Programs []Program
+}
+
+// Check judges all the units of a node.
+func Check(units []*Unit) Verdict {
 	n := &node{units: units, byName: map[string]*Unit{}}
 	for _, u := range units {
 		n.byName[u.Name] = u
@@ -65,7 +72,8 @@ func Check(units []*Unit) ([]Fault, []Program) {
 		n.findPrograms(u)
 	}
 	n.checkOrder()
-	return n.faults, n.programs
+	slices.SortStableFunc(n.programs, func(a, b Program) int { return strings.Compare(b.Blocks, a.Blocks) })
+	return Verdict{n.faults, n.programs}
 }
 
 func (n *node) report(u *Unit, piece *Piece, code, message, fix string) {

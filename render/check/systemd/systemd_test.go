@@ -98,7 +98,7 @@ func (s sample) unit(enable bool) *Unit {
 
 func (s sample) check(t *testing.T, enable bool) []Fault {
 	t.Helper()
-	faults, _ := Check([]*Unit{s.unit(enable)})
+	faults := Check([]*Unit{s.unit(enable)}).Faults
 	got := ""
 	if len(faults) > 0 {
 		got = faults[0].Message + " (" + faults[0].Fix + ")"
@@ -174,7 +174,7 @@ func TestSystemctlAgrees(t *testing.T) {
 	if err := os.Symlink(os.DevNull, filepath.Join(root, "etc/systemd/system/a.service")); err != nil {
 		t.Fatal(err)
 	}
-	faults, _ := Check([]*Unit{{Name: "a.service", Enabled: new(true), Masked: true, Switched: true}})
+	faults := Check([]*Unit{{Name: "a.service", Enabled: new(true), Masked: true, Switched: true}}).Faults
 	if theirs, output := refuses(root, "a.service"); !theirs || len(faults) != 1 || faults[0].Code != decl.CodeUnitEnableFails {
 		t.Errorf("a masked unit gave %v, and from systemctl %q", faults, output)
 	}
@@ -221,7 +221,7 @@ func FuzzCheck(f *testing.F) {
 		own := sample{name: name, text: text}.unit(true)
 		own.Pieces = append(own.Pieces, &Piece{DropIn: "a.conf", Settings: Parse(dropIn)})
 		ofTheOS := &Unit{Name: "crio.service", Pieces: []*Piece{{DropIn: "a.conf", Settings: Parse(dropIn), Declared: true}}}
-		faults, _ := Check([]*Unit{own, ofTheOS})
+		faults := Check([]*Unit{own, ofTheOS}).Faults
 		for _, fault := range faults {
 			blamesOurs := fault.Switch != "" || fault.Piece.Declared
 			if _, known := decl.DefinitionOf(fault.Code); !known || fault.Fix == "" || !blamesOurs {

@@ -67,17 +67,17 @@ func (n *node) checkTimer(u *Unit) {
 }
 
 // links are the top-level folders that RHCOS keeps elsewhere.
-var links = map[string]string{
-	"/mnt": "/var/mnt", "/home": "/var/home", "/opt": "/var/opt", "/srv": "/var/srv", "/root": "/var/roothome",
-	"/usr/local": "/var/usrlocal", "/media": "/run/media", "/var/run": "/run",
+var links = []struct{ name, target string }{
+	{"/mnt", "/var/mnt"}, {"/home", "/var/home"}, {"/opt", "/var/opt"}, {"/srv", "/var/srv"}, {"/root", "/var/roothome"},
+	{"/usr/local", "/var/usrlocal"}, {"/media", "/run/media"}, {"/var/run", "/run"},
 }
 
 // RealPath gives a path of a node without the links that RHCOS has in it.
 func RealPath(name string) string {
 	name = path.Clean(name)
-	for link, target := range links {
-		if rest, found := strings.CutPrefix(name, link); found && (rest == "" || rest[0] == '/') {
-			return target + rest
+	for _, link := range links {
+		if rest, found := strings.CutPrefix(name, link.name); found && (rest == "" || rest[0] == '/') {
+			return link.target + rest
 		}
 	}
 	return name
