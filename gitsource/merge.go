@@ -16,8 +16,8 @@ import (
 	"github.com/poolsync/poolsync/gitsource/store"
 )
 
-// ErrNoMergeBase means that the clone holds no commit that two others both come from.
-var ErrNoMergeBase = errors.New("the clone holds no common ancestor")
+// ErrNoMergeBase means that a shallow clone holds no commit that two others both come from.
+var ErrNoMergeBase = errors.New("the clone is too shallow to hold a common ancestor")
 
 // ConflictError is a path that both sides of a merge have changed, in ways that do not go together.
 type ConflictError struct {
@@ -26,7 +26,7 @@ type ConflictError struct {
 
 func (e *ConflictError) Error() string { return fmt.Sprintf("%s: %s", e.Path, e.Reason) }
 
-// Merged gives the WorkTree merged with a commit, or nil if HEAD has all of that commit already.
+// Merged gives the WorkTree merged with a commit, or nil if HEAD has all of that commit already, or is unrelated to it.
 // A conflict counts only if its path is read, and is then the Snapshot's Err. Renames are not
 // followed: a file that one side moved and the other edited is a conflict.
 func (c *Checkout) Merged(with *Snapshot) (*Snapshot, error) {
@@ -36,12 +36,15 @@ func (c *Checkout) Merged(with *Snapshot) (*Snapshot, error) {
 	}
 	head, err := c.named("HEAD")
 	if errors.Is(err, store.ErrMissing) {
-		return nil, ErrNoMergeBase
+		return nil, nil
 	}
 	if err != nil || head.TreeHash == theirs.TreeHash {
 		return nil, err
 	}
 	base, err := mergeBase(c.repository, head, theirs)
+	if errors.Is(err, ErrNoMergeBase) && !c.repository.Shallow() {
+		return nil, nil
+	}
 	if err != nil || base.Hash == theirs.Hash {
 		return nil, err
 	}

@@ -88,12 +88,20 @@ func (w *workStore) onDisk(name string) string {
 	return filepath.Join(w.root, filepath.FromSlash(name))
 }
 
-// Size implements store.Reader. That of a file on disk is before its line ends are converted.
+// Size implements store.Reader.
 func (w *workStore) Size(hash store.Hash) (int64, error) {
-	if n := w.node(hash); n != nil {
-		return n.size, nil
+	n := w.node(hash)
+	if n == nil {
+		return w.Reader.Size(hash)
 	}
-	return w.Reader.Size(hash)
+	mayConvert := w.settings.AutoCRLF || len(n.rules.attributes)+len(n.rules.overrides) > 0
+	if mayConvert {
+		// A file that cannot be read fails whoever reads it, and not all who list its folder.
+		if data, err := w.contents(n); err == nil {
+			return int64(len(data)), nil
+		}
+	}
+	return n.size, nil
 }
 
 // Read implements store.Reader.

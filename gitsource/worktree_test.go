@@ -46,6 +46,7 @@ func TestAWorkTreeIsWhatGitWouldCommit(t *testing.T) {
 		}
 		check(t, errors.Join(os.Remove(filepath.Join(dir, "gone")), os.Symlink("sub/b.conf", filepath.Join(dir, "link"))))
 		got := readAll(t, workTree(t, dir).FS)
+		wantSize(t, workTree(t, dir).FS, "a.conf", len("a\nb\n"))
 		runGit(t, dir, "add", "-A")
 		runGit(t, dir, "commit", "-m", "All")
 		same(t, got, readAll(t, committed(t, dir, "HEAD").FS))

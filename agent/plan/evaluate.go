@@ -18,6 +18,7 @@ import (
 // evaluate renders the declarations and checks them. It is false if they must not be applied,
 // although there may be a result.
 func (m *maker) evaluate() bool {
+	m.refuseVanished()
 	declared, facts := m.plan.Declarations, *m.plan.Facts
 	if m.ShowRefused {
 		facts.Current = nil

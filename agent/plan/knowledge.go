@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"slices"
 
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
 	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render"
+	"github.com/poolsync/poolsync/render/record"
 )
 
 // Knowledge is what can be had about a cluster. Its zero value knows nothing.
@@ -16,6 +20,11 @@ type Knowledge struct {
 	Cluster *cluster.View
 	// Recorded are the facts on the rendered branch, or nil.
 	Recorded *decl.Facts
+	// Status is the status on that branch, or nil. Running holds, by name, the earlier renders that it names.
+	Status  *record.Status
+	Running map[string]*mcfgv1.MachineConfig
+	// Release is assumed if there are no facts. It may be nil.
+	Release *mco.Release
 	// PullSecret, if set, takes the place of any other.
 	PullSecret []byte
 }
@@ -56,6 +65,7 @@ func (m *maker) gatherFacts() error {
 		facts.Suffixes = m.Previous.Result.Facts.Suffixes
 	}
 	m.plan.Facts = &facts
+	m.keepLiveEncoding()
 	return nil
 }
 
@@ -74,7 +84,7 @@ func (m *maker) bestFacts() (*decl.Facts, error) {
 	case recorded != nil:
 		return recorded, nil
 	}
-	return render.DefaultFacts(), nil
+	return render.AssumedFacts(m.Known.Release, m.Declarations), nil
 }
 
 // For gives the input of a command that is not the agent: it plans as the agent of the cluster would.

@@ -15,7 +15,7 @@ import (
 )
 
 // history makes the example fleet a repository with a rendered branch, a good
-// and a broken proposal, and a later change by somebody else on main.
+// and a broken proposal, and a later change by somebody else on main. Both edit one kustomization, at different lines.
 const history = `
 config() {
 	cat > "base/$1.yaml" <<END
@@ -27,16 +27,16 @@ spec:
     ignition: {version: $2}
     storage: {files: [{path: /etc/$1, mode: 420, contents: {source: "data:,hello%0A"}}]}
 END
-	awk -v name="$1" '{ print } /^resources:/ { getline; print; sub(/- .*/, "- " name ".yaml"); print }' base/kustomization.yaml > next
+	awk -v name="$1" -v below="$3" '{ print } /^resources:/ { for (i = 0; i < below; i++) { getline; print }; sub(/- .*/, "- " name ".yaml"); print }' base/kustomization.yaml > next
 	mv next base/kustomization.yaml
 	git add -A && git commit -q -m "Add $1"
 }
 git init -q -b main && git add -A && git commit -q -m Start
 for cluster in clusters/*; do poolsync render "$cluster" --out "../rendered/$cluster"; done
 (cd ../rendered && git init -q -b rendered && git add -A && git commit -q -m Record && git push -q ../source rendered)
-git checkout -q -b good && config proposed 3.5.0
-git checkout -q -b broken && config mistaken 9.9.9
-git checkout -q main && config merged-meanwhile 3.5.0
+git checkout -q -b good && config proposed 3.5.0 1
+git checkout -q -b broken && config mistaken 9.9.9 1
+git checkout -q main && config merged-meanwhile 3.5.0 3
 `
 
 // forge has a pull request.

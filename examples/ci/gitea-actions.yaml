@@ -22,4 +22,4 @@ jobs:
         if: ${{ !cancelled() }} # after a failed check too, so that no stale plan stays
         env:
           GITEA_TOKEN: ${{ secrets.GITHUB_TOKEN }} # the job's own token, under a name that both forges know
-        run: poolsync plan --comment --against "$(git merge-base HEAD "origin/$GITHUB_BASE_REF")" clusters/*/
+        run: poolsync plan --comment --against "origin/$GITHUB_BASE_REF" clusters/*/

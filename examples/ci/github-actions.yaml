@@ -32,4 +32,4 @@ jobs:
         if: ${{ !cancelled() }} # after a failed check too, so that no stale plan stays
         env:
           GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
-        run: poolsync plan --comment --against "$(git merge-base HEAD "origin/$GITHUB_BASE_REF")" clusters/*/
+        run: poolsync plan --comment --against "origin/$GITHUB_BASE_REF" clusters/*/

@@ -15,5 +15,5 @@ poolsync:
   script:
     # The plan follows a failed check too, so that no stale one stays.
     - poolsync check clusters/*/ || failed=yes
-    - poolsync plan --comment --against "$(git merge-base HEAD "origin/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME")" clusters/*/
+    - poolsync plan --comment --against "origin/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME" clusters/*/
     - test -z "$failed"

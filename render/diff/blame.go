@@ -184,6 +184,7 @@ func (c *Change) blame(before, after *side, old, next *render.PoolRender) {
 			}
 		}
 	}
+	chooser := cmp.Or(next.StreamChosenBy, old.StreamChosenBy)
 	switch {
 	case len(cited) > 0:
 	case len(chosen) > 0:
@@ -195,6 +196,8 @@ func (c *Change) blame(before, after *side, old, next *render.PoolRender) {
 		if len(cited) == 0 && chosen[0].input.Config.Name != "" {
 			cited = []string{decl.KindMachineConfig + "/" + chosen[0].input.Config.Name}
 		}
+	case (c.Kind == OSImage || c.Kind == ExtensionsImage) && chooser != nil:
+		cite(chooser, before.objects[chooser.Ref])
 	case c.Kind == OSImage || c.Kind == ExtensionsImage:
 		for _, object := range after.Objects {
 			if object.Kind == decl.KindControllerConfig {

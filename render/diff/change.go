@@ -116,7 +116,8 @@ type Difference struct {
 	Changes []Change `json:"changes"`
 }
 
-func newDifference(changes []Change, unknown bool) Difference {
+// NewDifference sorts the changes, and takes them over.
+func NewDifference(changes []Change, unknown bool) Difference {
 	slices.SortStableFunc(changes, func(a, b Change) int {
 		switch {
 		case a.Action.Exceeds(b.Action):

@@ -2,7 +2,6 @@ package diff
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
@@ -11,8 +10,6 @@ import (
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/ignition"
 	"github.com/poolsync/poolsync/internal/mco"
-	"github.com/poolsync/poolsync/render"
-	"github.com/poolsync/poolsync/render/merge"
 	"github.com/poolsync/poolsync/render/withhold"
 )
 
@@ -62,7 +59,7 @@ func compare(before, after *mcfgv1.MachineConfig, daemon Daemon, filter *withhol
 			v.Filter = func() *withhold.Filter { return filter }
 		}
 	}
-	difference := newDifference(c.run())
+	difference := NewDifference(c.run())
 	return &difference, nil
 }
 
@@ -81,36 +78,4 @@ func Parse(config *mcfgv1.MachineConfig) (*igntypes.Config, error) {
 		return nil, fmt.Errorf("reading MachineConfig/%s: %w", config.Name, err)
 	}
 	return parsed, nil
-}
-
-// Standing gives the current renders of next's pools as a result.
-func Standing(facts *decl.Facts, next *render.Result) (*render.Result, error) {
-	if len(facts.Current) == 0 {
-		return nil, errors.New("the facts hold no current render")
-	}
-	standing := &render.Result{Facts: next.Facts}
-	for _, pool := range next.Pools {
-		current := facts.Current[pool.Object.Name]
-		if current == nil {
-			continue
-		}
-		config, err := Parse(current)
-		if err != nil {
-			return nil, err
-		}
-		if facts.Source == decl.FromBranch {
-			// Next's names are provisional, so only contents can tell that nothing differs.
-			if len(Price(current, pool.Rendered, DaemonOf(next)).Changes) == 0 {
-				standing.Pools = append(standing.Pools, pool)
-				continue
-			}
-		}
-		// Of a live render, only what next also holds may be shown. A recorded one is public.
-		inputs := pool.Inputs
-		if facts.Source == decl.FromBranch {
-			inputs = []*merge.Input{{Class: merge.GeneratedInput, Config: current, Ignition: config}}
-		}
-		standing.Pools = append(standing.Pools, &render.PoolRender{Object: pool.Object, Rendered: current, Ignition: config, Inputs: inputs})
-	}
-	return standing, nil
 }

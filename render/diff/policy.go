@@ -172,3 +172,49 @@ func (p *policy) unit(name string) cost {
 	}
 	return rebooting
 }
+
+// RuleChange is an entry of the node disruption policy whose cost differs.
+type RuleChange struct {
+	// Subject is a path, a unit's name, or "sshkey".
+	Subject string `json:"subject"`
+	From    Action `json:"from"`
+	To      Action `json:"to"`
+}
+
+// worst gives the most that the entry can cost.
+func (c cost) worst() Action {
+	switch {
+	case c.reboot:
+		return Reboot
+	case c.drain || c.inspect:
+		return Drain
+	}
+	return c.services()
+}
+
+// CompareRules gives the entries that cost otherwise under one daemon's policy than under another's.
+func CompareRules(before, after Daemon) []RuleChange {
+	// Only what the user's entries make of one release is of interest.
+	before.Release, before.Doubted, after.Doubted = after.Release, false, false
+	old, next := before.policies()[0], after.policies()[0]
+	var changes []RuleChange
+	compare := func(subject string, was, is cost) {
+		if was.worst() != is.worst() {
+			changes = append(changes, RuleChange{subject, was.worst(), is.worst()})
+		}
+	}
+	for _, e := range slices.Concat(old.files, next.files) {
+		// An entry for a folder stands for the files in it, however its path is written.
+		sample := path.Clean(e.name) + "/any"
+		if e.reach == nothingBelow {
+			sample = e.name
+		}
+		compare(e.name, old.file(sample), next.file(sample))
+	}
+	for _, e := range slices.Concat(old.units, next.units) {
+		compare(e.name, old.unit(e.name), next.unit(e.name))
+	}
+	compare("sshkey", old.users, next.users)
+	slices.SortFunc(changes, func(a, b RuleChange) int { return strings.Compare(a.Subject, b.Subject) })
+	return slices.Compact(changes)
+}

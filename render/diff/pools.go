@@ -106,7 +106,7 @@ func comparePool(name string, before, after *side, daemon Daemon) (PoolDifferenc
 			pool.Nodes = &count
 		}
 	}
-	pool.Difference = newDifference(changes, disputed)
+	pool.Difference = NewDifference(changes, disputed)
 	if pool.Change == Changed && len(changes) > 0 {
 		pool.WayBack = wayBack(old, next, daemon, pool.Action)
 	}
@@ -152,7 +152,7 @@ func wayBack(old, next *render.PoolRender, daemon Daemon, forward Action) *WayBa
 		after:  version{Config: old.Rendered, Ignition: old.Ignition},
 		daemon: daemon,
 	}
-	back := newDifference(c.run())
+	back := NewDifference(c.run())
 	if !back.Action.Exceeds(forward) {
 		return nil
 	}

@@ -2,7 +2,6 @@ package export
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,17 +10,15 @@ import (
 	"github.com/poolsync/poolsync/internal/mco"
 )
 
-var renderedName = regexp.MustCompile(`^rendered-.+-[0-9a-f]{32}$`)
-
 // isFact says whether an object describes the cluster or comes out of a render.
 func isFact(kind decl.Kind, object *decl.Object) bool {
 	switch {
 	case kind.ReadOnly || kind.Name == decl.KindControllerConfig:
 		return true
 	case kind.Singleton:
-		return object.Name != "cluster"
+		return object.Name != mco.SingletonName
 	case kind.Name == decl.KindMachineConfig:
-		return object.Annotations[mco.ControllerVersionAnnotation] != "" || renderedName.MatchString(object.Name)
+		return object.Annotations[mco.ControllerVersionAnnotation] != "" || mco.PoolOfConfig(object.Name) != ""
 	}
 	return false
 }
@@ -45,6 +42,9 @@ var operatorMarks = []struct{ prefix, operator string }{
 func operatorOf(object *decl.Object, content fields) string {
 	if kind := document.Get[string](content, "metadata", "ownerReferences", "0", "kind"); kind != "" {
 		return kind + " " + document.Get[string](content, "metadata", "ownerReferences", "0", "name")
+	}
+	if object.Kind == decl.KindMachineConfig && mco.IsPinnedDefault(object.Name) {
+		return "the Machine Config Operator, which made it in an upgrade"
 	}
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(object.Labels)), maps.Keys(object.Annotations))
 	for _, mark := range operatorMarks {

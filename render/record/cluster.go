@@ -21,6 +21,9 @@ type header struct {
 	Stock bool `json:"stockController,omitempty"`
 	// Suffixes are keyed by "Kind/name".
 	Suffixes map[string]string `json:"suffixes,omitempty"`
+	// These two are as in decl.Facts.
+	Mismatch        string              `json:"mismatch,omitempty"`
+	CgroupArguments map[string][]string `json:"cgroupArguments,omitempty"`
 }
 
 // counts is nodes.yaml.
@@ -42,7 +45,7 @@ func (w *writer) cluster() error {
 	if facts == nil {
 		facts = &decl.Facts{}
 	}
-	h := header{Format: Format, Stock: facts.Stock != nil, Suffixes: map[string]string{}}
+	h := header{Format: Format, Stock: facts.Stock != nil, Suffixes: map[string]string{}, Mismatch: facts.Mismatch, CgroupArguments: facts.CgroupArguments}
 	for ref, suffix := range facts.Suffixes {
 		h.Suffixes[ref.String()] = suffix
 	}
@@ -55,8 +58,8 @@ func (w *writer) cluster() error {
 
 	for _, object := range w.result.Objects {
 		switch object.Kind {
-		case decl.KindControllerConfig, decl.KindFeatureGate:
-			// No render works without these two, even if they are declared.
+		case decl.KindControllerConfig, decl.KindFeatureGate, decl.KindOSImageStream:
+			// No render works without these, even if they are declared.
 			err = w.fact(objectsDir, object)
 		case decl.KindKubeletConfig, decl.KindContainerRuntimeConfig, decl.KindNode:
 			if h.Stock {

@@ -27,7 +27,7 @@ func Manifests(r *render.Result, write func(path string, data []byte) error) err
 		})
 	}
 	emitConfig := func(dir string, config *mcfgv1.MachineConfig) {
-		emit(dir, config.Name, func() ([]byte, error) { return mcyaml.MachineConfig(config) })
+		emit(dir, config.Name, func() ([]byte, error) { return mcyaml.Marshal(config) })
 	}
 	for _, pool := range r.Pools {
 		emitConfig("rendered/", pool.Rendered)

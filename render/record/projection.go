@@ -34,11 +34,13 @@ var allowed = map[string][]string{
 	decl.KindNode:                     {"spec.cgroupMode", "spec.minimumKubeletVersion", "spec.workerLatencyProfile"},
 	decl.KindMachineConfiguration:     {"spec.irreconcilableValidationOverrides", "spec.nodeDisruptionPolicy"},
 	decl.KindFeatureGate:              {"spec.featureSet", "status.featureGates"},
+	decl.KindOSImageStream:            {"spec.defaultStream", "status.defaultStream", "status.availableStreams"},
+	decl.KindCredentialProviderConfig: {"spec.matchImages"},
 	decl.KindAPIServer:                {"spec.tlsSecurityProfile"},
 }
 
 // policyAnnotations are the parts of a pool's rollout policy that shape a schedule.
-var policyAnnotations = []string{"window", "timezone", "freeze", "canary", "soak", "after", "approval", "node-timeout", "on-failure", "driver"}
+var policyAnnotations = []string{"window", "timezone", "freeze", "canary", "soak", "after", "approval", "node-timeout", "on-failure", "driver", "guard", "after-cluster"}
 
 // project gives the allowed part of an object that is not a MachineConfig.
 func project(object *decl.Object) (manifest, error) {
@@ -62,6 +64,10 @@ func project(object *decl.Object) (manifest, error) {
 	}
 	m := newManifest(object.Kind, metav1.ObjectMeta{Name: object.Name, Namespace: object.Namespace}, kept["spec"])
 	m.Status = kept["status"]
+	// Some kinds are served in another version by each release.
+	if version, ok := whole["apiVersion"].(string); ok {
+		m.APIVersion = version
+	}
 	m.Metadata.Annotations = only(object.Annotations, func(key string) bool {
 		setting, ours := strings.CutPrefix(key, "poolsync.io/")
 		isPolicy := object.Kind == decl.KindPool && ours && slices.Contains(policyAnnotations, setting)
@@ -77,7 +83,8 @@ func project(object *decl.Object) (manifest, error) {
 // to lie over. Such a shell appears only once we have applied the declaration.
 func isShell(m manifest) bool {
 	kind, _ := decl.KindNamed(m.Kind)
-	writableSingleton := kind.Singleton && !kind.ReadOnly
+	// Even an empty CRIOCredentialProviderConfig makes a MachineConfig.
+	writableSingleton := kind.Singleton && !kind.ReadOnly && m.Kind != decl.KindCredentialProviderConfig
 	overlaid := m.Kind == decl.KindPool || writableSingleton
 	spec, _ := m.Spec.(map[string]any)
 	return overlaid && len(m.Metadata.Labels)+len(m.Metadata.Annotations) == 0 && isEmpty(spec)

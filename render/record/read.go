@@ -43,6 +43,7 @@ func ReadFacts(tree fs.FS) (*decl.Facts, error) {
 		return nil, fmt.Errorf("%s states no format", dir+factsFile)
 	}
 	facts := &decl.Facts{Source: decl.FromBranch, PullSecret: []byte(placeholderSecret), Suffixes: map[decl.Ref]string{}}
+	facts.Mismatch, facts.CgroupArguments = h.Mismatch, h.CgroupArguments
 	for ref, suffix := range h.Suffixes {
 		kind, name, _ := strings.Cut(ref, "/")
 		facts.Suffixes[decl.Ref{Kind: kind, Name: name}] = suffix

@@ -93,3 +93,21 @@ func ReadRunning(tree fs.FS, name string) (*mcfgv1.MachineConfig, error) {
 	}
 	return config, nil
 }
+
+// ReadAllRunning gives, by name, the earlier renders that a status names. The status may be nil.
+func ReadAllRunning(tree fs.FS, status *Status) (map[string]*mcfgv1.MachineConfig, error) {
+	if status == nil {
+		return nil, nil
+	}
+	configs := map[string]*mcfgv1.MachineConfig{}
+	for _, pool := range status.Pools {
+		for _, name := range pool.Configs() {
+			config, err := ReadRunning(tree, name)
+			if err != nil {
+				return nil, err
+			}
+			configs[name] = config
+		}
+	}
+	return configs, nil
+}

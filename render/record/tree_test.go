@@ -355,7 +355,8 @@ func BenchmarkTree(b *testing.B) {
 }
 
 func TestWhatTheNodesWereInstalledWithIsNotRefusedOnRecordedFacts(t *testing.T) {
-	installed := rendertest.MachineConfig("a", "worker", "fips: true, "+rendertest.Config("kernelArguments: {shouldExist: [console=ttyS0]}, storage: {links: [{path: /etc/l, target: /etc/a}]}"))
+	installed := rendertest.MachineConfig("a", "worker", "fips: true, "+rendertest.Config("kernelArguments: {shouldExist: [console=ttyS0]}, storage: {links: [{path: /etc/l, target: /etc/a}]}, "+
+		"passwd: {users: [{name: admin, passwordHash: CANARY-1}], groups: [{name: admins, passwordHash: CANARY-2}]}"))
 	recorded, err := record.ReadFacts(asFS(write(t, rendertest.Render(t, cluster(t), installed), key)))
 	if err != nil {
 		t.Fatal(err)

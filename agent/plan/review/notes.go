@@ -41,6 +41,34 @@ func (p *Review) notePools() {
 		case pool.Pointless():
 			p.note("Pool %s would %s for nothing: its nodes end up with what they had, written another way.", pool.Name, pool.Action)
 		}
+		switch back := pool.WayBack; {
+		case back == nil || !back.Action.Exceeds(pool.Action):
+		case back.Action == diff.Refused:
+			p.note("There is no way back for pool %s: its nodes would refuse a revert or a rollback, for %s.", pool.Name, back.Cause)
+		default:
+			p.note("The way back costs more for pool %s: a revert or a rollback needs a %s, for %s.", pool.Name, back.Action, back.Cause)
+		}
+	}
+}
+
+func (p *Review) notePending() {
+	for _, pending := range p.Pending {
+		what := "a " + string(pending.Action)
+		if pending.Action == diff.None || pending.Action == diff.Refused {
+			what = "an update"
+		}
+		what = fmt.Sprintf("Pool %s has %s pending for %s", pending.Pool, what, pending.Cause)
+		if pending.Reason != "" {
+			what += " (" + pending.Reason + ")"
+		}
+		switch pending.Fate {
+		case Stays:
+			p.note("%s. That happens with or without this change.", what)
+		case Released:
+			p.note("%s. This change may let it start sooner, so it counts here.", what)
+		case Cancelled:
+			p.note("%s. This change takes it back, so the nodes that have not had it stay as they are.", what)
+		}
 	}
 }
 
@@ -49,6 +77,8 @@ type edit struct {
 	*decl.Object
 	verb string
 }
+
+func (e edit) sentence() string { return render.Cite(e.Ref, e.Origin) + " is " + e.verb }
 
 func editsBetween(before *decl.Declarations, next side) []edit {
 	after := next.written
@@ -78,8 +108,9 @@ func editsBetween(before *decl.Declarations, next side) []edit {
 }
 
 // noteIdle calls out the edits that change no node.
-func (p *Review) noteIdle(edits []edit, before, after *render.Result, facts decl.FactSource) {
-	effective, reaching := map[decl.Ref]bool{}, reachingAPool(before, after)
+func (r *reviewer) noteIdle(edits []edit) {
+	p, facts := r.review, r.next.Facts.Source
+	effective, reaching := map[decl.Ref]bool{}, reachingAPool(r.before, r.after)
 	for _, pool := range p.Pools {
 		effective[decl.Ref{Kind: decl.KindPool, Name: pool.Name}] = true
 		for _, change := range pool.Changes {
@@ -88,12 +119,27 @@ func (p *Review) noteIdle(edits []edit, before, after *render.Result, facts decl
 			}
 		}
 	}
-	for _, object := range edits {
-		name := object.String()
-		if object.Origin.File != "" {
-			name += " (" + object.Origin.String() + ")"
+	// An edit that only takes back what was pending is no idle one.
+	for _, c := range r.courses {
+		for _, change := range c.proposed.Changes {
+			for _, cause := range change.Causes {
+				effective[cause] = true
+			}
 		}
-		name += " is " + object.verb
+	}
+	for _, policy := range p.Policies {
+		effective[decl.PoolRef(policy.Pool)] = true
+	}
+	for _, suspect := range p.Suspects {
+		if pool, isPool := strings.CutPrefix(suspect.Cause, decl.KindPool+"/"); isPool {
+			effective[decl.PoolRef(pool)] = true
+		}
+	}
+	for _, object := range edits {
+		name := object.sentence()
+		if r.suspectTLS(object) {
+			continue
+		}
 		switch {
 		case effective[object.Ref]:
 		case object.Kind == decl.KindPool:
@@ -135,16 +181,4 @@ func reachingAPool(results ...*render.Result) map[decl.Ref]bool {
 		}
 	}
 	return reaching
-}
-
-// noteLag says where the live nodes have yet to reach the old side, whose cost then comes on top.
-func (p *Review) noteLag(before *render.Result, facts *decl.Facts) {
-	if facts.Source != decl.FromCluster {
-		return
-	}
-	for _, pool := range before.Pools {
-		if current := facts.Current[pool.Object.Name]; current != nil && current.Name != pool.Rendered.Name {
-			p.note("The nodes of pool %s are on %s, not on the old side. The cost of that difference comes on top.", pool.Object.Name, current.Name)
-		}
-	}
 }

@@ -2,8 +2,10 @@
 package review
 
 import (
+	"cmp"
 	"iter"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/poolsync/poolsync/agent/plan"
@@ -11,6 +13,7 @@ import (
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/diff"
+	"github.com/poolsync/poolsync/rollout"
 )
 
 // Proposal is a change to one cluster's declarations.
@@ -29,8 +32,17 @@ type Proposal struct {
 
 // Review is what a proposal does to one cluster. It holds no secret.
 type Review struct {
-	// Pools are those that change, sorted by name.
+	// Pools say what the proposal adds to what would happen anyway. They are sorted by name.
 	Pools []PoolReview
+	// Pending is what would happen anyway.
+	Pending []Pending
+	// Policies and Disruption are the changes of rollout policies, and of the node disruption policy.
+	Policies   []PolicyChange
+	Disruption []diff.RuleChange
+	// Suspects may reboot nodes beyond what Pools says. With any, Unknown is set.
+	Suspects []Suspect
+	// Unlisted names the files that the proposal adds beside a kustomization that does not list them.
+	Unlisted []string
 	// Findings are the errors of the new side, and the warnings that the change
 	// brings or that are about an object that it touches.
 	Findings decl.Findings
@@ -57,6 +69,9 @@ type PoolReview struct {
 	diff.PoolDifference
 	// Schedule is nil if the number of nodes is not known, or none would move.
 	Schedule *Schedule `json:"schedule,omitempty"`
+
+	// course is nil for a pool that is added or removed.
+	course *course
 }
 
 // Review plans both sides and compares them. It fails only for a cluster that cannot be planned for.
@@ -71,18 +86,42 @@ func (p Proposal) Review() (*Review, error) {
 		return review, nil
 	}
 	review.Provisional = next.Result.Provisional
-	before, after := old.shown(), next.shown()
-	for _, difference := range diff.Results(before, after) {
-		review.Pools = append(review.Pools, PoolReview{PoolDifference: difference})
+	r := &reviewer{Proposal: p, review: review, old: old, next: next, before: old.shown(), after: next.shown(), courses: map[string]*course{}}
+	r.members = sync.OnceValue(func() map[string][]*rollout.Node { return p.Known.Cluster.Members() })
+	r.comparePolicies()
+	if err := r.price(); err != nil {
+		return nil, err
 	}
 	edits := editsBetween(old.written, next)
 	review.Findings = relevant(next.Findings, old.Findings, edits)
+	review.Unlisted = newlyUnlisted(next.Findings, old.Findings)
+
+	r.suspectOthers(cmp.Or(p.Before, &decl.Declarations{}), next.written)
+	r.suspectSelection()
+	r.suspectLayering()
+	r.doubtUnseenWaits()
+	r.doubtModel(edits)
+
 	review.noteAgent(next.Plan)
 	review.notePools()
-	review.noteIdle(edits, before, after, next.Facts.Source)
-	review.noteLag(before, next.Facts)
-	review.schedule(after, p.Now)
+	review.notePending()
+	r.noteIdle(edits)
+	if review.Findings.Err() == nil {
+		Schedules(review.Pools, r.after, p.Now)
+	}
 	return review, nil
+}
+
+// reviewer is a review in the making, once both sides have rendered.
+type reviewer struct {
+	Proposal
+	review        *Review
+	old, next     side
+	before, after *render.Result
+	// courses holds the pools that both sides have.
+	courses map[string]*course
+	// members gives each pool's nodes. It needs a view of the cluster.
+	members func() map[string][]*rollout.Node
 }
 
 func (p Proposal) sides(review *Review) (old, next side, err error) {
@@ -115,6 +154,17 @@ func relevant(findings, before decl.Findings, edits []edit) decl.Findings {
 	return slices.DeleteFunc(slices.Clone(findings), func(f decl.Finding) bool {
 		return f.Severity != decl.Error && isOld(f) && !edited[f.Object]
 	})
+}
+
+func newlyUnlisted(findings, before decl.Findings) []string {
+	var files []string
+	for _, f := range findings {
+		wasUnlisted := func(old decl.Finding) bool { return old.Code == f.Code && old.File == f.File && old.Object == f.Object }
+		if f.Code == decl.CodeManifestUnlisted && !slices.ContainsFunc(before, wasUnlisted) {
+			files = append(files, f.File)
+		}
+	}
+	return slices.Compact(files)
 }
 
 // among gives a test for a finding, wherever in the file it now stands.

@@ -15,18 +15,18 @@ import (
 	"github.com/poolsync/poolsync/render/load"
 )
 
-const group = "machineconfiguration.openshift.io"
+const apiGroup = "machineconfiguration.openshift.io"
 
 func declare(documents ...string) *decl.Declarations {
 	return load.Stream("in.yaml", strings.NewReader("---\n"+strings.Join(documents, "\n---\n")))
 }
 
 func argument(role, text string) string {
-	return fmt.Sprintf("{apiVersion: %[1]s/v1, kind: MachineConfig, metadata: {name: 50-%[2]s, labels: {%[1]s/role: %[2]s}}, spec: {kernelArguments: [%[3]s]}}", group, role, text)
+	return fmt.Sprintf("{apiVersion: %[1]s/v1, kind: MachineConfig, metadata: {name: 50-%[2]s, labels: {%[1]s/role: %[2]s}}, spec: {kernelArguments: [%[3]s]}}", apiGroup, role, text)
 }
 
 func window(pool, text string) string {
-	return fmt.Sprintf("{apiVersion: %s/v1, kind: MachineConfigPool, metadata: {name: %s, annotations: {poolsync.io/window: %q}}}", group, pool, text)
+	return fmt.Sprintf("{apiVersion: %s/v1, kind: MachineConfigPool, metadata: {name: %s, annotations: {poolsync.io/window: %q}}}", apiGroup, pool, text)
 }
 
 func liveFacts() *decl.Facts {
@@ -68,7 +68,7 @@ func TestBesideTheStockControllerEveryPoolWaitsForTheControlPlane(t *testing.T) 
 
 func TestAPoolThatUpgradesRequireHoldsTheOthersLikeTheControlPlane(t *testing.T) {
 	monday, saturday := time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC), time.Date(2027, 3, 6, 2, 0, 0, 0, time.UTC)
-	policy := strings.Replace(window("worker", "0 2 * * SAT for 4h"), "annotations:", `labels: {operator.`+group+`/required-for-upgrade: ""}, annotations:`, 1)
+	policy := strings.Replace(window("worker", "0 2 * * SAT for 4h"), "annotations:", `labels: {operator.`+apiGroup+`/required-for-upgrade: ""}, annotations:`, 1)
 	facts := liveFacts()
 	facts.Stock = &decl.Stock{}
 	plan := reviewed(t, Proposal{Before: declare(policy), After: declare(policy, argument("master", "a"), argument("worker", "a")), Known: plan.Knowledge{Recorded: facts}, Now: monday})
@@ -90,7 +90,7 @@ func TestAPlanSaysWhenTheNodesAreNotOnTheOldSide(t *testing.T) {
 	facts := liveFacts()
 	earlier, _ := evaluate(t, declare(argument("worker", "a")), facts)
 	facts.Current = map[string]*mcfgv1.MachineConfig{"worker": earlier.Pool("worker").Rendered}
-	lags := func(note string) bool { return strings.Contains(note, "not on the old side") }
+	lags := func(note string) bool { return strings.Contains(note, "has a reboot pending") }
 	for old, want := range map[string]bool{"a": false, "b": true} {
 		plan := reviewed(t, Proposal{Before: declare(argument("worker", old)), After: declare(argument("worker", "c")), Known: plan.Knowledge{Recorded: facts}})
 		if slices.ContainsFunc(plan.Notes, lags) != want {

@@ -40,20 +40,25 @@ type Wave struct {
 	Canary bool `json:"canary,omitempty"`
 }
 
-// schedule simulates the rollout with the agent's own decisions.
-func (p *Review) schedule(after *render.Result, now time.Time) {
-	if p.Findings.Err() != nil {
-		return
-	}
+// Schedules simulates the rollout with the agent's own decisions, and gives each pool its Schedule.
+func Schedules(pools []PoolReview, after *render.Result, now time.Time) {
 	simulation := rollout.Simulation{Start: now}
 	var scheduled []*PoolReview
-	for i := range p.Pools {
-		pool := &p.Pools[i]
+	for i := range pools {
+		pool := &pools[i]
 		if pool.Action == diff.Refused {
 			return
 		}
 		if rendered := after.Pool(pool.Name); rendered != nil && pool.Nodes != nil && *pool.Nodes > 0 {
-			simulation.Pools = append(simulation.Pools, rollout.SimulatedPool{Object: rendered.Object, Nodes: *pool.Nodes, Disrupts: pool.Action.Disrupts()})
+			simulated := rollout.SimulatedPool{Object: rendered.Object, Nodes: *pool.Nodes, Disrupts: pool.Action.Disrupts()}
+			if c := pool.course; c != nil {
+				// A node takes all that it lacks in one move, so a light change waits with a heavy one.
+				simulated.Disrupts = simulated.Disrupts || c.total().Disrupts()
+				if simulated.Disrupts {
+					simulated.NodeTime = c.nodeTime
+				}
+			}
+			simulation.Pools = append(simulation.Pools, simulated)
 			scheduled = append(scheduled, pool)
 		}
 	}

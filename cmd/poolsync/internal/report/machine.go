@@ -9,6 +9,7 @@ import (
 	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 // PlanJSON is the JSON form of a plan.
@@ -24,6 +25,33 @@ type PlanJSON struct {
 	Writes []write `json:"writes,omitempty"`
 	// Guards say why the agent would keep a good commit out, or make it wait.
 	Guards []guard `json:"guards,omitempty"`
+	// Pending is what would happen without the change.
+	Pending []pending `json:"pending,omitempty"`
+	// Policies and Disruption are the changes of rollout policies, and of node disruption policies.
+	Policies   []policyChange `json:"policies,omitempty"`
+	Disruption []ruleChange   `json:"disruption,omitempty"`
+	// Suspects may reboot nodes beyond what Pools says.
+	Suspects []suspect `json:"suspects,omitempty"`
+}
+
+type pending struct {
+	Dir string `json:"dir,omitempty"`
+	review.Pending
+}
+
+type policyChange struct {
+	Dir string `json:"dir,omitempty"`
+	review.PolicyChange
+}
+
+type ruleChange struct {
+	Dir string `json:"dir,omitempty"`
+	diff.RuleChange
+}
+
+type suspect struct {
+	Dir string `json:"dir,omitempty"`
+	review.Suspect
 }
 
 type write struct {
@@ -39,7 +67,7 @@ type guard struct {
 
 // JSON gives the plan with its pools in order of directory and name.
 func (p *Plan) JSON() PlanJSON {
-	out := PlanJSON{Pools: []pool{}, Findings: append(decl.Findings{}, p.findings...), Notes: []string{}, Unknown: p.unknown()}
+	out := PlanJSON{Pools: []pool{}, Findings: append(decl.Findings{}, p.findings...), Notes: []string{}, Unknown: p.Unknown()}
 	for _, cluster := range p.clusters {
 		out.Provisional = out.Provisional || cluster.Provisional
 		for _, changed := range cluster.Pools {
@@ -47,6 +75,18 @@ func (p *Plan) JSON() PlanJSON {
 		}
 		for _, written := range cluster.Writes {
 			out.Writes = append(out.Writes, write{p.dirOf(cluster), written})
+		}
+		for _, waiting := range cluster.Pending {
+			out.Pending = append(out.Pending, pending{p.dirOf(cluster), waiting})
+		}
+		for _, change := range cluster.Policies {
+			out.Policies = append(out.Policies, policyChange{p.dirOf(cluster), change})
+		}
+		for _, change := range cluster.Disruption {
+			out.Disruption = append(out.Disruption, ruleChange{p.dirOf(cluster), change})
+		}
+		for _, suspected := range cluster.Suspects {
+			out.Suspects = append(out.Suspects, suspect{p.dirOf(cluster), suspected})
 		}
 		if problem := cluster.Guard; problem != nil {
 			out.Guards = append(out.Guards, guard{p.dirOf(cluster), problem.Reason, problem.Message})

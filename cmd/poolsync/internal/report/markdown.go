@@ -14,14 +14,16 @@ type allowance struct {
 	rows, remarks, sections, changes, lines int
 }
 
-// allowances are tried in turn until one fits. The last always does.
+// allowances are tried in turn until one fits. The last always does. Rows go last, since each is a pool.
 var allowances = []allowance{
-	{rows: 50, remarks: 30, sections: 50, changes: 200, lines: 1000},
-	{rows: 50, remarks: 20, sections: 30, changes: 100, lines: 200},
-	{rows: 30, remarks: 15, sections: 20, changes: 50, lines: 60},
-	{rows: 30, remarks: 10, sections: 15, changes: 25, lines: 20},
-	{rows: 20, remarks: 8, sections: 10, changes: 12, lines: 10},
-	{rows: 15, remarks: 5, sections: 8, changes: 10},
+	{rows: 500, remarks: 30, sections: 50, changes: 200, lines: 1000},
+	{rows: 500, remarks: 20, sections: 30, changes: 100, lines: 200},
+	{rows: 500, remarks: 15, sections: 20, changes: 50, lines: 60},
+	{rows: 500, remarks: 10, sections: 15, changes: 25, lines: 20},
+	{rows: 500, remarks: 8, sections: 10, changes: 12, lines: 10},
+	{rows: 500, remarks: 5, sections: 8, changes: 10},
+	{rows: 500, remarks: 3, sections: 3, changes: 3},
+	{rows: 50, remarks: 3, sections: 3, changes: 3},
 	{rows: 10, remarks: 3, sections: 3, changes: 3},
 	{rows: 3, remarks: 1},
 }
@@ -45,7 +47,8 @@ func (p *Plan) Markdown(most int) string {
 	for _, a := range allowances {
 		m := &page{allowance: a, most: most, omitted: map[string]int{}}
 		m.plan(p)
-		if text = m.String(); len(text) <= most {
+		text = m.String()
+		if len(text) <= most {
 			break
 		}
 	}
@@ -62,6 +65,9 @@ func first[T any](m *page, items []T, most int, noun string) []T {
 
 func (m *page) plan(p *Plan) {
 	m.printf("### %s\n\n", p.headline(code))
+	if subheading := p.subheading(code); subheading != "" {
+		m.printf("⚠️ %s\n\n", subheading)
+	}
 	if len(p.pools) > 0 {
 		m.printf("| Pool | Action | Nodes | Cause |\n|:--|:--|--:|:--|\n")
 		for _, row := range first(m, p.rows(), m.rows, "table row") {
@@ -69,6 +75,7 @@ func (m *page) plan(p *Plan) {
 		}
 		m.printf("\n")
 	}
+	m.policies(p)
 	m.remarksOf(p)
 	for i, s := range p.sections {
 		if i < m.sections {
@@ -79,6 +86,18 @@ func (m *page) plan(p *Plan) {
 	}
 	m.schedule(p)
 	m.footer(p)
+}
+
+func (m *page) policies(p *Plan) {
+	rows := p.policyRows()
+	if len(rows) == 0 {
+		return
+	}
+	m.printf("| Pool | Policy | From | To | |\n|:--|:--|:--|:--|:--|\n")
+	for _, row := range first(m, rows, m.rows, "table row") {
+		m.printf("| %s | %s | %s | %s | %s |\n", cell(row.where(code)), cell(prose(row.setting)), cell(code(row.from)), cell(code(row.to)), row.effect)
+	}
+	m.printf("\n")
 }
 
 func (m *page) remarksOf(p *Plan) {
@@ -117,7 +136,7 @@ func (m *page) section(s section) {
 	}
 	m.printf("<details><summary>%s %s: %s</summary>\n\n", marks[changes[0].Action], where(s.pools, tagged), list(titles, 2, tagged))
 	if clusters := dirs(s.pools); len(clusters) > 1 {
-		m.printf("In %s.\n\n", list(clusters, m.rows, code))
+		m.printf("In %s.\n\n", list(clusters, min(m.rows, 50), code))
 	}
 	for _, change := range first(m, changes, m.changes, "change") {
 		if m.Len() > m.most {
@@ -153,7 +172,8 @@ func (m *page) diff(diff string) {
 	lines := strings.Split(strings.TrimSuffix(diff, "\n"), "\n")
 	var text strings.Builder
 	for _, line := range first(m, lines, m.lines, "diff line") {
-		if line = cli.Safe(cut(line, 2*longestLine)); len(line) > longestLine {
+		line = cli.Safe(cut(line, 2*longestLine))
+		if len(line) > longestLine {
 			m.omitted["overlong line"]++
 		}
 		text.WriteString(cut(line, longestLine) + "\n")
@@ -168,18 +188,20 @@ func (m *page) diff(diff string) {
 }
 
 func (m *page) schedule(p *Plan) {
-	pools, more := p.scheduled(min(m.rows, 12))
+	rows, more := p.scheduled(m.rows)
 	m.omitted["schedule row"] += more
-	if len(pools) == 0 {
+	if len(rows) == 0 {
 		return
 	}
-	m.printf("**Schedule** %s:\n\n| Pool | Starts | Ends | Takes | How |\n|:--|:--|:--|--:|:--|\n", assumption(pools))
-	for _, changed := range pools {
-		s := changed.Schedule
+	m.printf("**Schedule** %s:\n\n| Pool | Starts | Ends | Takes | How |\n|:--|:--|:--|--:|:--|\n", assumption(rows))
+	for _, row := range rows {
+		s := row.Schedule
 		how := strings.TrimSpace(course(s) + " " + prose(s.Blocked))
-		m.printf("| %s | %s | %s | %s | %s |\n", cell(where([]pool{changed}, code)), unbroken(moment(s.Start)), unbroken(ends(s)), unbroken(took(s)), cell(how))
+		m.printf("| %s | %s | %s | %s | %s |\n", cell(row.label(code)), unbroken(moment(s.Start)), unbroken(ends(s)), unbroken(took(s)), cell(how))
 	}
-	if chart := timeline(pools); chart != "" {
+	// A chart of more rows than this is no longer read at a glance.
+	const mostCharted = 12
+	if chart := timeline(rows); chart != "" && len(rows) <= mostCharted {
 		m.printf("\n%s", fenced("mermaid", chart))
 	}
 	m.printf("\n")
@@ -199,6 +221,9 @@ func (m *page) footer(p *Plan) {
 		m.printf("✂️ Cut to fit a comment: %s. `poolsync plan` in a terminal shows more.\n\n", list(omitted, len(omitted), func(s string) string { return s }))
 	}
 	for _, facts := range p.facts[:min(len(p.facts), 4)] {
-		m.printf("<sub>%s</sub>\n", prose(facts))
+		m.printf("<sub>%s</sub>\n", prose(facts.text))
+		if len(facts.dirs) > 0 {
+			m.printf("\nWithout facts: %s.\n\n", list(facts.dirs, min(m.rows, 100), code))
+		}
 	}
 }

@@ -141,3 +141,28 @@ func TestAnnotationsCannotStartAnotherCommand(t *testing.T) {
 		t.Errorf("got  %q\nwant %q", &out, want)
 	}
 }
+
+func TestACommentForThirtyClustersCutsNoPool(t *testing.T) {
+	start := time.Date(2027, 3, 6, 2, 0, 0, 0, time.UTC)
+	var clusters []Cluster
+	for i := range 30 {
+		cluster := Cluster{Dir: fmt.Sprint("site-", i), Review: &review.Review{}, Source: decl.FromBranch, Facts: "Recorded."}
+		if i >= 28 {
+			cluster.Source, cluster.Facts = decl.FromDefaults, "Assumed."
+		}
+		// Every cluster has the workers' schedule, and a pool of its own with a long diff and a time of its own.
+		for name, begins := range map[string]time.Time{"worker": start, fmt.Sprint("own-", i): start.Add(time.Duration(i) * time.Hour)} {
+			changed := review.PoolReview{Schedule: &review.Schedule{Start: begins, End: begins.Add(time.Hour)}}
+			changed.Name, changed.Change, changed.Action, changed.Nodes = name, diff.Changed, diff.Reboot, new(2)
+			changed.Changes = []diff.Change{{Kind: diff.File, Path: "/etc/" + name, Change: diff.Changed, Action: diff.Reboot, Diff: strings.Repeat("+a line of "+name+"\n", 500)}}
+			cluster.Pools = append(cluster.Pools, changed)
+		}
+		clusters = append(clusters, cluster)
+	}
+	comment := NewPlan(clusters).Markdown(29_500)
+	for row, want := range map[string]int{"| `worker` of 30 clusters |": 2, "| `own-": 60, "Without facts: `site-28` and `site-29`.": 1, " row": 0} {
+		if got := strings.Count(comment, row); got != want {
+			t.Errorf("%q stands %d times, want %d:\n%s", row, got, want, comment)
+		}
+	}
+}

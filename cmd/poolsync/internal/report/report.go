@@ -21,6 +21,8 @@ type Cluster struct {
 	Source decl.FactSource
 	// Facts says in a sentence where the facts came from.
 	Facts string
+	// Removed is set if only the old side has the directory.
+	Removed bool
 }
 
 // Plan is the plans of all directories, arranged for reading.
@@ -32,7 +34,8 @@ type Plan struct {
 	sections []section
 	findings decl.Findings
 	notes    []note
-	facts    []string
+	// facts say where they came from. Each names the directories that have none.
+	facts []note
 }
 
 type pool struct {
@@ -64,15 +67,33 @@ func NewPlan(clusters []Cluster) *Plan {
 				p.notes[noted[text]].dirs = append(p.notes[noted[text]].dirs, cluster.Dir)
 			}
 		}
-		if cluster.Facts != "" && !slices.Contains(p.facts, cluster.Facts) {
-			p.facts = append(p.facts, cluster.Facts)
-		}
+		p.addFacts(cluster)
 	}
 	p.findings = p.findings.Sorted()
 	slices.SortStableFunc(p.findings, func(a, b decl.Finding) int { return severityRank[a.Severity] - severityRank[b.Severity] })
 	slices.SortStableFunc(p.pools, func(a, b pool) int { return byCost(a.Action, b.Action) })
 	p.sections = sections(p.pools)
 	return p
+}
+
+func (p *Plan) addFacts(cluster Cluster) {
+	if cluster.Facts == "" {
+		return
+	}
+	at := slices.IndexFunc(p.facts, func(n note) bool { return n.text == cluster.Facts })
+	if at < 0 {
+		at, p.facts = len(p.facts), append(p.facts, note{text: cluster.Facts})
+	}
+	if p.many() && cluster.Source == decl.FromDefaults {
+		p.facts[at].dirs = append(p.facts[at].dirs, cluster.Dir)
+	}
+}
+
+// poolNamed gives a pool that is only to be named.
+func (p *Plan) poolNamed(cluster Cluster, name string) pool {
+	named := pool{Dir: p.dirOf(cluster)}
+	named.Name = name
+	return named
 }
 
 var (
@@ -93,7 +114,7 @@ func (p *Plan) dirOf(cluster Cluster) string {
 func (p *Plan) Err() error { return p.findings.Err() }
 
 // Differs says whether any pool changes, or may.
-func (p *Plan) Differs() bool { return len(p.pools) > 0 || p.unknown() }
+func (p *Plan) Differs() bool { return len(p.pools) > 0 || p.Unknown() }
 
 // Dearest gives the dearest action, and a pool that has it.
 func (p *Plan) Dearest() (diff.Action, string) {
@@ -103,7 +124,8 @@ func (p *Plan) Dearest() (diff.Action, string) {
 	return p.pools[0].Action, p.pools[0].label()
 }
 
-func (p *Plan) unknown() bool {
+// Unknown says whether the change may cost more than Dearest.
+func (p *Plan) Unknown() bool {
 	return slices.ContainsFunc(p.clusters, func(c Cluster) bool { return c.Unknown })
 }
 

@@ -10,16 +10,47 @@ import (
 	"github.com/poolsync/poolsync/agent/plan/review"
 )
 
-// scheduled gives the pools that have a schedule: those that would not finish,
-// then the last to finish if there are too many, else in order of starting.
-func (p *Plan) scheduled(most int) (pools []pool, more int) {
-	pools = slices.DeleteFunc(slices.Clone(p.pools), func(changed pool) bool { return changed.Schedule == nil })
-	if len(pools) > most {
-		slices.SortStableFunc(pools, func(a, b pool) int { return orNever(b.Schedule.End).Compare(orNever(a.Schedule.End)) })
-		pools, more = pools[:most], len(pools)-most
+// scheduleRow is the pools of one name whose schedules read the same.
+type scheduleRow struct {
+	pools []pool
+	*review.Schedule
+	// partial is set if pools of that name stand in other rows too.
+	partial bool
+}
+
+// scheduled gives the rows in order of starting. If there are too many, those that end last stay.
+func (p *Plan) scheduled(most int) (rows []scheduleRow, more int) {
+	type likeness struct{ name, start, end, course, blocked string }
+	alike, rowsOfName := map[likeness]int{}, map[string]int{}
+	for _, changed := range p.pools {
+		s := changed.Schedule
+		if s == nil {
+			continue
+		}
+		key := likeness{changed.Name, moment(s.Start), moment(s.End), course(s), s.Blocked}
+		if _, seen := alike[key]; !seen {
+			alike[key], rows = len(rows), append(rows, scheduleRow{Schedule: s})
+			rowsOfName[changed.Name]++
+		}
+		rows[alike[key]].pools = append(rows[alike[key]].pools, changed)
 	}
-	slices.SortStableFunc(pools, func(a, b pool) int { return orNever(a.Schedule.Start).Compare(orNever(b.Schedule.Start)) })
-	return pools, more
+	for i, row := range rows {
+		rows[i].partial = rowsOfName[row.pools[0].Name] > 1
+	}
+	if len(rows) > most {
+		slices.SortStableFunc(rows, func(a, b scheduleRow) int { return orNever(b.End).Compare(orNever(a.End)) })
+		rows, more = rows[:most], len(rows)-most
+	}
+	slices.SortStableFunc(rows, func(a, b scheduleRow) int { return orNever(a.Start).Compare(orNever(b.Start)) })
+	return rows, more
+}
+
+// label names the clusters where their number alone would not say which.
+func (r scheduleRow) label(quote quoter) string {
+	if r.partial && len(r.pools) > 1 {
+		return quote(r.pools[0].Name) + " of " + list(dirs(r.pools), 30, quote)
+	}
+	return where(r.pools, quote)
 }
 
 func orNever(t time.Time) time.Time {
@@ -49,7 +80,8 @@ func duration(d time.Duration) string {
 	if d < time.Minute {
 		return fmt.Sprintf("%ds", int(d.Seconds()))
 	}
-	if d = d.Round(time.Minute); d >= day {
+	d = d.Round(time.Minute)
+	if d >= day {
 		d = d.Round(time.Hour)
 	}
 	var parts []string
@@ -108,10 +140,10 @@ func course(s *review.Schedule) string {
 }
 
 // assumption says what a schedule takes for granted.
-func assumption(pools []pool) string {
+func assumption(rows []scheduleRow) string {
 	longest := 0
-	for _, p := range pools {
-		longest = max(longest, p.Schedule.NodeSeconds)
+	for _, row := range rows {
+		longest = max(longest, row.NodeSeconds)
 	}
 	return "if merged now, with no failure and up to " + duration(time.Duration(longest)*time.Second) + " a node"
 }
@@ -149,12 +181,12 @@ var notLabel = regexp.MustCompile(`[^A-Za-z0-9 ./_-]`)
 
 // timeline gives a Mermaid chart in the first pool's time zone, or nothing if
 // it would say no more than the table.
-func timeline(pools []pool) string {
+func timeline(rows []scheduleRow) string {
 	const mostBars, layout = 8, "2006-01-02 15:04:05"
 	var chart strings.Builder
 	var first, last time.Time
-	for _, p := range pools {
-		all := bars(p.Schedule)
+	for _, row := range rows {
+		all := bars(row.Schedule)
 		if len(all) == 0 {
 			continue
 		}
@@ -165,7 +197,7 @@ func timeline(pools []pool) string {
 		if first.IsZero() {
 			first = all[0].Start
 		}
-		fmt.Fprintf(&chart, "    section %s\n", cut(notLabel.ReplaceAllString(p.label(), "_"), 60))
+		fmt.Fprintf(&chart, "    section %s\n", cut(notLabel.ReplaceAllString(row.label(func(text string) string { return text }), "_"), 60))
 		for _, b := range all {
 			fmt.Fprintf(&chart, "    %s :%s%s, %s\n", b.label, b.style, b.Start.In(first.Location()).Format(layout), b.End.In(first.Location()).Format(layout))
 			if b.End.After(last) {

@@ -15,16 +15,20 @@ var signs = map[string]string{string(diff.Added): "+", string(diff.Changed): "~"
 func (t Terminal) Plan(p *Plan) {
 	dearest, _ := p.Dearest()
 	style := t.actionStyle(dearest)
-	if p.Err() != nil || p.unknown() {
+	if p.Err() != nil || p.Unknown() {
 		style = t.Styles.Bad
 	}
 	t.line("%s\n", style.Inherit(t.Styles.Bold).Render(p.headline(cli.SafeLine)+"."))
+	if subheading := p.subheading(cli.SafeLine); subheading != "" {
+		t.line("%s\n", t.Styles.Warn.Render(subheading))
+	}
 	if len(p.pools) > 0 {
 		t.summary(p)
 	}
 	for _, s := range p.sections {
 		t.section(s)
 	}
+	t.policies(p)
 	t.schedule(p)
 	for _, n := range p.notes {
 		text := n.text
@@ -38,7 +42,10 @@ func (t Terminal) Plan(p *Plan) {
 	}
 	t.Findings(p.findings)
 	for _, facts := range p.facts {
-		t.Aside(facts)
+		t.Aside(facts.text)
+		if len(facts.dirs) > 0 {
+			t.Aside("Without facts: " + list(facts.dirs, 100, cli.SafeLine) + ".")
+		}
 	}
 }
 
@@ -95,20 +102,29 @@ func (t Terminal) diff(text string) {
 	}
 }
 
+func (t Terminal) policies(p *Plan) {
+	var rows [][]string
+	for _, row := range p.policyRows() {
+		rows = append(rows, []string{row.where(cli.SafeLine), safe(row.setting, longestSpan), safe(row.from, longestSpan), safe(row.to, longestSpan), t.Styles.Warn.Render(row.effect)})
+	}
+	if len(rows) > 0 {
+		t.line("%s", t.Styles.Bold.Render("Policy"))
+		t.Table("  ", []string{"POOL", "SETTING", "FROM", "TO", ""}, rows)
+		t.line("")
+	}
+}
+
 func (t Terminal) schedule(p *Plan) {
-	pools, more := p.scheduled(20)
-	if len(pools) == 0 {
+	scheduled, _ := p.scheduled(len(p.pools))
+	if len(scheduled) == 0 {
 		return
 	}
-	t.line("%s %s", t.Styles.Bold.Render("Schedule"), assumption(pools))
+	t.line("%s %s", t.Styles.Bold.Render("Schedule"), assumption(scheduled))
 	var rows [][]string
-	for _, changed := range pools {
-		s := changed.Schedule
-		rows = append(rows, []string{cli.SafeLine(changed.label()), moment(s.Start), ends(s), took(s), course(s) + " " + cli.SafeLine(s.Blocked)})
+	for _, row := range scheduled {
+		s := row.Schedule
+		rows = append(rows, []string{row.label(cli.SafeLine), moment(s.Start), ends(s), took(s), course(s) + " " + cli.SafeLine(s.Blocked)})
 	}
 	t.Table("  ", []string{"POOL", "STARTS", "ENDS", "TAKES", "HOW"}, rows)
-	if more > 0 {
-		t.line("  and %s that end sooner", Counted(more, "pool"))
-	}
 	t.line("")
 }

@@ -1,13 +1,16 @@
 package reviewcmd
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"os"
 	"path"
 	"path/filepath"
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
+	"github.com/poolsync/poolsync/gitsource"
 	"github.com/poolsync/poolsync/internal/decl"
 )
 
@@ -19,6 +22,12 @@ type oldSide struct {
 	// load gives nil if the directory does not exist on that side.
 	load    func() *decl.Declarations
 	earlier iter.Seq2[string, *decl.Declarations]
+	// beside names the folders beside it. It is nil unless the old side mirrors the new.
+	beside func() []string
+	// merged, if set, holds the new side: the work tree with what the old side has gained since they parted.
+	merged fs.FS
+	// unmerged is set if the clone is too shallow to tell what that is.
+	unmerged bool
 }
 
 // against finds the old side of a place. A path that exists beats a revision of the same name.
@@ -27,15 +36,19 @@ func (in *inputs) against(value string, p location) (oldSide, error) {
 		return oldSide{}, cli.Usagef("standard input can be only one side of one directory")
 	}
 	if _, err := os.Stat(value); err == nil || value == standardInput {
-		path, mirrored, err := in.counterpart(value, p)
+		counterpart, mirrored, err := in.counterpart(value, p)
 		if err == nil && !mirrored {
 			err = mustExist(p)
 		}
 		if err != nil {
 			return oldSide{}, err
 		}
-		old, err := in.locate(path)
-		return oldSide{load: func() *decl.Declarations { return in.load(old) }}, err
+		old, err := in.locate(counterpart)
+		side := oldSide{load: func() *decl.Declarations { return in.load(old) }}
+		if mirrored {
+			side.beside = func() []string { return folders(os.DirFS(filepath.Dir(old.Path())), ".") }
+		}
+		return side, err
 	}
 	if p.Given == standardInput {
 		return oldSide{}, fmt.Errorf("--against %s: there is no such file or directory, and standard input has no earlier revision", value)
@@ -52,7 +65,22 @@ func (in *inputs) against(value string, p location) (oldSide, error) {
 			}
 		}
 	}
-	return oldSide{func() *decl.Declarations { return in.loadFrom(snapshot.FS, p) }, earlier}, nil
+	side := oldSide{
+		load: func() *decl.Declarations { return in.loadFrom(snapshot.FS, p) }, earlier: earlier,
+		beside: func() []string { return folders(snapshot.FS, path.Dir(p.Dir)) },
+	}
+	if in.workTree(p) == nil {
+		return side, nil
+	}
+	switch merged, err := in.merged(p, value, snapshot); {
+	case errors.Is(err, gitsource.ErrNoMergeBase):
+		side.unmerged = true
+	case err != nil:
+		return side, fmt.Errorf("--against %s: %w", value, err)
+	case merged != nil:
+		side.merged = merged.FS
+	}
+	return side, nil
 }
 
 // counterpart gives a place's path in an old copy. The copy mirrors the current
@@ -79,7 +107,9 @@ func (in *inputs) counterpart(old string, p location) (counterpart string, mirro
 	}
 	// The directory is new, or lies outside: only its neighbours can tell that the copy is a mirror.
 	for _, dir := range dirs {
-		if path.Dir(dir) != "." && exists(path.Dir(dir)) || in.several || dir == p.Dir && dir != "." && exists(".git") {
+		hasParent := path.Dir(dir) != "." && exists(path.Dir(dir))
+		isCheckout := dir == p.Dir && dir != "." && exists(".git")
+		if hasParent || isCheckout || in.several {
 			return filepath.Join(old, dir), true, nil
 		}
 	}

@@ -11,11 +11,11 @@ func explainCommand(in *inputs) *cobra.Command {
 	output := cli.NewChoice("text", "text", "json")
 	command := &cobra.Command{
 		Use:   "explain POOL PATH [DIR]",
-		Short: "Say which declarations set or lost a file, unit or kubelet setting",
+		Short: "Say which declarations set or lost a file, unit, kernel argument or kubelet setting",
 		Long: `Trace one thing on a pool's nodes to the declarations in DIR (default ".", or "-"
 for standard input): the winner first, then the losers and why they lost.
 
-PATH is a file's path, a unit's name, or a kubelet setting.`,
+PATH is a file's path, a unit's name, a kernel argument, or a kubelet setting.`,
 		Example: "  poolsync explain worker /etc/chrony.conf\n  poolsync explain infra maxPods clusters/production",
 		Args:    cobra.RangeArgs(2, 3),
 		RunE: func(command *cobra.Command, args []string) error {

@@ -1,6 +1,7 @@
 package reviewcmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/poolsync/poolsync/gitsource"
 	"github.com/poolsync/poolsync/gitsource/store"
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/record"
 )
 
@@ -23,7 +25,7 @@ type knowledge struct {
 
 // knowledge reads the cluster if --kubeconfig names one, and else its record.
 func (in *inputs) knowledge(ctx context.Context, p location) (known knowledge, err error) {
-	known.PullSecret = in.pullSecret
+	known.PullSecret, known.Release = in.pullSecret, in.release.Release
 	if in.env.Kubeconfig != "" {
 		if in.readCluster == nil {
 			return known, errors.New("--kubeconfig: this program cannot read a cluster")
@@ -31,8 +33,8 @@ func (in *inputs) knowledge(ctx context.Context, p location) (known knowledge, e
 		known.Cluster, err = in.readCluster(ctx)
 		return known, err
 	}
-	known.Recorded, known.recordedIn, err = in.recordedFacts(p)
-	askedFor := in.factsFrom != "" && !in.several
+	err = in.readRecord(p, &known)
+	askedFor := in.factsFrom != "" && !in.several && !p.Unasked
 	if errors.Is(err, record.ErrNoFacts) && !askedFor {
 		return known, nil
 	}
@@ -41,6 +43,13 @@ func (in *inputs) knowledge(ctx context.Context, p location) (known knowledge, e
 
 // origin says in a sentence where the facts for some declarations come from, and how far to trust them.
 func (k knowledge) origin(declared *decl.Declarations) string {
+	if k.Release != nil && k.Source(declared) != decl.FromDefaults {
+		return k.source(declared) + " They name the release, so --release is not used."
+	}
+	return k.source(declared)
+}
+
+func (k knowledge) source(declared *decl.Declarations) string {
 	switch source := k.Source(declared); {
 	case source == decl.FromCluster:
 		return "Facts from the cluster."
@@ -51,14 +60,14 @@ func (k knowledge) origin(declared *decl.Declarations) string {
 	case source == decl.FromBranch:
 		return "Facts and node counts as recorded in " + k.recordedIn + "; rendered names are provisional."
 	}
-	return "No facts about the cluster, so defaults are assumed: rendered names are provisional " +
-		"and node counts unknown. Fetch the rendered branch, or give --facts or --kubeconfig."
+	return "No facts about the cluster, so defaults are assumed, for release " + render.AssumedFacts(k.Release, declared).Assumed.Name +
+		": rendered names are provisional and node counts unknown. Fetch the rendered branch, or give --facts or --kubeconfig."
 }
 
 // planAlone plans one set of declarations, with no old side. It also gives the facts' origin.
 func (in *inputs) planAlone(ctx context.Context, p location, declared *decl.Declarations, purpose plan.Purpose) (*plan.Plan, string, error) {
 	known, err := in.knowledge(ctx, p)
-	if err != nil {
+	if err := cmp.Or(in.failure(), err); err != nil {
 		return nil, "", err
 	}
 	input := plan.For(known.Knowledge, declared, in.options)
@@ -67,11 +76,11 @@ func (in *inputs) planAlone(ctx context.Context, p location, declared *decl.Decl
 	return planned, known.origin(declared), err
 }
 
-// recordedFacts reads the tree that --facts names, or else the rendered branch.
-func (in *inputs) recordedFacts(p location) (*decl.Facts, string, error) {
+// readRecord reads the tree that --facts names, or else the rendered branch.
+func (in *inputs) readRecord(p location, known *knowledge) error {
 	tree, name, err := in.renderedTree(p)
 	if err != nil {
-		return nil, "", err
+		return err
 	}
 	// The branch mirrors the source's paths. What --facts names may also be one cluster's tree itself.
 	dirs := []string{p.Dir}
@@ -80,23 +89,31 @@ func (in *inputs) recordedFacts(p location) (*decl.Facts, string, error) {
 	}
 	if in.factsFrom == "" {
 		dirs = dirs[:1]
-	} else if !in.several {
+	} else if !in.several && !p.Unasked {
 		dirs = append(dirs, ".")
 	}
 	for _, dir := range dirs {
 		sub, err := fs.Sub(tree, dir)
 		if err != nil {
-			return nil, "", err
+			return err
 		}
-		recorded, err := record.ReadFacts(sub)
+		known.Recorded, err = record.ReadFacts(sub)
+		if errors.Is(err, record.ErrNoFacts) {
+			continue
+		}
 		if err == nil {
-			return recorded, name, nil
+			known.Status, err = record.ReadStatus(sub)
 		}
-		if !errors.Is(err, record.ErrNoFacts) {
-			return nil, "", fmt.Errorf("reading the facts in %s: %w", name, err)
+		if err == nil {
+			known.Running, err = record.ReadAllRunning(sub, known.Status)
 		}
+		if err != nil {
+			return fmt.Errorf("reading the facts in %s: %w", name, err)
+		}
+		known.recordedIn = name
+		return nil
 	}
-	return nil, "", fmt.Errorf("--facts %s holds no rendered tree for %s: %w", name, p.Given, record.ErrNoFacts)
+	return fmt.Errorf("--facts %s holds no rendered tree for %s: %w", name, p.Given, record.ErrNoFacts)
 }
 
 func (in *inputs) renderedTree(p location) (fs.FS, string, error) {

@@ -10,16 +10,14 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
-	"github.com/poolsync/poolsync/gitsource"
-	"github.com/poolsync/poolsync/gitsource/store"
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/document"
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/load"
 )
@@ -34,6 +32,8 @@ type inputs struct {
 
 	factsFrom, renderedBranch, templates, pullSecretFile string
 
+	release releaseFlag
+
 	options    render.Options
 	pullSecret []byte
 	loader     *load.Loader
@@ -41,9 +41,7 @@ type inputs struct {
 	// several is set when the command has more than one directory.
 	several bool
 
-	mu        sync.Mutex
-	checkouts map[string]*gitsource.Checkout
-	snapshots map[[2]string]func() (*gitsource.Snapshot, error)
+	checkouts
 }
 
 func (in *inputs) addFlags(command *cobra.Command) {
@@ -52,6 +50,24 @@ func (in *inputs) addFlags(command *cobra.Command) {
 	flags.StringVar(&in.renderedBranch, "rendered-branch", "rendered", "take the facts from this `BRANCH` if the checkout has it; empty for none")
 	flags.StringVar(&in.templates, "templates", "", "make the base MachineConfigs from the template tree in `DIR`")
 	flags.StringVar(&in.pullSecretFile, "pull-secret", "", "use the pull secret in `FILE`, for exact rendered names")
+	flags.Var(&in.release, "release", "the OpenShift `RELEASE` to assume without facts, such as 4.20 (default "+mco.DefaultRelease().Name+")")
+}
+
+// releaseFlag takes only a release that poolsync knows.
+type releaseFlag struct{ Release *mco.Release }
+
+func (f *releaseFlag) Type() string { return "release" }
+
+func (f *releaseFlag) String() string {
+	if f.Release == nil {
+		return ""
+	}
+	return f.Release.Name
+}
+
+func (f *releaseFlag) Set(text string) (err error) {
+	f.Release, err = mco.ParseRelease(text)
+	return err
 }
 
 // open reads what the flags name, and locates the directories. Call close afterwards.
@@ -98,12 +114,6 @@ func (in *inputs) locate(arg string) (location, error) {
 	return p, err
 }
 
-func (in *inputs) close() {
-	for _, checkout := range in.checkouts {
-		_ = checkout.Close() // it was only read
-	}
-}
-
 func mustExist(places ...location) error {
 	for _, p := range places {
 		if !p.Exists {
@@ -115,7 +125,7 @@ func mustExist(places ...location) error {
 
 // load reads a place's declarations, or gives nil if it does not exist.
 func (in *inputs) load(p location) *decl.Declarations {
-	return in.loadFrom(os.DirFS(p.Root), p)
+	return in.loadFrom(in.files(p), p)
 }
 
 func (in *inputs) loadFrom(root fs.FS, p location) *decl.Declarations {
@@ -126,41 +136,6 @@ func (in *inputs) loadFrom(root fs.FS, p location) *decl.Declarations {
 		return nil
 	}
 	return in.loader.Load(root, p.Dir)
-}
-
-// snapshot gives a revision of the checkout around a place.
-func (in *inputs) snapshot(p location, revision string) (*gitsource.Snapshot, error) {
-	if !p.InGit {
-		return nil, store.ErrNoRepository
-	}
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.checkouts == nil {
-		in.checkouts, in.snapshots = map[string]*gitsource.Checkout{}, map[[2]string]func() (*gitsource.Snapshot, error){}
-	}
-	if in.checkouts[p.Root] == nil {
-		checkout, err := gitsource.OpenCheckout(p.Root)
-		if err != nil {
-			return nil, err
-		}
-		in.checkouts[p.Root] = checkout
-	}
-	key := [2]string{p.Root, revision}
-	if in.snapshots[key] == nil {
-		in.snapshots[key] = sync.OnceValues(func() (*gitsource.Snapshot, error) { return in.checkouts[p.Root].Snapshot(revision) })
-	}
-	return in.snapshots[key]()
-}
-
-// notRevision words the failure to find what a flag names.
-func notRevision(flag, value string, p location, err error) error {
-	switch {
-	case errors.Is(err, store.ErrNoRepository):
-		return fmt.Errorf("%s %s: there is no such directory, and %s is not in a Git checkout", flag, value, p.Given)
-	case errors.Is(err, gitsource.ErrNotFound):
-		return fmt.Errorf("%s %s: there is no such directory; %w", flag, value, err)
-	}
-	return fmt.Errorf("%s %s: %w", flag, value, err)
 }
 
 // fromHere makes the findings' files open from the current directory. In a

@@ -22,6 +22,8 @@ type location struct {
 	InGit bool
 	// Exists is false for a directory that only the other side of a plan has.
 	Exists bool
+	// Unasked is set for one that was found beside those that were given.
+	Unasked bool
 }
 
 // Name gives the path as messages show it.
@@ -50,7 +52,8 @@ func (f *locationFinder) Find(given string) (location, error) {
 		return location{}, err
 	}
 	p := location{Given: given, Exists: exists}
-	if p.Root, p.InGit = checkoutAround(path); !p.InGit {
+	p.Root, p.InGit = checkoutAround(path)
+	if !p.InGit {
 		p.Root = path
 		if info, err := os.Stat(path); err != nil || !info.IsDir() {
 			p.Root = filepath.Dir(path)
@@ -130,7 +133,9 @@ func basesOf(dir string) []string {
 	for _, list := range [][]string{lists.Resources, lists.Bases, lists.Components, lists.Generators, lists.Transformers, lists.Validators} {
 		for _, entry := range list {
 			base := filepath.Join(dir, filepath.FromSlash(entry))
-			if info, err := os.Stat(base); strings.HasPrefix(filepath.Clean(entry), "..") || err == nil && info.IsDir() {
+			info, err := os.Stat(base)
+			isFolder := err == nil && info.IsDir()
+			if isFolder || strings.HasPrefix(filepath.Clean(entry), "..") {
 				bases = append(bases, base)
 			}
 		}

@@ -45,15 +45,19 @@ func planCommand(in *inputs) *cobra.Command {
 the same facts, and show the decoded differences, the declarations behind them,
 which nodes reload, drain or reboot, and the schedule.
 
-It exits 1 if the new side has errors or costs more than --max-action, which by
-default is only a change that running nodes refuse.`,
+Against a Git revision it plans the result of the merge. It prices that from
+what the nodes run, and tells what the change adds from what is pending anyway.
+
+It exits 1 if the new side has errors or adds more than --max-action, which by
+default is only a change that running nodes refuse. An unknown cost counts as
+a reboot.`,
 		Example: "  poolsync plan clusters/* --against origin/main\n  poolsync plan --against main --max-action reload --comment",
 		RunE:    func(command *cobra.Command, args []string) error { return p.run(command.Context(), args) },
 	}
 	flags := command.Flags()
 	flags.StringVar(&p.old, "against", "", "the old side: a Git `REF|DIR` (required)")
 	flags.VarP(p.output, "output", "o", "format of the plan")
-	flags.BoolVar(&p.exitCode, "exit-code", false, "exit 3 if any pool changes")
+	flags.BoolVar(&p.exitCode, "exit-code", false, "exit 3 if any pool changes, or may")
 	flags.Var(p.maxAction, "max-action", "fail a change that costs more than this")
 	flags.BoolVar(&p.comment, "comment", false, "keep the plan in one comment on the CI job's pull request")
 	flags.StringVar(&p.commentID, "comment-id", "", "a `NAME` that gives this job a comment of its own")
@@ -103,8 +107,12 @@ func (p *planner) plan(ctx context.Context, args []string, now time.Time) (*repo
 			return nil, err
 		}
 	}
+	if places, err = p.addAbsentClusters(places, olds); err != nil {
+		return nil, err
+	}
 	clusters, err := each(ctx, places, func(at location) (report.Cluster, error) { return p.cluster(ctx, at, olds[at], now) })
-	if err != nil {
+	// What could not be read is the cause of whatever else went wrong.
+	if err := cmp.Or(p.failure(), err); err != nil {
 		return nil, err
 	}
 	return report.NewPlan(clusters), nil
@@ -114,7 +122,11 @@ func (p *planner) cluster(ctx context.Context, at location, old oldSide, now tim
 	proposal := review.Proposal{Earlier: old.earlier, Options: p.options, Now: now}
 	var loading sync.WaitGroup
 	loading.Go(func() { proposal.Before = old.load() })
-	proposal.After = p.load(at)
+	if old.merged != nil {
+		proposal.After = p.loadFrom(old.merged, at)
+	} else {
+		proposal.After = p.load(at)
+	}
 	loading.Wait()
 	declared := cmp.Or(proposal.After, proposal.Before)
 	if declared == nil {
@@ -130,7 +142,15 @@ func (p *planner) cluster(ctx context.Context, at location, old oldSide, now tim
 		return report.Cluster{}, err
 	}
 	reviewed.Findings = fromHere(at, reviewed.Findings)
-	return report.Cluster{Dir: filepath.ToSlash(filepath.Clean(at.Given)), Review: reviewed, Source: known.Source(declared), Facts: known.origin(declared)}, nil
+	if old.unmerged && len(reviewed.Writes)+len(reviewed.Pools) > 0 {
+		reviewed.Unknown = true
+		reviewed.Notes = append(reviewed.Notes, "The clone is too shallow to tell where this change left "+p.old+
+			", so the two are compared as they are, and their merge may do more. Fetch the full history.")
+	}
+	return report.Cluster{
+		Dir: filepath.ToSlash(filepath.Clean(at.Given)), Review: reviewed, Removed: proposal.After == nil,
+		Source: known.Source(declared), Facts: known.origin(declared),
+	}, nil
 }
 
 func (p *planner) print(plan *report.Plan) error {
@@ -170,6 +190,8 @@ func (p *planner) verdict(plan *report.Plan) error {
 		return fmt.Errorf("the new side has errors:\n%w", plan.Err())
 	case dearest.Exceeds(limit):
 		return fmt.Errorf("pool %s needs a %s, which is more than --max-action %s allows", pool, dearest, limit)
+	case plan.Unknown() && diff.Reboot.Exceeds(limit):
+		return fmt.Errorf("the cost of this change is not known and may be a reboot, which is more than --max-action %s allows", limit)
 	case p.exitCode && plan.Differs():
 		return cli.ErrDifferences
 	}
