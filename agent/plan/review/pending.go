@@ -78,7 +78,8 @@ func (r *reviewer) price() error {
 		if added, adds := c.added(); adds {
 			r.review.Pools = append(r.review.Pools, PoolReview{PoolDifference: added, course: c})
 		}
-		if len(c.lagging) > 0 {
+		// A record without a status may only be behind, which is no news until the proposal has a part in it.
+		if len(c.lagging) > 0 && (c.tracked || c.released) {
 			r.review.Pending = append(r.review.Pending, c.pending())
 		}
 	}

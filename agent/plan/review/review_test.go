@@ -13,6 +13,7 @@ import (
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/load"
+	"github.com/poolsync/poolsync/render/record"
 )
 
 const apiGroup = "machineconfiguration.openshift.io"
@@ -90,9 +91,11 @@ func TestAPlanSaysWhenTheNodesAreNotOnTheOldSide(t *testing.T) {
 	facts := liveFacts()
 	earlier, _ := evaluate(t, declare(argument("worker", "a")), facts)
 	facts.Current = map[string]*mcfgv1.MachineConfig{"worker": earlier.Pool("worker").Rendered}
+	runs := facts.Current["worker"].Name
+	status := &record.Status{Pools: []record.PoolStatus{{Name: "worker", Runs: []string{runs}, Target: runs, State: record.Done}}}
 	lags := func(note string) bool { return strings.Contains(note, "has a reboot pending") }
 	for old, want := range map[string]bool{"a": false, "b": true} {
-		plan := reviewed(t, Proposal{Before: declare(argument("worker", old)), After: declare(argument("worker", "c")), Known: plan.Knowledge{Recorded: facts}})
+		plan := reviewed(t, Proposal{Before: declare(argument("worker", old)), After: declare(argument("worker", "c")), Known: plan.Knowledge{Recorded: facts, Status: status}})
 		if slices.ContainsFunc(plan.Notes, lags) != want {
 			t.Errorf("from %s the notes are %q", old, plan.Notes)
 		}
