@@ -25,7 +25,8 @@ const (
 	someValue = `(?:"([^"\n]+)"|'([^'\n]+)'|["']?([^\s"',;]+))`
 )
 
-var nameHints = []string{"pass", "secret", "token", "psk", "authtok", "key"}
+// nameHints has the ends of the names of keys, since "key" alone stands on too many lines.
+var nameHints = []string{"pass", "secret", "token", "psk", "authtok", "_key", "-key", "apikey", "sskey", "tekey", "edkey", "sekey", "onkey"}
 
 // looks are tried in this order, and the first that fits names the secret.
 var looks = []look{
@@ -96,6 +97,9 @@ func (s *Secret) add(what string, values ...[]byte) {
 // detect looks for secrets in a text, and in all that it encodes.
 func detect(text []byte) Secret {
 	var secret Secret
+	if len(text) <= shortest {
+		return secret
+	}
 	for layer := range layers(text, largestNested) {
 		lower := lowerASCII(layer)
 		for _, look := range looks {
