@@ -59,3 +59,10 @@ var (
 	CodeAdmission = define(Error, "admission", "One of the operator's admission policies denies the object.")
 	CodeNotServed = define(Error, "not-served", "The cluster's release does not serve this kind, or not in this version.")
 )
+
+// The codes of the forecast of an upgrade.
+var (
+	CodeUpgradeBlocked         = define(Error, "upgrade-blocked", "With `--upgrade-to`: the cluster would refuse to start or finish the upgrade.")
+	CodeUpgradeAcknowledgement = define(Warning, "upgrade-acknowledgement", "With `--upgrade-to`: the upgrade waits until an administrator acknowledges something.")
+	CodeUpgradeActivates       = define(Warning, "upgrade-activates", "With `--upgrade-to`: a setting that is in Git already comes to act on the nodes.")
+)

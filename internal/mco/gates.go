@@ -51,3 +51,8 @@ func (g Gates) Status(version string) configv1.FeatureGateDetails {
 	}
 	return details
 }
+
+// IsPreview says whether a feature set switches preview gates on, for good: such a cluster cannot be upgraded.
+func IsPreview(set configv1.FeatureSet) bool {
+	return set == configv1.TechPreviewNoUpgrade || set == configv1.DevPreviewNoUpgrade || set == configv1.CustomNoUpgrade
+}

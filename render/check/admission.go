@@ -27,6 +27,10 @@ func checkPoolAdmission(c *cluster, pool *render.PoolRender) {
 	if declared == nil || selector == nil || selector.Size() == 0 || isAdmitted(selector) {
 		return
 	}
+	// An input that describes a whole cluster shows its built-in pools as they stand, so no policy is in their way.
+	if c.facts.Source == decl.FromInput && isBuiltIn(pool) {
+		return
+	}
 	// A pool with no base has a finding that says more, and the same mend.
 	if !selectsRole(pool, mco.WorkerPool) && !selectsRole(pool, mco.MasterPool) && !hasOwnBase(pool) {
 		return

@@ -21,16 +21,12 @@ func init() {
 // pkiGate is read only by the API server.
 const pkiGate = "SigstoreImageVerificationPKI"
 
-func isPreview(set configv1.FeatureSet) bool {
-	return set == configv1.TechPreviewNoUpgrade || set == configv1.DevPreviewNoUpgrade || set == configv1.CustomNoUpgrade
-}
-
 func checkFeatureSet(c *cluster) {
 	featureSet := func(o *decl.Object) configv1.FeatureSet { return decoded[configv1.FeatureGate](o).Spec.FeatureSet }
 	for _, o := range c.declaredOfKind(decl.KindFeatureGate) {
 		set := featureSet(o)
 		alreadyOn := slices.ContainsFunc(ofKind(c.facts.Objects, decl.KindFeatureGate), func(live *decl.Object) bool { return featureSet(live) == set })
-		if isPreview(set) && !alreadyOn {
+		if mco.IsPreview(set) && !alreadyOn {
 			c.report(decl.CodeOneWay, o, specField.with("featureSet"),
 				"featureSet "+string(set)+" can never be switched off and blocks upgrades, so reverting the commit will not undo it; poolsync itself never applies a FeatureGate",
 				"use it only on a cluster that can be thrown away")
@@ -53,7 +49,7 @@ func (c *cluster) hasGateOn(gate string) bool {
 		isListed := slices.ContainsFunc(featureGate.Status.FeatureGates, func(entry configv1.FeatureGateDetails) bool {
 			return slices.ContainsFunc(entry.Enabled, isWanted)
 		})
-		if isListed || isPreview(featureGate.Spec.FeatureSet) {
+		if isListed || mco.IsPreview(featureGate.Spec.FeatureSet) {
 			return true
 		}
 	}

@@ -6,12 +6,8 @@ package mcyaml
 import (
 	"encoding/json"
 
-	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"sigs.k8s.io/yaml"
 )
-
-// MachineConfig gives what yaml.Marshal gives for the MachineConfig.
-func MachineConfig(config *mcfgv1.MachineConfig) ([]byte, error) { return Marshal(config) }
 
 // Marshal gives what yaml.Marshal gives.
 func Marshal(value any) ([]byte, error) {

@@ -17,6 +17,9 @@ var verbs = map[diff.Action]string{
 
 // headline answers "what reboots?" in one line. It says "No reboot" only when that is certain.
 func (p *Plan) headline(quote quoter) string {
+	if text := p.upgradeHeadline(quote); text != "" {
+		return text
+	}
 	dearest, _ := p.Dearest()
 	switch {
 	case dearest == diff.Refused:

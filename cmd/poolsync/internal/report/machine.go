@@ -32,6 +32,7 @@ type PlanJSON struct {
 	Disruption []ruleChange   `json:"disruption,omitempty"`
 	// Suspects may reboot nodes beyond what Pools says.
 	Suspects []suspect `json:"suspects,omitempty"`
+	Upgrades []Upgrade `json:"upgrades,omitempty"`
 }
 
 type pending struct {
@@ -67,7 +68,7 @@ type guard struct {
 
 // JSON gives the plan with its pools in order of directory and name.
 func (p *Plan) JSON() PlanJSON {
-	out := PlanJSON{Pools: []pool{}, Findings: append(decl.Findings{}, p.findings...), Notes: []string{}, Unknown: p.Unknown()}
+	out := PlanJSON{Pools: []pool{}, Findings: append(decl.Findings{}, p.findings...), Notes: []string{}, Unknown: p.Unknown(), Upgrades: p.upgrades()}
 	for _, cluster := range p.clusters {
 		out.Provisional = out.Provisional || cluster.Provisional
 		for _, changed := range cluster.Pools {

@@ -193,7 +193,7 @@ func (m *page) schedule(p *Plan) {
 	if len(rows) == 0 {
 		return
 	}
-	m.printf("**Schedule** %s:\n\n| Pool | Starts | Ends | Takes | How |\n|:--|:--|:--|--:|:--|\n", assumption(rows))
+	m.printf("**Schedule** %s:\n\n| Pool | Starts | Ends | Takes | How |\n|:--|:--|:--|--:|:--|\n", p.assumption(rows))
 	for _, row := range rows {
 		s := row.Schedule
 		how := strings.TrimSpace(course(s) + " " + prose(s.Blocked))

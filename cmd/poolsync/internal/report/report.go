@@ -23,6 +23,8 @@ type Cluster struct {
 	Facts string
 	// Removed is set if only the old side has the directory.
 	Removed bool
+	// Upgrade is nil unless the plan is of one.
+	Upgrade *Upgrade
 }
 
 // Plan is the plans of all directories, arranged for reading.

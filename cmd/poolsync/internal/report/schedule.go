@@ -140,12 +140,16 @@ func course(s *review.Schedule) string {
 }
 
 // assumption says what a schedule takes for granted.
-func assumption(rows []scheduleRow) string {
+func (p *Plan) assumption(rows []scheduleRow) string {
 	longest := 0
 	for _, row := range rows {
 		longest = max(longest, row.NodeSeconds)
 	}
-	return "if merged now, with no failure and up to " + duration(time.Duration(longest)*time.Second) + " a node"
+	start := "if merged now"
+	if p.upgrades() != nil {
+		start = "of one step, if started now"
+	}
+	return start + ", with no failure and up to " + duration(time.Duration(longest)*time.Second) + " a node"
 }
 
 // bar is a stretch of a timeline.

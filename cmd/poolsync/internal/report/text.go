@@ -119,7 +119,7 @@ func (t Terminal) schedule(p *Plan) {
 	if len(scheduled) == 0 {
 		return
 	}
-	t.line("%s %s", t.Styles.Bold.Render("Schedule"), assumption(scheduled))
+	t.line("%s %s", t.Styles.Bold.Render("Schedule"), p.assumption(scheduled))
 	var rows [][]string
 	for _, row := range scheduled {
 		s := row.Schedule

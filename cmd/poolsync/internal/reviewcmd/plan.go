@@ -30,6 +30,7 @@ type planner struct {
 	old, at, commentID string
 	exitCode, comment  bool
 	output, maxAction  *cli.Choice
+	upgradeTo          releaseFlag
 }
 
 func planCommand(in *inputs) *cobra.Command {
@@ -39,7 +40,7 @@ func planCommand(in *inputs) *cobra.Command {
 		maxAction: cli.NewChoice("reboot", "none", "reload", "restart", "drain", "reboot", "refused"),
 	}
 	command := &cobra.Command{
-		Use:   "plan [DIR...] --against REF|DIR",
+		Use:   "plan [DIR...] --against REF|DIR | --upgrade-to RELEASE",
 		Short: "Show what a change does to the nodes, what it costs, and when",
 		Long: `Render each DIR (default ".", or "-" for standard input) and its old version with
 the same facts, and show the decoded differences, the declarations behind them,
@@ -48,14 +49,18 @@ which nodes reload, drain or reboot, and the schedule.
 Against a Git revision it plans the result of the merge. It prices that from
 what the nodes run, and tells what the change adds from what is pending anyway.
 
+With --upgrade-to it says what that upgrade of OpenShift would refuse and change,
+and --templates is the target's tree.
+
 It exits 1 if the new side has errors or adds more than --max-action, which by
 default is only a change that running nodes refuse. An unknown cost counts as
 a reboot.`,
-		Example: "  poolsync plan clusters/* --against origin/main\n  poolsync plan --against main --max-action reload --comment",
+		Example: "  poolsync plan clusters/* --against origin/main\n  poolsync plan --against main --max-action reload --comment\n  poolsync plan clusters/* --upgrade-to 4.22",
 		RunE:    func(command *cobra.Command, args []string) error { return p.run(command.Context(), args) },
 	}
 	flags := command.Flags()
-	flags.StringVar(&p.old, "against", "", "the old side: a Git `REF|DIR` (required)")
+	flags.StringVar(&p.old, "against", "", "the old side: a Git `REF|DIR` (required without --upgrade-to)")
+	flags.Var(&p.upgradeTo, "upgrade-to", "plan the upgrade to this OpenShift `RELEASE`, such as 4.22")
 	flags.VarP(p.output, "output", "o", "format of the plan")
 	flags.BoolVar(&p.exitCode, "exit-code", false, "exit 3 if any pool changes, or may")
 	flags.Var(p.maxAction, "max-action", "fail a change that costs more than this")
@@ -67,7 +72,7 @@ a reboot.`,
 }
 
 func (p *planner) run(ctx context.Context, args []string) error {
-	if p.old == "" {
+	if p.old == "" && p.upgradeTo.Release == nil {
 		return cli.Usagef("plan needs --against: a Git revision such as origin/main, or a directory")
 	}
 	now := time.Now()
@@ -101,13 +106,8 @@ func (p *planner) plan(ctx context.Context, args []string, now time.Time) (*repo
 	if err != nil {
 		return nil, err
 	}
-	olds := map[location]oldSide{}
-	for _, at := range places {
-		if olds[at], err = p.against(p.old, at); err != nil {
-			return nil, err
-		}
-	}
-	if places, err = p.addAbsentClusters(places, olds); err != nil {
+	places, olds, err := p.oldSides(places)
+	if err != nil {
 		return nil, err
 	}
 	clusters, err := each(ctx, places, func(at location) (report.Cluster, error) { return p.cluster(ctx, at, olds[at], now) })
@@ -118,10 +118,30 @@ func (p *planner) plan(ctx context.Context, args []string, now time.Time) (*repo
 	return report.NewPlan(clusters), nil
 }
 
+// oldSides finds each place's old side, and adds the places that only an old side has.
+func (p *planner) oldSides(places []location) ([]location, map[location]oldSide, error) {
+	olds := map[location]oldSide{}
+	if p.old == "" {
+		// An upgrade alone has none.
+		return places, olds, mustExist(places...)
+	}
+	for _, at := range places {
+		old, err := p.against(p.old, at)
+		if err != nil {
+			return nil, nil, err
+		}
+		olds[at] = old
+	}
+	places, err := p.addAbsentClusters(places, olds)
+	return places, olds, err
+}
+
 func (p *planner) cluster(ctx context.Context, at location, old oldSide, now time.Time) (report.Cluster, error) {
 	proposal := review.Proposal{Earlier: old.earlier, Options: p.options, Now: now}
 	var loading sync.WaitGroup
-	loading.Go(func() { proposal.Before = old.load() })
+	if old.load != nil {
+		loading.Go(func() { proposal.Before = old.load() })
+	}
 	if old.merged != nil {
 		proposal.After = p.loadFrom(old.merged, at)
 	} else {
@@ -137,7 +157,7 @@ func (p *planner) cluster(ctx context.Context, at location, old oldSide, now tim
 		return report.Cluster{}, err
 	}
 	proposal.Known = known.Knowledge
-	reviewed, err := proposal.Review()
+	reviewed, way, err := p.review(proposal)
 	if err != nil {
 		return report.Cluster{}, err
 	}
@@ -148,7 +168,7 @@ func (p *planner) cluster(ctx context.Context, at location, old oldSide, now tim
 			", so the two are compared as they are, and their merge may do more. Fetch the full history.")
 	}
 	return report.Cluster{
-		Dir: filepath.ToSlash(filepath.Clean(at.Given)), Review: reviewed, Removed: proposal.After == nil,
+		Dir: filepath.ToSlash(filepath.Clean(at.Given)), Review: reviewed, Upgrade: way, Removed: proposal.After == nil,
 		Source: known.Source(declared), Facts: known.origin(declared),
 	}, nil
 }
@@ -179,15 +199,18 @@ func (p *planner) post(ctx context.Context, plan *report.Plan) error {
 
 func (p *planner) verdict(plan *report.Plan) error {
 	dearest, pool := plan.Dearest()
-	limit := diff.Action(p.maxAction.String())
+	limit, faulty := diff.Action(p.maxAction.String()), "the new side has errors"
+	if p.upgradeTo.Release != nil {
+		faulty = "the upgrade would fail"
+	}
 	switch {
 	case dearest == diff.Refused && dearest.Exceeds(limit):
 		return fmt.Errorf("the running nodes of pool %s would refuse this change", pool)
 	case plan.Err() != nil && p.output.String() == "text":
-		return errors.New("the new side has errors")
+		return errors.New(faulty)
 	case plan.Err() != nil:
 		// The plan itself is likely on its way to a file or a program.
-		return fmt.Errorf("the new side has errors:\n%w", plan.Err())
+		return fmt.Errorf("%s:\n%w", faulty, plan.Err())
 	case dearest.Exceeds(limit):
 		return fmt.Errorf("pool %s needs a %s, which is more than --max-action %s allows", pool, dearest, limit)
 	case plan.Unknown() && diff.Reboot.Exceeds(limit):
