@@ -26,6 +26,19 @@ func Get[T any](value any, field ...string) T {
 	return typed
 }
 
+// IsBare is true of null, and of a value that holds nothing but one null, as where a file ends after a key.
+func IsBare(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, inner := range value {
+			return len(value) == 1 && IsBare(inner)
+		}
+	case []any:
+		return len(value) == 1 && IsBare(value[0])
+	}
+	return value == nil
+}
+
 // FieldName writes a field as people do: spec.files[0].path.
 func FieldName(field []string) string {
 	var name strings.Builder

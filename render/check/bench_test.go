@@ -20,7 +20,7 @@ func BenchmarkHundredPools(b *testing.B) {
 		b.Fatal(err)
 	}
 	for b.Loop() {
-		check.Run(declared, facts, result, nil)
+		b.ReportMetric(float64(len(check.Run(declared, facts, result, nil))), "findings")
 	}
 }
 

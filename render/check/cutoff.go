@@ -1,6 +1,9 @@
 package check
 
-import "github.com/poolsync/poolsync/internal/decl"
+import (
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/document"
+)
 
 func init() { onObject(decl.KindMachineConfig, checkCutOff) }
 
@@ -23,21 +26,9 @@ func endsInBareKey(config map[string]any) bool {
 		return false
 	}
 	for _, section := range config {
-		if isBare(section) {
+		if document.IsBare(section) {
 			return true
 		}
 	}
 	return false
-}
-
-func isBare(value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, inner := range value {
-			return len(value) == 1 && isBare(inner)
-		}
-	case []any:
-		return len(value) == 1 && isBare(value[0])
-	}
-	return value == nil
 }

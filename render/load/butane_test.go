@@ -131,7 +131,7 @@ func TestButaneLocalFiles(t *testing.T) {
 		"a link out":             {local("out"), "out of the repository"},
 		"a directory outside":    {"# poolsync.io/files-dir: ../..\n" + local("motd"), "d/a.bu:4: MachineConfig/a: poolsync.io/files-dir cannot be followed: the path leads out"},
 		"the directory of Git":   {"# poolsync.io/files-dir: ../.git\n" + local("config"), "out of the repository"},
-		"two directories":        {"# poolsync.io/files-dir: .\n# poolsync.io/files-dir: ..\n", "given twice"},
+		"two directories":        {"# poolsync.io/files-dir: .\n# poolsync.io/files-dir: ..\n" + local("motd"), "given twice"},
 		"dots after a link":      {local("folder/../files/motd"), "has .. after a link"},
 		"a tree that is a link":  {"storage: {trees: [{local: folder}]}\n", "does not follow"},
 		"keys with a lone CR":    {"passwd: {users: [{name: core, ssh_authorized_keys_local: [keys]}]}\n", "lone CR"},
@@ -165,7 +165,7 @@ func TestButaneKeepsTheTextOfAUnit(t *testing.T) {
 
 func TestButaneKeepsAnnotationsAndItsMarkThroughAPatch(t *testing.T) {
 	d := load(repository("-- kustomization.yaml --\nresources: [a.bu]\nnamePrefix: x-\n-- a.bu --\n"+
-		strings.Replace(butaneHead, "name: a,", "name: a, annotations: {poolsync.io/prune: false},", 1)), ".")
+		strings.Replace(butaneHead, "name: a,", "name: a, annotations: {poolsync.io/prune: false},", 1)+"storage: {}"), ".")
 	if summary(d) != "x-a" || !d.Objects[0].FromButane || d.Objects[0].Annotations["poolsync.io/prune"] != "false" {
 		t.Errorf("got %s: %+v", d.Findings, d.Objects)
 	}

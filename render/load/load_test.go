@@ -177,7 +177,7 @@ func TestWhatIsRead(t *testing.T) {
 		"a link in a kustomization":    {"-- d/kustomization.yaml --\nresources: [a@b +é.yaml]\n-- d/a@b +é.yaml --\n-> ../a.yaml\n-- a.yaml --\n" + a, "d", "a"},
 		"a base listed twice":          {"-- kustomization.yaml --\nresources: [d, d]\n-- d/kustomization.yaml --\nresources: [a.yaml]\n-- d/a.yaml --\n" + a, ".", "a !duplicate-object"},
 		"Butane in a kustomization": {
-			"-- kustomization.yaml --\nresources: [a.bu]\nnamePrefix: x-\n-- a.bu --\n{variant: openshift, version: 4.22.0, metadata: {name: a, labels: {machineconfiguration.openshift.io/role: a}}}", ".", "x-a",
+			"-- kustomization.yaml --\nresources: [a.bu]\nnamePrefix: x-\n-- a.bu --\n{variant: openshift, version: 4.22.0, metadata: {name: a, labels: {machineconfiguration.openshift.io/role: a}}, storage: {}}", ".", "x-a",
 		},
 	} {
 		if d := load(repository(test.archive), test.dir); summary(d) != test.want {
@@ -188,7 +188,7 @@ func TestWhatIsRead(t *testing.T) {
 
 func TestNoObjectVanishesInSilence(t *testing.T) {
 	a, b := "-- a.yaml --\n"+machineConfig("a"), machineConfig("b")
-	const butane = "variant: openshift\nversion: 4.22.0\nmetadata: {name: b, labels: {machineconfiguration.openshift.io/role: a}}\n"
+	const butane = "variant: openshift\nversion: 4.22.0\nmetadata: {name: b, labels: {machineconfiguration.openshift.io/role: a}}\nstorage: {}\n"
 	const listsA = "-- kustomization.yaml --\nresources: [a.yaml]\n"
 	for name, test := range map[string]struct{ archive, want string }{
 		"an empty Butane file":          {"-- b.bu --\n\n", "a warning:file-empty"},
@@ -200,6 +200,8 @@ func TestNoObjectVanishesInSilence(t *testing.T) {
 		"a link to a folder, as text":   {"-- d/more --\n../e\n-- e/README --\n", "a error:unreadable"},
 		"a listed link, as text":        {"-- kustomization.yaml --\nresources: [b.yaml]\n-- b.yaml --\n..\\a.yaml", "error:unreadable"},
 		"a word that names a folder":    {"-- CURRENT --\ne\n-- e/README --\n", "a"},
+		"a Butane file cut off":         {"-- b.bu --\n" + strings.Replace(butane, " {}", "", 1), "a error:cut-off"},
+		"an empty patch":                {listsA + "patches: [path: p.yaml]\n-- p.yaml --\n", "error:kustomize"},
 		"a .butane name":                {"-- b.butane --\n" + butane, "a b"},
 		"a name that Notepad gave":      {"-- b.yaml.txt --\n" + b, "a error:file-not-read"},
 		"a slip in the name":            {"-- b.ymal --\n" + b + "-- c --\n" + butane, "a error:file-not-read error:file-not-read"},
@@ -281,7 +283,7 @@ patches: [{target: {kind: Proxy}, patch: '[{"op": "add", "path": "/spec", "value
 `), ".")
 	var got []string
 	for _, other := range d.Others {
-		got = append(got, other.Ref.String())
+		got = append(got, other.String())
 	}
 	if want := []string{"ConfigMap/a", "Node/a", "Policy/a", "Proxy/cluster"}; !slices.Equal(got, want) || !strings.Contains(string(d.Others[3].JSON), "patched") {
 		t.Errorf("got %v, want %v with the patch applied\n%s", got, want, d.Findings)

@@ -44,7 +44,7 @@ var formats = []format{
 	{[]string{"/etc/nmstate/openshift/*.yml", "/etc/nmstate/*.yml"}, readNMState, decl.CodeContentsInvalid, "the node comes up without this network", true},
 
 	{[]string{"/etc/NetworkManager/system-connections/*"}, readConnection, decl.CodeContentsRefused, "NetworkManager refuses the profile", false},
-	{[]string{"/etc/chrony.conf"}, readChrony, decl.CodeContentsRefused, "chronyd exits and the node has no time service", false},
+	{[]string{"/etc/chrony.conf", "/etc/chrony.d/*.conf"}, readChrony, decl.CodeContentsRefused, "chronyd exits and the node has no time service", false},
 	{[]string{"/etc/ssh/sshd_config", "/etc/ssh/sshd_config.d/*.conf"}, readSSHD, decl.CodeContentsRefused, "sshd does not start", false},
 	{[]string{"/etc/sudoers", "/etc/sudoers.d/*"}, readSudoers, decl.CodeContentsRefused, "sudo refuses the rule", false},
 	{[]string{"/etc/audit/rules.d/*.rules"}, readAuditRules, decl.CodeContentsRefused, "the rule is not loaded, and those after it may not be", false},

@@ -75,6 +75,8 @@ func (f File) Translate(doc document.Document, first bool) Result {
 			"write a version from "+oldestVersion+" to "+newestVersion+" that ends in .0", "version")
 	case !first:
 		t.fail(decl.CodeButaneInvalid, "Butane builds only the first document of a file, and would drop this one", "move it to a file of its own")
+	case endsAfterHeader(doc.Value):
+		t.fail(decl.CodeCutOff, "the source ends after its metadata, so it would set nothing", "restore the rest; if it is meant to set nothing, write storage: {}")
 	default:
 		t.checkKeys(head.Version)
 		locals := t.readLocals()
@@ -83,6 +85,15 @@ func (f File) Translate(doc document.Document, first bool) Result {
 		}
 	}
 	return t.Result
+}
+
+func endsAfterHeader(value any) bool {
+	for key, section := range document.Get[map[string]any](value) {
+		if !slices.Contains([]string{"variant", "version", "metadata"}, key) && !document.IsBare(section) {
+			return false
+		}
+	}
+	return true
 }
 
 func (t *translation) report(severity decl.Severity, code, message, fix string, field ...string) {

@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"path"
@@ -77,7 +78,16 @@ func (s *scan) parse(entry source.Entry, from reference, dialect document.Dialec
 	if !ok {
 		return nil, false
 	}
-	return s.parseText(document.Text(data), entry.Path, 0, dialect)
+	text := document.Text(data)
+	// What an emptied patch had set would leave the nodes.
+	if len(bytes.TrimSpace(text)) == 0 {
+		s.findings = append(s.findings, decl.Finding{
+			Severity: decl.Error, Code: decl.CodeKustomize, File: entry.Path, Line: 1,
+			Message: "the file is empty, and the build needs it", Fix: "restore it, or take it out of the build",
+		})
+		return nil, false
+	}
+	return s.parseText(text, entry.Path, 0, dialect)
 }
 
 func (s *scan) parseText(text []byte, file string, offset int, dialect document.Dialect) ([]document.Document, bool) {
