@@ -12,6 +12,7 @@ import (
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/check"
+	"github.com/poolsync/poolsync/render/withhold"
 	"github.com/poolsync/poolsync/rollout/policy"
 )
 
@@ -48,7 +49,7 @@ func renderFindings(declared *decl.Declarations, facts *decl.Facts, result *rend
 	case renderErr == nil:
 		return slices.Concat(declared.Findings, result.Findings)
 	case errors.As(renderErr, &failures):
-		return slices.Concat(declared.Findings, failures)
+		return withhold.FromFindings(slices.Concat(declared.Findings, failures), declared.Objects)
 	}
 	return check.Run(declared, facts, nil, renderErr)
 }

@@ -228,3 +228,11 @@ func TestAwkwardTextSurvives(t *testing.T) {
 		checkTextSurvives(t, "a\n"+strings.Join(pieces.Example(seed), ""))
 	}
 }
+
+func TestWhatAnUpgradeMadeIsLeftOut(t *testing.T) {
+	made := machineConfig(t, "50-worker-auto-sizing-disabled", withFile("/etc/a", "data:,1"))
+	files, findings := export.Files([]*decl.Object{made}, export.Options{})
+	if len(files) != 1 || len(findings) != 1 || findings[0].Code != decl.CodeImportLeftOut {
+		t.Errorf("%d files, and the findings %v", len(files), findings)
+	}
+}

@@ -56,6 +56,8 @@ func TestSecretsAreFoundInAnyEncoding(t *testing.T) {
 		"curl -H 'Authorization: Bearer hunter2hunter2hunter2'":    "a token",
 		"node.session.auth.password = hunter2":                     "a password or token",
 		"Environment=API_TOKEN=hunter2":                            "a password or token",
+		"ExecStart=/usr/bin/agent --token hunter2":                 "a password or token",
+		`10.0.0.1 10.0.0.2 : PSK "hunter2"`:                        "an IPsec key",
 		"AWS_SECRET_ACCESS_KEY=hunter2":                            "a password or token",
 		`{"user": "admin", "password": "hunter2"}`:                 "a password or token",
 		"[wireguard]\nprivate-key=hunter2hunter2hunter2hunter2=\n": "a password or token",

@@ -47,9 +47,10 @@ var looks = []look{
 		pattern: regexp.MustCompile(`(?i)` + secretName + `(?:_in)?["']?[ \t]*[=:][ \t]*` + someValue)},
 	{what: "a password or token", hints: nameHints, loose: true,
 		pattern: regexp.MustCompile(`(?i)(?:^|[\s"'])--?(?:\w[\w-]*)?` + secretName + `[ \t]+` + someValue)},
-	{what: "a password or token", hints: []string{"curl", "sshpass", " login "}, loose: true,
-		pattern: regexp.MustCompile(`\bcurl\b.*[ \t](?:-u|-U|--user|--proxy-user)[ \t]*["']?[^\s:"']+:([^\s"']+)|` +
-			`\b(?:sshpass|(?:podman|docker|skopeo|oc) login\b.*)[ \t]-p[ \t]+` + someValue)},
+	{what: "a password or token", hints: []string{"curl"}, loose: true,
+		pattern: regexp.MustCompile(`\bcurl\b.*[ \t](?:-u|-U|--user|--proxy-user)[ \t]*["']?[^\s:"']+:([^\s"']+)`)},
+	{what: "a password or token", hints: []string{"sshpass", " login "}, loose: true,
+		pattern: regexp.MustCompile(`\b(?:sshpass|(?:podman|docker|skopeo|oc) login)\b(?:.*[ \t])?-p[ \t]+` + someValue)},
 	// These formats put a space between the name and the value: netrc, GRUB, keepalived, LDAP and SNMP.
 	{what: "a password or token", hints: []string{"password", "auth_pass", "bindpw", "community"}, loose: true,
 		pattern: regexp.MustCompile(`\blogin[ \t]+\S+[ \t]+password[ \t]+(\S+)[ \t\r]*$|^[ \t]*password[ \t]+root[ \t]+(\S+)|` +
@@ -62,7 +63,7 @@ var (
 	// secretPath is a file that is secret whatever it looks like.
 	secretPath = regexp.MustCompile(`(^/etc/g?shadow|/\.netrc|/\.pgpass|/\.?htpasswd|/chrony\.keys|[./-]secrets|\.(keytab|p12|pfx|jks|key|psk))$`)
 
-	publicText = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*(?:CERTIFICATE|PUBLIC KEY|CRL|PARAMETERS).*?-----END|` +
+	publicText = regexp.MustCompile(`-----BEGIN [A-Z0-9 ]*(?:CERTIFICATE|PUBLIC KEY|CRL|PARAMETERS)[A-Z ]*-----[^-]*|` +
 		`\b(?:ssh|ecdsa|sk)-\S+ AAAA\S+|\bsha(?:256|512)[:-][0-9a-f]+`)
 	longWord = regexp.MustCompile(`[A-Za-z0-9+/]{20,}`)
 	oneWord  = regexp.MustCompile(`^\s*([^\s=#/\[{][^\s=]{7,}=*)\s*$`)

@@ -34,6 +34,26 @@ func BenchmarkPlanExampleAsANewProcess(b *testing.B) {
 	}
 }
 
+func BenchmarkPlanWithRecordedFactsAsANewProcess(b *testing.B) {
+	program := tools.Program(b)
+	enterFleet(b)
+	commitAll(b)
+	git(b, "checkout", "-q", "--orphan", "rendered")
+	tree := b.TempDir()
+	run(b, "render", "clusters/production", "--out", tree+"/clusters/production")
+	writeFile(b, tree+"/clusters/production/cluster/nodes.yaml", "nodes: {master: 3, infra: 3, worker: 12}\n")
+	git(b, "--work-tree", tree, "add", "-A")
+	git(b, "commit", "-q", "-m", "Record")
+	git(b, "checkout", "-q", "-f", "main")
+	replaceIn(b, "base/chrony.yaml", "ntp2", "ntp3")
+	for b.Loop() {
+		out, err := exec.Command(program, "plan", "clusters/production", "--against", "main").CombinedOutput()
+		if err != nil || !strings.Contains(string(out), "Reboots 18 nodes") {
+			b.Fatalf("%v\n%s", err, out)
+		}
+	}
+}
+
 // Each overlay has a kubelet setting of its own, so that no two render alike.
 const overlay = `resources: [../../base]
 patches:
