@@ -19,7 +19,7 @@ func init() {
 func checkCommittedSecrets(s *subject) {
 	for _, sighting := range withhold.InObject(s.JSON) {
 		// OpenShift has no other way to give a node's user a password.
-		if slices.Contains(sighting.Field, "passwordHash") {
+		if slices.Contains(sighting.Field, "passwordHash") || sighting.Unsearched() {
 			continue
 		}
 		s.report(decl.CodeSecretCommitted, sighting.Field,

@@ -85,7 +85,7 @@ func (c *Change) fileContents(before, after withhold.Contents) {
 	case after.Withheld || withheldGoes:
 		detail := "the contents are withheld"
 		if holds := cmp.Or(after.Holds, before.Holds); holds != "" {
-			detail += ", since they hold what looks like " + holds
+			detail += ", since they hold " + holds
 		}
 		c.Details = append(c.Details, detail)
 	default:

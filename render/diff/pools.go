@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
@@ -107,7 +108,7 @@ func comparePool(name string, before, after *side, daemon Daemon) (PoolDifferenc
 		}
 	}
 	pool.Difference = NewDifference(changes, disputed)
-	if pool.Change == Changed && len(changes) > 0 {
+	if pool.Change == Changed && mayCostMoreBack(pool.Difference, old) {
 		pool.WayBack = wayBack(old, next, daemon, pool.Action)
 	}
 	return pool, moves || pool.From != pool.To
@@ -143,6 +144,16 @@ func poolChanges(before, after *side, old, next *render.PoolRender, daemon Daemo
 		})
 	}
 	return changes, disputed
+}
+
+// mayCostMoreBack spares most moves a second pricing. Only a refusal exceeds a reboot, and
+// what can go and not come back is a section, a user, or a file that no running node takes.
+func mayCostMoreBack(forward Difference, old *render.PoolRender) bool {
+	if forward.Action != Reboot {
+		return len(forward.Changes) > 0
+	}
+	return slices.ContainsFunc(forward.Changes, func(c Change) bool { return c.Kind == Section || c.Kind == User }) ||
+		slices.ContainsFunc(old.Ignition.Storage.Files, func(file igntypes.File) bool { return len(file.Append) > 0 || strings.HasPrefix(file.Path, "/run/") })
 }
 
 // wayBack prices the reverse of a move, if that costs more.

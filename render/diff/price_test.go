@@ -145,6 +145,7 @@ func TestTheWayBack(t *testing.T) {
 	}{
 		{nil, docs{mirrors(decl.KindImageDigestMirrorSet, "imageDigestMirrors")}, "&{drain /etc/containers/registries.conf}"},
 		{docs{links}, nil, "&{refused storage.links}"},
+		{docs{links}, docs{rendertest.File("a", "/etc/b", "1")}, "&{refused storage.links}"},
 		{nil, docs{rendertest.File("a", "/etc/a", "1")}, "<nil>"},
 	} {
 		pools := diff.Results(rendertest.Render(t, nil, test.before...), rendertest.Render(t, nil, test.after...))

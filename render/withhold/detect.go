@@ -34,7 +34,7 @@ var looks = []look{
 		pattern: regexp.MustCompile(`PRIVATE KEY(?: BLOCK)?-----|PuTTY-User-Key-File-|(AGE-SECRET-KEY-1\w*)`)},
 	{what: "registry credentials", hints: []string{`"auth`, `"identitytoken`, `"registrytoken`},
 		pattern: regexp.MustCompile(`"(?:auth|identitytoken|registrytoken)\\*"\s*:\s*\\*"([^"\\]+)`)},
-	{what: "a password hash", hints: []string{"$", "grub.pbkdf2"},
+	{what: "a password hash", hints: []string{"$1$", "$2a$", "$2b$", "$2x$", "$2y$", "$5$", "$6$", "$7$", "$y$", "$gy$", "$apr1$", "$argon2", "grub.pbkdf2"},
 		pattern: regexp.MustCompile(`(\$(?:[1567y]|2[abxy]|gy|apr1|argon2i?d?)\$[./\w=$,+]{12,})|grub\.pbkdf2\.sha512\.\d+\.([\w.]*)`)},
 	{what: "a URL with a password", hints: []string{"@"}, loose: true,
 		pattern: regexp.MustCompile(`://[^\s/:@"'$]*:([^\s/@"'][^\s/"']*)@|(?i:proxy)["']?[ \t]*=[ \t]*["']?[^\s/:@"'$]+:([^\s/@"']+)@|iscsi:[^\s:@]+:([^\s@]+)@`)},
@@ -74,6 +74,9 @@ const (
 	mostValues = 200
 	// largestNested bounds what a stream inside a file is inflated to. It is never shown inflated.
 	largestNested = 1 << 20
+	// mostMatched bounds the bytes of one text that patterns are tried on, which is slow.
+	mostMatched = 512 << 10
+	unsearched  = "more than can be searched for secrets"
 )
 
 // Secret is what the detector made of a text. What is empty if it found nothing.
@@ -81,7 +84,28 @@ type Secret struct {
 	// What says in words what it is, as in "a private key", and can be shown.
 	What string
 	// values are the secret parts themselves.
-	values []string
+	values  []string
+	matched int
+}
+
+// Unsearched says that nothing was found, but that the search was given up. Such a text is withheld too.
+func (s Secret) Unsearched() bool { return s.What == unsearched }
+
+// phrase goes on from "it holds", or is empty.
+func (s Secret) phrase() string {
+	if s.What == "" || s.Unsearched() {
+		return s.What
+	}
+	return "what looks like " + s.What
+}
+
+// afford says whether a pattern may be tried on a text.
+func (s *Secret) afford(text []byte) bool {
+	s.matched += len(text)
+	if s.matched > mostMatched {
+		s.add(unsearched)
+	}
+	return s.matched <= mostMatched
 }
 
 func (s *Secret) add(what string, values ...[]byte) {
@@ -106,7 +130,10 @@ func detect(text []byte) Secret {
 		for _, look := range looks {
 			look.search(layer, lower, &secret)
 		}
-		if secret.What == "a private key" {
+		if secret.matched > mostMatched {
+			break
+		}
+		if secret.What == "a private key" && secret.afford(layer) {
 			secret.add(secret.What, longWord.FindAll(layer, mostValues)...)
 		}
 	}
@@ -115,6 +142,9 @@ func detect(text []byte) Secret {
 
 func (l look) search(text, lower []byte, secret *Secret) {
 	for line := range linesWith(l.hints, text, lower) {
+		if !secret.afford(line) {
+			return
+		}
 		for _, match := range l.pattern.FindAllSubmatch(line, mostValues) {
 			value := bytes.Join(match[1:], nil)
 			if !l.loose || !noSecret.Match(value) {
@@ -164,6 +194,8 @@ func detectInFile(path string, mode int, contents []byte) Secret {
 	const readableByOthers = 0o004
 	switch {
 	case len(bytes.TrimSpace(contents)) == 0:
+	case len(contents) > mostMatched && (mode&readableByOthers == 0 || secretPath.MatchString(path)):
+		secret.add(unsearched)
 	case secretPath.MatchString(path) && !bytes.Contains(contents, []byte("PUBLIC KEY")):
 		secret.add("keys", slices.DeleteFunc(bytes.Fields(contents), func(word []byte) bool { return !telling(string(word)) })...)
 	case mode&readableByOthers == 0:

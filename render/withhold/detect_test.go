@@ -98,3 +98,11 @@ func TestPrivateConfigurationIsNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatCannotBeSearchedIsWithheld(t *testing.T) {
+	after := rendertest.Render(t, nil, file("/etc/a", 0o644, strings.Repeat("password=$variable\n", 30_000)+"password=hunter2\n"))
+	text := diff.Results(rendertest.Render(t, nil), after)[0].Text()
+	if strings.Contains(text, "hunter2") || !strings.Contains(text, "more than can be searched") {
+		t.Errorf("the difference is %.200s", text)
+	}
+}

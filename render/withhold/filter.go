@@ -210,7 +210,7 @@ func (f *Filter) judge(file igntypes.File) Contents {
 	allowed := (declared || byController) && secret.What == "" && f.clean(plain)
 	switch {
 	case decl.IsWithheld(string(plain)), len(plain) > 0 && !allowed:
-		return Contents{Bytes: []byte(f.Placeholder(file.Path, string(plain)) + "\n"), Withheld: true, Holds: secret.What}
+		return Contents{Bytes: []byte(f.Placeholder(file.Path, string(plain)) + "\n"), Withheld: true, Holds: secret.phrase()}
 	case err != nil:
 		return Contents{Unreadable: true}
 	}

@@ -84,11 +84,11 @@ func inString(text string, at spot) Secret {
 	}
 	switch key := at.field[len(at.field)-1]; {
 	case key == "passwordHash" && strings.Trim(text, "!*") != "":
-		return Secret{"a password hash", []string{text}}
+		return Secret{What: "a password hash", values: []string{text}}
 	case key == "value" && slices.Contains(at.field, "httpHeaders"):
-		return Secret{"an HTTP header", []string{text}}
+		return Secret{What: "an HTTP header", values: []string{text}}
 	case key == "source" && slices.Contains(at.field, "keyFile"):
-		return Secret{"a disk key", []string{text}}
+		return Secret{What: "a disk key", values: []string{text}}
 	}
 	contents, err := ignition.Contents(igntypes.Resource{Source: &text, Compression: &at.compression})
 	if err != nil {
