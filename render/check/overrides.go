@@ -132,6 +132,7 @@ func (c *cluster) judgeOverride(loser, winner claim) {
 		c.report(decl.CodeOverridden, o, at, message, fix)
 	}
 	switch {
+	case mco.IsPinnedDefault(loserName): // the operator made it to be overridden
 	case lost != nil && byOperator:
 		winnerName = strings.Replace(winnerName, "-"+winner.input.Config.Labels[mco.RoleLabel]+"-generated", "-<pool>-generated", 1)
 		blame(lost, loser, what+" is overridden by "+winnerName+", which the operator generates",
