@@ -57,6 +57,9 @@ func (m *maker) gatherFacts() error {
 		return err
 	}
 	facts := *found
+	if facts.Objects, err = m.withoutDelivered(found); err != nil {
+		return err
+	}
 	if m.Known.PullSecret != nil {
 		facts.PullSecret = m.Known.PullSecret
 	}

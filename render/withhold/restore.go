@@ -20,6 +20,12 @@ var digests = regexp.MustCompile(decl.Withheld + `:[0-9a-f]{32}`)
 // newest is the record of that render. What the config has as newest does, digests included, is
 // taken from the render. The result holds secrets.
 func (f *Filter) Restore(recorded, newest *mcfgv1.MachineConfig, pool *render.PoolRender) *mcfgv1.MachineConfig {
+	// Where another tool applies Git, the record takes its objects for others', and withholds all of them.
+	everything := &Filter{Secrets: f.Secrets}
+	return everything.restore(f.restore(recorded, newest, pool), newest, pool)
+}
+
+func (f *Filter) restore(recorded, newest *mcfgv1.MachineConfig, pool *render.PoolRender) *mcfgv1.MachineConfig {
 	config, latest := merge.DecodeRendered(recorded), merge.DecodeRendered(newest)
 	whole, shown := pool.Ignition, f.Config(pool.Ignition)
 	config.Storage.Files = restored(config.Storage.Files, latest.Storage.Files, whole.Storage.Files, shown.Storage.Files)

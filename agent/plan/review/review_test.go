@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -14,6 +15,7 @@ import (
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/load"
 	"github.com/poolsync/poolsync/render/record"
+	"github.com/poolsync/poolsync/render/rendertest"
 )
 
 const apiGroup = "machineconfiguration.openshift.io"
@@ -126,5 +128,37 @@ func TestABadPolicyFailsACommitOnlyIfGitDeclaresIt(t *testing.T) {
 	facts.Objects[at] = live
 	if _, findings := evaluate(t, declare(argument("worker", "a")), facts); findings.Err() != nil || len(findings) != 1 {
 		t.Errorf("a bad window on the cluster gives %v", findings)
+	}
+}
+
+func TestWhatAnotherToolAppliedGoesWhenItLeavesGit(t *testing.T) {
+	file, policy := rendertest.File("50-a", "/etc/a", "1"), window("worker", "0 2 * * SAT for 4h")
+	live := liveFacts()
+	applied, _ := evaluate(t, declare(file, policy), live)
+	live.Objects = nil
+	for _, object := range applied.Objects {
+		live.Objects = append(live.Objects, rendertest.Live(t, string(object.JSON))...)
+	}
+	result, _ := evaluate(t, declare(), live)
+	runs := result.Pool("worker").Rendered.Name
+	status := &record.Status{Pools: []record.PoolStatus{{Name: "worker", Runs: []string{runs}, Target: runs, State: record.Done}}}
+	files, err := record.Write(result, record.Options{DigestKey: []byte("key")})
+	tree := fstest.MapFS{}
+	for name, data := range files {
+		tree[name] = &fstest.MapFile{Data: data}
+	}
+	recorded, readErr := record.ReadFacts(tree)
+	if err != nil || readErr != nil {
+		t.Fatal(err, readErr)
+	}
+	known := plan.Knowledge{Recorded: recorded, Status: status}
+
+	same := reviewed(t, Proposal{Before: declare(file, policy), After: declare(file, policy), Known: known})
+	if len(same.Pools)+len(same.Pending)+len(same.Policies) > 0 {
+		t.Errorf("no change gives %+v", same)
+	}
+	removal := reviewed(t, Proposal{Before: declare(file, policy), After: declare(), Known: known, Now: time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC)})
+	if len(removal.Pools) != 1 || removal.Pools[0].Summary() != "/etc/a" || len(removal.Policies) != 1 || !removal.Policies[0].Loosens {
+		t.Errorf("the removal gives %+v", removal)
 	}
 }
