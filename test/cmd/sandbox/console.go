@@ -196,7 +196,7 @@ func (c *console) change(ctx context.Context, args []string) error {
 	if err := c.sandbox.Others.Tune(ctx, role, setting); err != nil {
 		return err
 	}
-	fmt.Fprintf(c.out, "The tuning operator has set %s in the MachineConfig 50-nto-%s. That takes a reboot.\n", setting, role)
+	fmt.Fprintf(c.out, "The tuning operator has set %s in the MachineConfig %s. That takes a reboot.\n", setting, others.TunedPrefix+role)
 	return nil
 }
 

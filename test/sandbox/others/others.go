@@ -49,8 +49,11 @@ func (a *Actors) As(actor Actor) (*kube.Clients, error) {
 	return kube.NewClients(kube.AsServiceAccount(a.config, actor.Namespace, actor.Account), actor.Manager)
 }
 
-// Tune has the Node Tuning Operator write the MachineConfig "50-nto-<role>" with
-// one kernel argument, which reboots the nodes of that role.
+// TunedPrefix and a role name the MachineConfig that Tune writes.
+const TunedPrefix = "50-nto-" //nolint:misspell // It is short for the Node Tuning Operator.
+
+// Tune has the Node Tuning Operator write a MachineConfig with one kernel
+// argument, which reboots the nodes of that role.
 func (a *Actors) Tune(ctx context.Context, role, kernelArgument string) error {
 	clients, err := a.As(TuningOperator)
 	if err != nil {
@@ -60,7 +63,7 @@ func (a *Actors) Tune(ctx context.Context, role, kernelArgument string) error {
 apiVersion: machineconfiguration.openshift.io/v1
 kind: MachineConfig
 metadata: {name: %q, labels: {machineconfiguration.openshift.io/role: %q}}
-spec: {kernelArguments: [%q]}`, "50-nto-"+role, role, kernelArgument))
+spec: {kernelArguments: [%q]}`, TunedPrefix+role, role, kernelArgument))
 }
 
 // RotatePullSecret has an administrator add a new registry to the pull secret,
