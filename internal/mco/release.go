@@ -143,21 +143,12 @@ type API struct {
 	BoundsRegistries bool
 }
 
-// Controller holds the habits by which a running controller lags behind a fresh start.
+// Controller holds the habits of a running controller that poolsync depends on.
 type Controller struct {
-	// WaitsForFirstRender serves a KubeletConfig only once its pool is rendered, so a new pool is rendered twice.
-	WaitsForFirstRender bool
 	// FollowsGates rebuilds a KubeletConfig's MachineConfig when the gates change.
 	FollowsGates bool
 	// FailureIsFalse gives the condition Failure the status False, so only its type tells.
 	FailureIsFalse bool
-	// RepairsBase undoes an edit of a base MachineConfig at once.
-	RepairsBase bool
-	// KubeletVisitsAllPools and RuntimeVisitsAllPools are false where the
-	// controller stops at the first pool whose MachineConfig is current.
-	KubeletVisitsAllPools, RuntimeVisitsAllPools bool
-	// ReportsAccepted adds the condition Accepted to a KubeletConfig, before Success or Failure.
-	ReportsAccepted bool
 }
 
 // Daemon is what a release's node daemon charges for a change, where releases differ.

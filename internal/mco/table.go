@@ -49,7 +49,7 @@ var releases = build([]row{
 		r.Images = Images{NamespaceIndent: " "}
 		r.Base = Base{HasOSImage: true}
 		r.API = API{ImagePolicyVersion: "v1alpha1"}
-		r.Controller = Controller{WaitsForFirstRender: true, FailureIsFalse: true, RepairsBase: true}
+		r.Controller = Controller{FailureIsFalse: true}
 		r.Daemon = Daemon{IgnoresKubeletCA: true, HasDrainOverride: true, RebootsLayeredNodes: true}
 	}},
 	{"4.17", func(r *Release) {
@@ -80,7 +80,7 @@ var releases = build([]row{
 		r.Images.SortsNamespaces, r.Images.PKI = true, PKIWithoutEmptyKeys
 		r.Base.PinsDefaults, r.Base.SetsUlimits = true, true
 		r.API.ImagePolicyVersion, r.API.RefusesEmptyRuntime = "v1", true
-		r.Controller.WaitsForFirstRender, r.Controller.FollowsGates, r.Controller.RuntimeVisitsAllPools = false, true, true
+		r.Controller.FollowsGates = true
 		r.Daemon.HasDrainOverride, r.Daemon.RebootsLayeredNodes = false, false
 	}},
 	{"4.21", func(r *Release) {
@@ -91,7 +91,6 @@ var releases = build([]row{
 		r.Base.HostedDNS = with(r.Base.HostedDNS, configv1.AzurePlatformType)
 		r.Base.SizesWorkers, r.Base.SetsSwap = true, true
 		r.API.StreamVersion, r.API.TakesPKI = "v1alpha1", true
-		r.Controller.RuntimeVisitsAllPools = false
 		r.Arrival = Arrival{OwnImagePolicy: "openshift", AsksForMirroredSignatures: true}
 	}},
 	{"4.22", func(r *Release) {
@@ -101,7 +100,7 @@ var releases = build([]row{
 		r.Base.EnforcesSystemSlice, r.Base.TunesTwoNode = true, true
 		r.Streams = Streams{FollowWorker: true, ExcludeOSImage: true}
 		r.API.ProviderVersion, r.API.BoundsLogLevel = "v1alpha1", true
-		r.Controller.FailureIsFalse, r.Controller.RepairsBase, r.Controller.KubeletVisitsAllPools = false, false, true
+		r.Controller.FailureIsFalse = false
 		r.Daemon.RestartsForProviders, r.Daemon.RestartsInternalRegistry = true, true
 	}},
 	{"4.23", func(r *Release) {
@@ -114,7 +113,6 @@ var releases = build([]row{
 		r.Base.SizesHostedWorkers = true
 		r.Streams.WithoutRunc = []string{"centos-10", "rhel-10"}
 		r.API.StreamVersion, r.API.ProviderVersion, r.API.BoundsRegistries = "v1", "v1", true
-		r.Controller.ReportsAccepted = true
 	}},
 })
 

@@ -1,0 +1,94 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/go-git/go-git/v5"
+
+	"github.com/poolsync/poolsync/test/sandbox"
+)
+
+// forAnyRelease declares one object of each generator, in a form that every release takes.
+func forAnyRelease(version int) files {
+	all := fourKinds(version)
+	all["time.yaml"] = strings.Replace(all["time.yaml"], "3.5.0", "3.4.0", 1)
+	all["kubelet.yaml"] = strings.Replace(all["kubelet.yaml"], "{maxPods", `{reservedSystemCPUs: "0-1", maxPods`, 1)
+	return all
+}
+
+// checkOut makes a clone with these files written over it the directory of later commands.
+func (w *world) checkOut(edits files) {
+	w.workDir = w.t.TempDir()
+	_, err := git.PlainClone(w.workDir, false, &git.CloneOptions{URL: w.Git.URL})
+	w.must(err)
+	for name, contents := range edits {
+		w.must(os.WriteFile(filepath.Join(w.workDir, name), []byte(contents), 0o644))
+	}
+}
+
+func TestACommitCostsOneRebootOnEachRelease(t *testing.T) {
+	t.Parallel()
+	for release, ownObjects := range map[string]files{
+		"4.18.54": nil,
+		"4.20.35": nil,
+		"4.23.0": with(partialPool("worker", "osImageStream: {name: rhel-10}"), files{
+			"provider.yaml": "{apiVersion: config.openshift.io/v1, kind: CRIOCredentialProviderConfig, metadata: {name: cluster}, spec: {matchImages: [a.example.com]}}",
+		}),
+	} {
+		t.Run(release, func(t *testing.T) {
+			w := managed(t, alongside, sandbox.Options{Release: release, Nodes: map[string]int{"master": 1, "worker": 2}}, forAnyRelease(1))
+			next := with(forAnyRelease(2), ownObjects)
+			w.checkOut(next)
+
+			w.start("check", "--strict").exits(0)
+			w.admin("check", "--strict").exits(0)
+			var planned struct {
+				Pools                []struct{ Name, To string }
+				Unknown, Provisional bool
+			}
+			w.must(json.Unmarshal([]byte(w.admin("plan", "--against", "main", "-o", "json").exits(0).stdout.String()), &planned))
+			want(w, "the plan is in doubt", planned.Unknown || planned.Provisional, false)
+			want(w, "pools that change", len(planned.Pools), 2)
+			w.start("plan", "--against", "main").exits(0, "Reboots 2 nodes in worker")
+
+			w.Git.Push(next)
+			output := w.sync("--wait").exits(0).output()
+			for _, falseAlarm := range []string{"mismatch", "stock-lag", "other-release", "unmodelled-gate"} {
+				want(w, "the sync speaks of "+falseAlarm, strings.Contains(output, falseAlarm), false)
+			}
+			for _, pool := range planned.Pools {
+				want(w, "the target of "+pool.Name, w.pool(pool.Name).Spec.Configuration.Name, pool.To)
+			}
+			w.wantRebootsEach(1, "worker-0", "worker-1")
+			w.wantFile("worker", "/etc/kubernetes/kubelet.conf", "reservedSystemCPUs: 0-1", "maxPods: 302")
+			w.wantQuiet("--wait")
+		})
+	}
+}
+
+func TestWhatAnUpgradeLeavesBehindIsNeitherLagNorOurs(t *testing.T) {
+	t.Parallel()
+	w := managed(t, alongside, sandbox.Options{Release: "4.20.35", Nodes: map[string]int{"worker": 1}}, forAnyRelease(1))
+	w.checkOut(nil)
+	w.start("plan", "--upgrade-to", "4.21").exits(0, "from 4.20 to 4.21 reboots 1 node", "psi=0")
+
+	w.Daemon.OnSent(nil)
+	upgrade, err := w.Stock.BeginUpgrade(w.ctx, "4.21.30")
+	w.must(err)
+	w.must(upgrade.Finish(w.ctx))
+	w.quiesce()
+	w.sync("--wait").exits(0)
+	w.admin("check", "--strict").exits(0)
+	w.checkOut(nil)
+	w.start("check", "--strict").exits(0)
+	w.wantIn("the workers' arguments", strings.Join(w.config(w.pool("worker").Spec.Configuration.Name).Spec.KernelArguments, " "), "psi=0")
+
+	imported := t.TempDir()
+	w.admin("import", "--out", imported).exits(0)
+	want(w, "the operator's MachineConfigs are imported", strings.Contains(manifests(readTree(w, imported)), "auto-sizing-disabled"), false)
+	want(w, "they are pruned", w.config("50-worker-auto-sizing-disabled") == nil, false)
+}
