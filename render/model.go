@@ -76,8 +76,10 @@ func (r *rendering) standing(name string) *merge.Input {
 func (r *rendering) doubtModel() {
 	mismatch := r.Facts.Mismatch
 	if r.Facts.Source == decl.FromInput && r.Facts.Assumed == nil {
+		hasOneCgroupMode := len(r.Release.Kubelet.CgroupArguments) == 1
 		mismatch = r.findMismatch(func(fresh *merge.Input) bool {
-			return len(fresh.Config.OwnerReferences) == 0 && len(fresh.Config.Spec.KernelArguments) == 0
+			followsConfigNode := len(fresh.Config.Spec.KernelArguments) > 0 && !hasOneCgroupMode
+			return len(fresh.Config.OwnerReferences) == 0 && !followsConfigNode
 		})
 	}
 	if mismatch == "" || r.Release.Knowledge != mco.Exact {

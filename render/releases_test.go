@@ -225,3 +225,14 @@ func TestATLSProfileRewritesTheDefaultsButNoKubeletConfig(t *testing.T) {
 	expectInFile(t, result, "master", kubeletConf, "VersionTLS13")
 	expectInFile(t, result, "worker", kubeletConf, "VersionTLS12")
 }
+
+func TestAnExportTestsTheModelButNotWithWhatMayHaveBeenEdited(t *testing.T) {
+	for name, inDoubt := range map[string]bool{"97-worker-generated-kubelet": true, "98-worker-generated-kubelet": true, "99-worker-generated-kubelet": false} {
+		live := examined(t, running("4.21"), replacing(t, name, "maxPods:", "later: {}\nmaxPods:"), kubeletConfig("pods", "worker", "maxPods: 300"))
+		export := &decl.Declarations{Objects: decl.IndexOf(slices.Concat(live.Objects, live.Stock.Generated)).Sorted()}
+		facts, _ := render.FactsInInput(export)
+		if doubt := mustRender(t, export, facts, shared).Doubt; strings.Contains(doubt, name) != inDoubt {
+			t.Errorf("with a change in %s the doubt is %q", name, doubt)
+		}
+	}
+}

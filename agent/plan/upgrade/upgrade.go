@@ -47,7 +47,8 @@ func To(target *mco.Release, proposal review.Proposal) (*Forecast, error) {
 	f.From = present.Facts.Release(present.Declarations.Objects...)
 	f.Steps = slices.DeleteFunc(mco.Releases(), func(r *mco.Release) bool { return !f.From.Before(r) || target.Before(r) })
 
-	if f.Review, err = withoutTemplates.Review(); err != nil {
+	f.Review, err = withoutTemplates.Review()
+	if err != nil {
 		return nil, err
 	}
 	switch {

@@ -7,6 +7,8 @@ import (
 	"testing/fstest"
 	"time"
 
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
 	"github.com/poolsync/poolsync/agent/plan"
 	"github.com/poolsync/poolsync/agent/plan/review"
 	"github.com/poolsync/poolsync/agent/plan/upgrade"
@@ -16,6 +18,7 @@ import (
 	"github.com/poolsync/poolsync/render/diff"
 	"github.com/poolsync/poolsync/render/generate"
 	"github.com/poolsync/poolsync/render/merge"
+	"github.com/poolsync/poolsync/render/record"
 	. "github.com/poolsync/poolsync/render/rendertest"
 )
 
@@ -194,5 +197,23 @@ func TestTheTargetsTemplatesShowTheFiles(t *testing.T) {
 	changes := forecast(t, "4.22", p).Pools[1].Changes
 	if !slices.ContainsFunc(changes, func(c diff.Change) bool { return c.Path == "/etc/new" && c.Change == diff.Added }) {
 		t.Errorf("got %+v", changes)
+	}
+}
+
+func TestWhatWaitsInAPausedPoolRidesAlong(t *testing.T) {
+	const runs = "rendered-worker-0123456789abcdef0123456789abcdef"
+	facts := recorded(t, "4.20")
+	facts.Current = map[string]*mcfgv1.MachineConfig{"worker": Render(t, facts).Pool("worker").Rendered}
+	p := proposal(t, facts)
+	p.Known.Status = &record.Status{Pools: []record.PoolStatus{{
+		Name: "worker", Runs: []string{runs}, Target: "rendered-worker-next", State: record.Waiting, Nodes: 4, Paused: record.Act{By: "admin"},
+	}}}
+	f := forecast(t, "4.22", p)
+	worker := f.Pools[1]
+	if worker.Schedule.Blocked == "" || !strings.Contains(worker.Changes[0].Details[0], "once for all steps") {
+		t.Errorf("the paused pool has %+v and %+v", worker.Schedule, worker.Changes)
+	}
+	if notes := strings.Join(f.Notes, "\n"); len(f.Pending) != 1 || !strings.Contains(notes, "ahead of pool worker rides along") {
+		t.Errorf("pending: %+v\n%s", f.Pending, notes)
 	}
 }

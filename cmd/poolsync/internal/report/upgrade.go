@@ -37,7 +37,7 @@ func (p *Plan) upgrades() []Upgrade {
 	return ways
 }
 
-// upgradeHeadline gives "" unless some cluster has an upgrade ahead.
+// upgradeHeadline gives "" for the plan of a change alone, or of one where no cluster has an upgrade ahead.
 func (p *Plan) upgradeHeadline(quote quoter) string {
 	var starts []string
 	var target string
@@ -46,7 +46,11 @@ func (p *Plan) upgradeHeadline(quote quoter) string {
 			starts, target = append(starts, way.From), way.Steps[len(way.Steps)-1]
 		}
 	}
-	if starts == nil {
+	isIdle := p.upgrades() != nil && len(p.pools) == 0 && p.Err() == nil && !p.Unknown()
+	switch {
+	case starts == nil && isIdle:
+		return "No newer release is ahead; an upgrade to a newer patch would reboot every node once"
+	case starts == nil:
 		return ""
 	}
 	slices.Sort(starts)

@@ -115,7 +115,7 @@ func (p *planner) plan(ctx context.Context, args []string, now time.Time) (*repo
 	if err := cmp.Or(p.failure(), err); err != nil {
 		return nil, err
 	}
-	return report.NewPlan(clusters), nil
+	return report.NewPlan(clusters), p.refuseDowngrade(clusters)
 }
 
 // oldSides finds each place's old side, and adds the places that only an old side has.
