@@ -3,6 +3,7 @@ package load
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/document"
@@ -20,6 +21,9 @@ type resourceFile struct {
 	findings  decl.Findings
 	// expansion is what its aliases added.
 	expansion int
+	// butane holds the documents of a Butane file, and text the whole of it.
+	butane []document.Document
+	text   []byte
 }
 
 func (l *Loader) loadKustomization(tree *source.Tree, dir string, found *collection) {
@@ -69,17 +73,22 @@ func (l *Loader) resourceFile(tree *source.Tree, entry source.Entry) *resourceFi
 	if err != nil {
 		return &resourceFile{findings: decl.Findings{unreadable(entry.Path, err)}}
 	}
-	table := &l.table
-	if isButane(entry.Path) {
-		table = nil // its result depends on other files too
-	}
-	file, _ := memo.Get(table, memo.KeyOf("resources", []byte(entry.Path), data), 3*len(data), func() (*resourceFile, error) {
+	file, _ := memo.Get(&l.table, memo.KeyOf("resources", []byte(entry.Path), data), 3*len(data), func() (*resourceFile, error) {
 		return parseResources(tree, entry.Path, data), nil
 	})
 	if !tree.Charge(file.expansion) {
 		return &resourceFile{findings: decl.Findings{unreadable(entry.Path, source.ErrTreeTooLarge)}}
 	}
-	return file
+	if len(file.butane) == 0 {
+		return file
+	}
+	// What Butane builds depends on other files too, so only its parsed source is shared.
+	built := &resourceFile{findings: slices.Clone(file.findings)}
+	from := butane.File{Repository: tree, Name: entry.Path, Text: file.text}
+	for i, doc := range file.butane {
+		built.addButane(from.Translate(doc, i == 0))
+	}
+	return built
 }
 
 func parseResources(tree *source.Tree, name string, data []byte) *resourceFile {
@@ -91,17 +100,15 @@ func parseResources(tree *source.Tree, name string, data []byte) *resourceFile {
 	if len(bytes.TrimSpace(text)) == 0 {
 		file.findings = append(file.findings, emptyFile(name))
 	}
-	documents := 0
 	for doc, err := range document.Parse(text, document.Kustomize) {
-		documents++
 		file.expansion += doc.Expansion
 		switch {
-		case len(file.findings) > maxBroken:
+		case len(file.findings)+len(file.butane) > maxBroken:
 			return file
 		case err != nil:
 			file.findings = append(file.findings, err.Finding(name))
 		case isButane(name):
-			file.addButane(butane.File{Repository: tree, Name: name, Text: text}.Translate(doc, documents == 1))
+			file.butane, file.text = append(file.butane, doc), text
 		default:
 			for item := range items(doc) {
 				file.add(item.Value, locator(name, item.Place))

@@ -312,6 +312,17 @@ func TestStream(t *testing.T) {
 	}
 }
 
+func TestAButaneResourceFollowsItsLocalFiles(t *testing.T) {
+	fsys := repository("-- kustomization.yaml --\nresources: [a.bu]\n-- a.bu --\n" + butaneHead + "storage: {files: [{path: /etc/a, contents: {local: text}}]}\n")
+	var loader Loader
+	for _, text := range []string{"first", "second"} {
+		fsys["text"] = file(text)
+		if got := objectsJSON(t, loader.Load(fsys, ".")); !strings.Contains(got, "data:,"+text) {
+			t.Errorf("with the text %s, got %s", text, got)
+		}
+	}
+}
+
 func TestOverlaysShareTheObjectsThatTheyLeaveAlone(t *testing.T) {
 	fsys := repository("-- base/kustomization.yaml --\nresources: [a.yaml]\n-- base/a.yaml --\n" + machineConfig("a") +
 		"-- one/kustomization.yaml --\nresources: [../base]\n-- two/kustomization.yaml --\nresources: [../base]\n")
