@@ -40,6 +40,9 @@ func newAgent(options Options) (*agent, error) {
 		return nil, err
 	}
 	a := &agent{Options: options, identity: kube.Identity(options.PodName)}
+	if !options.Mode.Rolls() {
+		a.identity = kube.ObserverPrefix + a.identity
+	}
 	a.publisher = &status.Publisher{Metrics: metrics.New(), Name: cmp.Or(options.ClusterName, options.Path)}
 	var err error
 	if options.Prometheus.URL != "" {
@@ -67,6 +70,8 @@ func (o *Options) applyDefaults() {
 	o.Path = cmp.Or(strings.TrimPrefix(path.Clean(strings.ReplaceAll(o.Path, `\`, "/")), "/"), ".")
 	o.Mode = cmp.Or(o.Mode, state.Auto)
 	o.Settle = cmp.Or(o.Settle, DefaultSettle)
+	o.Quiet = cmp.Or(o.Quiet, DefaultQuiet)
+	o.ErrorGrace = cmp.Or(o.ErrorGrace, DefaultErrorGrace)
 	o.LeaseDuration = cmp.Or(o.LeaseDuration, kube.DefaultLeaseDuration)
 	o.Garbage.Keep = cmp.Or(o.Garbage.Keep, DefaultKeep)
 	o.Garbage.MinAge = cmp.Or(o.Garbage.MinAge, DefaultGarbageAge)
@@ -110,7 +115,7 @@ func (a *agent) openForge() error {
 	auth := a.Git.Auth
 	hasToken := cmp.Or(a.Forge.Token, a.Forge.TokenFile, auth.Token, auth.TokenFile, auth.GitHubApp.KeyFile) != ""
 	switch {
-	case a.Forge.Kind == "none" || a.Forge.Kind == "" && !hasToken:
+	case a.Forge.Kind == "none", a.Forge.Kind == "" && !hasToken:
 		return nil
 	case !hasToken:
 		return errors.New("commit statuses need a token: pass --forge-token-file or --git-token-file")

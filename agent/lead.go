@@ -65,6 +65,7 @@ func (s *service) lead(ctx context.Context, client *kube.Client) error {
 	}
 	defer time.AfterFunc(firstSyncWait, letRoll).Stop()
 
+	defer t.keepWatch(ctx)()
 	first := pace.NewSignal()
 	var fetched atomic.Bool
 	s.source.Forget()

@@ -20,6 +20,10 @@ const (
 	DefaultSchedule       = "@every 5m"
 	// DefaultSettle covers two of the stock controller's delays of five seconds.
 	DefaultSettle     = 12 * time.Second
+	// DefaultQuiet outlasts the gaps between the sync waves of a GitOps tool.
+	DefaultQuiet = 30 * time.Second
+	// DefaultErrorGrace covers a daemon's first five tries.
+	DefaultErrorGrace = 30 * time.Second
 	DefaultKeep       = 3
 	DefaultGarbageAge = 6 * time.Hour
 )
@@ -54,6 +58,10 @@ type Options struct {
 	ReportDrift bool
 	// Settle is how long the stock controller must be quiet before its render counts as final.
 	Settle  time.Duration
+	// Quiet is how long guard mode lets another tool's writes rest before it rolls them.
+	Quiet time.Duration
+	// ErrorGrace is the least time that a daemon's error must stand to halt a pool.
+	ErrorGrace time.Duration
 	Garbage syncer.GarbagePolicy
 
 	Prometheus roller.PrometheusOptions
@@ -63,6 +71,8 @@ type Options struct {
 	// ClusterName appears in commit statuses and messages. It defaults to Path.
 	ClusterName string
 
+	// Version is that of this poolsync.
+	Version string
 	// NodeName and PodName say where the agent runs, if it runs in the cluster.
 	NodeName, PodName string
 	LeaseDuration     time.Duration

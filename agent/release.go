@@ -2,101 +2,116 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
-	"github.com/poolsync/poolsync/agent/kube"
-	"github.com/poolsync/poolsync/agent/metrics"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/agent/state/cluster"
-	"github.com/poolsync/poolsync/agent/status"
+	"github.com/poolsync/poolsync/render/diff"
+	"github.com/poolsync/poolsync/rollout"
+	"github.com/poolsync/poolsync/rollout/policy"
 )
 
-// withoutGit is an agent that works from what the cluster has stored.
-func (c *Cluster) withoutGit(settle time.Duration) *agent {
-	options := Options{Connection: c.connection, Settle: settle}
-	options.applyDefaults()
-	return &agent{Options: options, identity: kube.Identity(""), publisher: &status.Publisher{Metrics: metrics.New()}}
+// Freed is a pool that a release would take our mark from.
+type Freed struct {
+	Name, Target string
+	// Nodes are those that the stock controller would then move, and Action the most that it would do to one.
+	Nodes  []string
+	Action diff.Action
+	// StaysPaused is set if a person has paused it too.
+	StaysPaused bool
+	// Barred is set if a node has failed on Target.
+	Barred bool
 }
 
-// ReleaseCost says what Release would put back, and which nodes that would move.
-func (c *Cluster) ReleaseCost(ctx context.Context) (*Result, error) {
-	t, err := c.withoutGit(0).startTerm(ctx, c.watch.Client, false)
+// ReleaseCost says what Release would set off. It needs no state.
+func (c *Cluster) ReleaseCost(ctx context.Context) ([]Freed, error) {
+	// Status also readies the observer for pricing.
+	if _, err := c.observer.Status(ctx, time.Now()); err != nil {
+		return nil, err
+	}
+	view, err := c.watch.Glance(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer t.close()
-	t.syncer.DryRun = true
-	outcome, err := t.syncer.Release(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return resultOf(outcome), nil
-}
-
-// Release hands every pool back to the stock controller. Pools with nodes still
-// to move first get the declarations of the last finished rollout back. If an
-// agent runs, Release asks it and waits; otherwise it does the work itself, with
-// settle as in Options. Nothing is synced afterwards until there is a new commit.
-func (c *Cluster) Release(ctx context.Context, settle time.Duration) error {
-	err := c.update(ctx, func(stored *state.State) error {
-		if stored.Handback == nil {
-			stored.Handback = &state.Handback{Commit: stored.NewestCommit()}
+	members := view.Members()
+	var freed []Freed
+	for _, pool := range slices.DeleteFunc(view.Pools, unmarked) {
+		target, stored := pool.Spec.Configuration.Name, view.State.Rollout.Pools[pool.Name]
+		one := Freed{Name: pool.Name, Target: target, StaysPaused: stopped(pool), Barred: stored.Halt != nil && stored.Target == target}
+		configs := sets.New[string]()
+		for _, node := range members[pool.Name] {
+			if node.Joined() && node.DesiredConfig != target {
+				one.Nodes = append(one.Nodes, node.Name)
+				configs.Insert(node.CurrentConfig)
+			}
 		}
-		if stored.Problem != nil && stored.Problem.Reason == state.HandbackFailed {
-			stored.Problem = nil
+		one.Action = c.observer.Dearest(ctx, sets.List(configs), target)
+		freed = append(freed, one)
+	}
+	return freed, nil
+}
+
+func unmarked(pool *cluster.Pool) bool { return pool.Mark == rollout.MarkNone }
+
+func stopped(pool *cluster.Pool) bool {
+	return len(pool.PausedBy) > 0 || pool.Annotations[policy.PausedKey] == "true"
+}
+
+// ReleaseOptions configure Release.
+type ReleaseOptions struct {
+	// KeepPaused turns each hold into a person's pause.
+	KeepPaused bool
+	// Settle is how long no hold may come back, if an agent runs.
+	Settle time.Duration
+}
+
+// Release hands every pool to the stock controller as it stands, and says in which mode the cluster
+// was. It works with no agent and no state. Nothing is synced afterwards until there is a new commit.
+func (c *Cluster) Release(ctx context.Context, options ReleaseOptions) (state.Mode, error) {
+	var mode state.Mode
+	leader, err := c.watch.Leader(ctx)
+	if err != nil {
+		return "", err
+	}
+	err = c.watch.UpdateState(ctx, func(stored *state.State) error {
+		mode = stored.Mode
+		if stored.Handback == nil && (mode != "" || leader != "") {
+			stored.Handback = &state.Handback{Commit: stored.NewestCommit(), Ready: true}
 		}
 		return nil
 	})
-	a := c.withoutGit(settle)
-	for err == nil && !c.released() {
-		err = c.watch.Lead(ctx, kube.Election{Identity: a.identity, Duration: a.LeaseDuration}, func(ctx context.Context) error {
-			return c.handBack(ctx, a)
-		})
-		if err == nil {
-			return nil
+	if err != nil {
+		return mode, err
+	}
+	for quietSince := time.Now(); ctx.Err() == nil; c.watch.RolloutChanged.Await(ctx, quietSince.Add(options.Settle)) {
+		marked := slices.DeleteFunc(c.watch.Pools(), unmarked)
+		for _, pool := range marked {
+			if err := c.free(ctx, pool.Name, options.KeepPaused); err != nil {
+				return mode, err
+			}
+			quietSince = time.Now()
 		}
-		if errors.As(err, new(*kube.HeldError)) {
-			err = c.awaitAgent(ctx)
+		// An agent may have decided on a hold before it learned of the release.
+		if leader == "" || (len(marked) == 0 && time.Since(quietSince) >= options.Settle) {
+			break
 		}
 	}
-	return err
+	return mode, ctx.Err()
 }
 
-func (c *Cluster) handBack(ctx context.Context, a *agent) error {
-	t, err := a.startTerm(ctx, c.watch.Client, false)
+func (c *Cluster) free(ctx context.Context, name string, keepPaused bool) error {
+	err := c.watch.RetryPool(ctx, name, func(pool *cluster.Pool) error {
+		// A stop that rests on our hold must outlast it.
+		if (keepPaused || stopped(pool)) && !pool.PauseOutlastsHold {
+			return c.watch.Pause(ctx, pool)
+		}
+		return nil
+	})
 	if err != nil {
 		return err
 	}
-	defer t.close()
-	if _, err := withRetries(ctx, t.syncer.Release); err != nil || t.stored().Mode == state.Direct {
-		return err
-	}
-	_, err = t.roller.Run(ctx, func(*status.Status) bool { return !anyHeld(t.watch) })
-	return err
-}
-
-// awaitAgent waits a while for the agent to do the release, and gives its failure if it has one.
-func (c *Cluster) awaitAgent(ctx context.Context) error {
-	for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline) && !c.released(); {
-		c.watch.RolloutChanged.Await(ctx, deadline)
-		stored, err := c.watch.State()
-		if err = errors.Join(err, ctx.Err()); err != nil {
-			return err
-		}
-		if stored.Problem != nil && stored.Problem.Reason == state.HandbackFailed {
-			return stored.Problem
-		}
-	}
-	return nil
-}
-
-func (c *Cluster) released() bool {
-	stored, err := c.watch.State()
-	return err == nil && stored.Handback != nil && stored.Handback.Ready && !anyHeld(c.watch)
-}
-
-func anyHeld(watch *kube.Watch) bool {
-	return slices.ContainsFunc(watch.Pools(), func(pool *cluster.Pool) bool { return pool.Hold != nil })
+	return c.watch.RetryPool(ctx, name, func(pool *cluster.Pool) error { return c.watch.LiftHold(ctx, pool) })
 }

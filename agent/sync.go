@@ -83,7 +83,8 @@ func Sync(ctx context.Context, options SyncOptions) (*Result, error) {
 	}
 	// A first sync that cannot succeed must not even leave a namespace behind.
 	if options.DryRun || !exists {
-		if result, err := run.preview(ctx); err != nil || options.DryRun || result.Problem != nil && !result.Problem.Waiting {
+		result, err := run.preview(ctx)
+		if err != nil || options.DryRun || (result.Problem != nil && !result.Problem.Waiting) {
 			return run.applied(result), err
 		}
 		if err := client.EnsureNamespace(ctx); err != nil {
@@ -109,9 +110,10 @@ type singleSync struct {
 }
 
 func (s *singleSync) start(ctx context.Context) (*term, error) {
-	t, err := s.startTerm(ctx, s.client, false)
+	t, err := s.startTerm(ctx, s.client, !s.options.DryRun)
 	if err == nil {
 		t.syncer.Once, t.syncer.ConfirmPrune = true, s.options.ConfirmPrune
+		t.syncer.Unattended = !s.options.Wait
 	}
 	return t, err
 }
@@ -143,25 +145,25 @@ func (s *singleSync) underLease(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	defer t.close()
+	stop := sync.OnceFunc(t.keepWatch(ctx))
+	defer stop()
 	outcome, err := withRetries(ctx, t.syncer.Sync)
 	if err != nil {
 		return nil, err
 	}
 	result := s.applied(resultOf(outcome))
-	if result.Problem != nil && !result.Problem.Waiting {
+	switch {
+	case result.Problem != nil && !result.Problem.Waiting:
 		return result, s.afterFailure(ctx, t, outcome)
-	}
-	if !s.options.Wait {
+	case s.options.Wait:
+		result.Status, err = s.roll(ctx, t)
+	default:
 		result.Status, err = t.roller.Tidy(ctx)
-		return result, err
 	}
-	report := t.roller.Report
-	t.roller.Report = func(current *status.Status, events []rollout.Event) {
-		if report(current, events); s.options.Progress != nil {
-			s.options.Progress(current)
-		}
+	stop()
+	if err == nil {
+		t.recordOutcome(ctx, result.Status.AtStandstill())
 	}
-	result.Status, err = s.roll(ctx, t)
 	return result, err
 }
 
@@ -182,17 +184,24 @@ func (s *singleSync) afterFailure(ctx context.Context, t *term, outcome *syncer.
 }
 
 // roll moves the nodes until nothing more can happen. Alongside it syncs again
-// whenever the stock target leaves the cleared one, or an upgrade begins.
+// whenever the stock target leaves the cleared one, or is about to.
 func (s *singleSync) roll(ctx context.Context, t *term) (*status.Status, error) {
-	for {
-		// What the last pass could not mend, another would not either.
-		beyondHelp, again := t.syncer.Overtaken(), false
+	report := t.roller.Report
+	t.roller.Report = func(current *status.Status, events []rollout.Event) {
+		report(current, events)
+		if s.options.Progress != nil {
+			s.options.Progress(current)
+		}
+	}
+	for fresh := false; ; fresh = true {
+		// What a sync has just left as it is, another would too.
+		beyondHelp, again := fresh && t.syncer.Overtaken(), false
 		current, err := t.roller.Run(ctx, func(current *status.Status) bool {
 			again = !beyondHelp && t.syncer.Overtaken()
 			return again || current.Settled() || s.blindAtAGate(current)
 		})
 		// A pool that has left Git can go once its nodes have moved.
-		if err != nil || !again && len(t.stored().Retiring) == 0 {
+		if err != nil || (!again && len(t.stored().Retiring) == 0) {
 			return current, err
 		}
 		if _, err := withRetries(ctx, t.syncer.Sync); err != nil {
@@ -209,7 +218,9 @@ func (s *singleSync) blindAtAGate(current *status.Status) bool {
 	gated := false
 	for _, pool := range current.Pools {
 		atGate := pool.Reason == rollout.ReasonGateUnknown && strings.Contains(pool.Message, roller.ErrNoPrometheus.Error())
-		if gated = gated || atGate; pool.Updating > 0 || !pool.Settled && !atGate && pool.Reason != rollout.ReasonAfter {
+		gated = gated || atGate
+		goesOn := !pool.Settled && !atGate && pool.Reason != rollout.ReasonAfter
+		if pool.Updating > 0 || goesOn {
 			return false
 		}
 	}

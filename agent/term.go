@@ -2,7 +2,10 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/poolsync/poolsync/agent/kube"
@@ -21,6 +24,9 @@ type term struct {
 	events *kube.Events
 	syncer *syncer.Syncer
 	roller *roller.Roller
+	// latest is the status that the last decision gave, and decided is raised with it.
+	latest  atomic.Pointer[status.Status]
+	decided pace.Signal
 }
 
 // startTerm reads the cluster. With inputs, the watch also notices drift.
@@ -29,16 +35,21 @@ func (a *agent) startTerm(ctx context.Context, client *kube.Client, inputs bool)
 	if err != nil {
 		return nil, err
 	}
-	t := &term{watch: watch, events: client.StartEvents()}
+	t := &term{watch: watch, events: client.StartEvents(), decided: pace.NewSignal()}
+	modeOver := func(stored state.Mode) state.Mode {
+		mode, _ := state.ChooseMode(a.Mode, stored, watch.StockController())
+		return mode
+	}
+	t.events.AtHome = func() bool { return !modeOver(t.stored().Mode).Rolls() }
 	t.syncer = &syncer.Syncer{
 		Config: syncer.Config{
 			Mode: a.Mode, Templates: a.Templates, Adopt: a.Adopt, ReportDrift: a.ReportDrift,
-			Settle: a.Settle, Garbage: a.Garbage,
+			Settle: a.Settle, Quiet: a.Quiet, Version: a.Version, Garbage: a.Garbage,
 		},
 		Watch: watch, Source: a.source, Events: t.events, Metrics: a.publisher.Metrics, Log: a.Log, Now: a.Now,
 	}
 	t.roller = &roller.Roller{
-		Observer: roller.Observer{Watch: watch, Redact: t.syncer.Redact},
+		Observer: roller.Observer{Watch: watch, Redact: t.syncer.Redact, ErrorGrace: a.ErrorGrace},
 		Events:   t.events, Metrics: a.publisher.Metrics, Prometheus: a.prometheus, Log: a.Log, Now: a.Now,
 		OwnNode: a.NodeName, OwnPod: a.PodName,
 		Permitted: func(stored state.Mode) error {
@@ -48,16 +59,68 @@ func (a *agent) startTerm(ctx context.Context, client *kube.Client, inputs bool)
 			}
 			return err
 		},
-		Report: func(current *status.Status, events []rollout.Event) { a.publisher.Publish(a.Now(), current, events) },
+		Holds: func(stored state.Mode) bool {
+			mode := modeOver(stored)
+			return mode.BesideStock() && mode.Rolls() && (stored == mode || stored == "")
+		},
+		Report: func(current *status.Status, events []rollout.Event) {
+			a.publisher.Publish(a.Now(), current, events)
+			t.latest.Store(current)
+			t.decided.Raise()
+		},
 	}
+	t.syncer.AskGate = t.roller.AskGate
 	client.FenceCluster(func() error {
 		stored, err := watch.State()
-		if err == nil {
-			_, err = state.ChooseMode(a.Mode, stored.Mode, watch.StockController())
+		if err != nil {
+			return err
+		}
+		mode, err := state.ChooseMode(a.Mode, stored.Mode, watch.StockController())
+		if err == nil && !mode.Rolls() {
+			return errors.New("observe mode writes nothing outside its namespace")
 		}
 		return err
 	})
 	return t, nil
+}
+
+// keepWatch runs what goes on beside the loops, until stop is called: the holding of pools on
+// sight, and the recording of outcomes. Neither can hold the other, or a loop, up.
+func (t *term) keepWatch(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { t.roller.Lookout(ctx) })
+	running.Go(func() { t.recordOutcomes(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (t *term) recordOutcomes(ctx context.Context) {
+	retry := pace.Backoff(time.Second, lastRetry)
+	for t.decided.Await(ctx, time.Time{}); ctx.Err() == nil; t.decided.Await(ctx, time.Time{}) {
+		if t.recordOutcome(ctx, t.latest.Load()) {
+			retry = pace.Backoff(time.Second, lastRetry)
+			continue
+		}
+		pace.Sleep(ctx, retry.Step())
+		t.decided.Raise()
+	}
+}
+
+// recordOutcome says whether the branch is up to date. If not, that stops no node: each target was
+// recorded before it was cleared.
+func (t *term) recordOutcome(ctx context.Context, current *status.Status) bool {
+	recorded := current.Record(t.syncer.Now())
+	if recorded == nil {
+		return true
+	}
+	err := t.syncer.Source.RecordStatus(ctx, recorded)
+	if err != nil && ctx.Err() == nil {
+		t.syncer.Log.Warn().Msg(t.syncer.Redact(err.Error()))
+	}
+	return err == nil
 }
 
 func (t *term) close() {

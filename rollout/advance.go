@@ -22,13 +22,11 @@ func (p *pool) advance() {
 	if p.soaking() {
 		p.c.wake(p.soakEnd())
 	}
-	if p.onTrial() && p.tried > 0 || len(p.candidates)+len(p.moving)+len(p.recovering) > 0 {
+	beingTried := p.onTrial() && p.tried > 0
+	if beingTried || len(p.candidates)+len(p.moving)+len(p.recovering) > 0 || p.awaitsImage() {
 		return
 	}
-	left := len(p.unfit) + len(p.failing) + len(p.joining)
-	if !p.c.Alongside || !p.Held {
-		left += len(p.foreign) // under a hold they wait for nothing but its end
-	}
+	left := len(p.unfit) + len(p.failing) + len(p.joining) + len(p.foreign)
 	if left == 0 {
 		p.finish()
 	} else if p.updated > left && p.state.Completed.IsZero() && p.tried > 0 {
@@ -43,10 +41,11 @@ func (p *pool) commonConfig() string {
 	best := ""
 	for _, n := range p.candidates {
 		config := n.CurrentConfig
-		if of := owner(config); of != "" && of != p.name || slices.Contains(p.state.Failed, config) {
+		if of := owner(config); (of != "" && of != p.name) || slices.Contains(p.state.Failed, config) {
 			continue
 		}
-		if votes[config]++; votes[config] > votes[best] || votes[config] == votes[best] && config < best {
+		votes[config]++
+		if votes[config] > votes[best] || (votes[config] == votes[best] && config < best) {
 			best = config
 		}
 	}
@@ -62,7 +61,7 @@ func (p *pool) finish() {
 			s.NodeTime = p.memory.Slowest
 		}
 		if !s.Started.IsZero() {
-			p.event(EventCompleted, false, "", "%s on %s after %s", count(p.updated, "node"), s.Target, brief(p.c.Now.Sub(s.Started)))
+			p.event(EventCompleted, false, "", "%s on %s after %s%s", count(p.updated, "node"), s.Target, brief(p.c.Now.Sub(s.Started)), p.fromOrigin())
 		}
 	}
 	// An empty pool proves nothing about its target.
@@ -74,14 +73,13 @@ func (p *pool) finish() {
 	if s.Override == s.Target {
 		s.Override = ""
 	}
-	s.Failed, s.Origins, s.Excused, s.Lent = nil, nil, nil, false
-	s.Abandoned = s.Abandoned && p.Held
+	s.Failed, s.CameFrom, s.Opened, s.Unconfirmed, s.HarmlessSince = nil, nil, false, false, never
 }
 
 // onTrial reports whether the target has yet to pass its canaries or its soak. With a soak and no
 // canaries, the whole pool is on trial.
 func (p *pool) onTrial() bool {
-	return !p.state.Soaked && (p.hasCanaries() || p.policy.Soak > 0) && p.driven() && !p.healing()
+	return !p.state.Soaked && (p.hasCanaries() || p.policy.Soak > 0) && p.maySteer() && !p.healing()
 }
 
 func (p *pool) hasCanaries() bool { return p.policy.Canary.Size(len(p.nodes)) > 0 }
@@ -131,11 +129,13 @@ func (p *pool) nextCanaries() (nodes []*Node, most int) {
 	}
 	if selector := p.policy.Canary.Selector; selector != nil {
 		chosen := func(n *Node) bool { return n.Name != p.c.EtcdLeader && selector.Matches(n.Labels) }
-		if nodes = filter(p.candidates, chosen); len(nodes) > 0 || slices.ContainsFunc(p.unfit, chosen) {
+		nodes = filter(p.candidates, chosen)
+		if len(nodes) > 0 || slices.ContainsFunc(p.unfit, chosen) {
 			return nodes, len(nodes)
 		}
 	}
-	if most = p.policy.Canary.Size(len(p.nodes)) - p.tried; most <= 0 {
+	most = p.policy.Canary.Size(len(p.nodes)) - p.tried
+	if most <= 0 {
 		return nil, 0
 	}
 	return p.candidates, most

@@ -31,88 +31,30 @@ func TestTheHoldOfAFinishedPoolStaysWhileLiftingItWouldBeWrong(t *testing.T) {
 		},
 	} {
 		w := newWorld(t, alongside)
-		worker := w.addPool("worker", 1)
+		worker := w.addPool("worker", 1, "driver=poolsync")
 		w.commit("b")
 		w.run(time.Minute)
 		toggle(w, worker, true)
 		w.run(time.Hour)
 		w.expectWait("worker", reason)
-		expect(w, "the hold", worker.Held, true)
+		expect(w, "the hold", worker.held(), true)
 		toggle(w, worker, false)
 		w.run(time.Minute)
 		w.expectDone("worker", "b")
 	}
 }
 
-func TestAPersonsUnpauseIsReportedAndNotFought(t *testing.T) {
-	for _, driver := range []string{"poolsync", "stock"} {
-		w := newWorld(t, alongside)
-		worker := w.addPool("worker", 3, saturdays, "driver="+driver)
-		w.commit("b")
-		w.run(time.Hour)
-		worker.unpause()
-		w.run(time.Minute)
-		w.expectWait("worker", "overridden")
-		expect(w, "our mark or a pause", worker.Held || worker.Object.Spec.Paused, false)
-		w.run(time.Hour)
-		w.expectDone("worker", "b")
-		w.expectOrder("")
-		w.expectEvents(rollout.EventOverridden, 1)
-
-		w.commit("c")
-		w.run(time.Hour)
-		w.expectWait("worker", "window")
-	}
-}
-
-func TestATargetThatOthersCausedIsLeftToTheStockController(t *testing.T) {
-	w := newWorld(t, alongside)
-	worker := w.addPool("worker", 2, saturdays, "driver=stock")
-	worker.Object.Spec.Configuration.Name = config("worker", "theirs")
-	w.state = w.state.Clear("worker", config("worker", "theirs"), "a", false, w.now)
-	w.run(time.Minute)
-	w.expectWait("worker", "stock-rolling", "we do not hold the pool")
-	w.run(time.Hour)
-	w.expectDone("worker", "theirs")
-	expect(w, "the number of visits", len(w.visits), 2)
-	expect(w, "the number of events", len(w.events), 0)
-}
-
-func TestReleaseHealsAFailedNodeBeforeTheHoldGoes(t *testing.T) {
-	w := newWorld(t, alongside)
-	w.addPool("worker", 3, "window=0 12 * * * for 1h")
-	w.node("worker-0").immune = true
-	w.commit("bad")
-	w.run(2 * time.Hour)
-	w.commit("a")
-	w.state = w.state.Release("worker")
-	w.run(time.Hour)
-	w.expectDone("worker", "a")
-	w.expectOrder("worker-0 worker-1 worker-1")
-}
-
-func TestALayeredPoolIsLeftToTheStockController(t *testing.T) {
-	inBothModes(t, func(w *world) {
-		worker := w.addPool("worker", 2)
-		worker.Layered = true
-		w.commit("b")
-		w.run(time.Minute)
-		w.expectWait("worker", "layered")
-		w.expectOrder("")
-		expect(w, "the hold", worker.Held, false)
-	})
-}
-
 func TestALayeredNodeIsNotOursToMove(t *testing.T) {
 	inBothModes(t, func(w *world) {
-		w.addPool("worker", 2)
+		w.addPool("worker", 2, "driver=poolsync")
 		w.node("worker-0").edit(func(n *rollout.Node) { n.Layered = true })
 		w.commit("b")
 		w.run(time.Hour)
-		w.expectOrder("worker-1")
 		if w.mode == direct {
+			w.expectOrder("worker-1")
 			w.expectWait("worker", "nodes-unavailable", "worker-0 runs a layered image")
 		} else {
+			w.expectOrder("worker-1 worker-0")
 			w.expectDone("worker", "b")
 		}
 	})
@@ -126,8 +68,8 @@ func TestTheStockDriverIsUnpausedOnlyInsideWindows(t *testing.T) {
 	w.expectWait("worker", "approval")
 	w.state = w.state.Approve("worker", config("worker", "b"))
 	w.runUntil("2027-03-02 02:01")
-	w.expectWait("worker", "stock-rolling")
-	expect(w, "a pause, or settled", worker.Object.Spec.Paused || w.report("worker").Settled, false)
+	w.expectNodes("worker", "4 a, 1 a>b")
+	expect(w, "held between two waves, and not settled", worker.held() && !w.report("worker").Settled, true)
 	w.restart()
 	w.runUntil("2027-03-02 12:00")
 	w.expectNodes("worker", "2 a, 3 b")
@@ -154,7 +96,7 @@ func TestTheStockDriverIsPausedByAFailureOrAClosedGate(t *testing.T) {
 	w.gate.Closed = false
 	w.run(time.Hour)
 	w.expectWait("worker", "halted", "worker-1")
-	expect(w, "the hold", worker.Held, true)
+	expect(w, "the hold", worker.held(), true)
 	w.commit("a")
 	w.run(time.Hour)
 	w.expectWait("worker", "node-stuck", "set its annotation machineconfiguration.openshift.io/desiredConfig to rendered-worker-a")

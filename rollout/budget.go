@@ -20,7 +20,8 @@ func (p *pool) capacity() int {
 // choose picks up to most of the candidates, as the budget and the order allow. Others is the
 // number of nodes that start with them.
 func (p *pool) choose(candidates []*Node, most, others int) []*Node {
-	if most = min(most, p.capacity()); most <= 0 || len(candidates) == 0 {
+	most = min(most, p.capacity())
+	if most <= 0 || len(candidates) == 0 {
 		return nil
 	}
 	p.needsLeader = p.controlPlane() && p.c.quorum.size > 1
@@ -68,7 +69,7 @@ func (c *cluster) rank(n *Node) int {
 }
 
 func (p *pool) leaderUnknown() bool {
-	return p.controlPlane() && p.c.EtcdLeader == "" && p.c.quorum.size > 1 && p.driven()
+	return p.controlPlane() && p.c.EtcdLeader == "" && p.c.quorum.size > 1 && p.control == Steered
 }
 
 // budgetWait says what has used up the budget. It gives nil if that is the rollout itself.

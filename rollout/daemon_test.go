@@ -1,6 +1,7 @@
 package rollout_test
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,7 +42,9 @@ type machine struct {
 	// empty is true once its pods are evicted; off while it has no power; drift while its disk is changed.
 	empty, off, drift bool
 	// immune is true when no version goes wrong on it.
-	immune           bool
+	immune bool
+	// stumbles makes its next update fail once before the drain, for ten seconds.
+	stumbles         bool
 	personsCordon    bool
 	reboots, patches int
 	// mayReboot is true while a commit, a rollback or the like has not yet cost it a reboot.
@@ -159,6 +162,10 @@ func (m *machine) begin(w *world) bool {
 		return m.report(rollout.StateUnreconcilable, "cannot reconcile "+m.inHand)
 	case m.trips("bad") && m.failedOn == m.inHand && m.Degraded():
 		return false // it tries again and again, to no effect
+	case m.stumbles:
+		m.stumbles, m.due = false, w.now.Add(10*time.Second)
+		m.report(rollout.StateDegraded, "connection refused")
+		return true
 	case !m.Degraded():
 		m.report(rollout.StateWorking, "")
 	}
@@ -225,6 +232,12 @@ func (w *world) stockRoll(p *fakePool) (changed bool) {
 		if m.pool != p.name {
 			continue
 		}
+		if m.Tainted && m.DesiredConfig == target {
+			m.edit(func(n *rollout.Node) {
+				n.Tainted, n.Taints = false, slices.DeleteFunc(slices.Clone(n.Taints), rollout.IsUpdateTaint)
+			})
+			changed = true
+		}
 		failing := m.Degraded() && m.CurrentConfig != m.DesiredConfig
 		if size++; !m.Ready || m.Cordoned || !m.Done() && (!failing || m.DesiredConfig == target) {
 			down++
@@ -234,6 +247,7 @@ func (w *world) stockRoll(p *fakePool) (changed bool) {
 	for _, m := range w.nodes {
 		if down < budget && m.pool == p.name && m.Joined() && m.Ready && !m.Cordoned && m.DesiredConfig != target {
 			down++
+			w.started = append(w.started, m.Name)
 			m.edit(func(n *rollout.Node) { n.DesiredConfig = target })
 			changed = true
 		}

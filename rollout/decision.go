@@ -83,10 +83,10 @@ const (
 	HoldKeep Hold = ""
 	// HoldTake pauses the pool and marks it.
 	HoldTake Hold = "take"
-	// HoldLift removes our pause and our mark, in one write.
+	// HoldOpen unpauses the pool and marks it as open, in one write.
+	HoldOpen Hold = "open"
+	// HoldLift removes our pause and our mark.
 	HoldLift Hold = "lift"
-	// HoldAbandon removes our mark from a pool that a person has unpaused.
-	HoldAbandon Hold = "abandon"
 )
 
 // Wait says why a pool does not go on.
@@ -101,10 +101,21 @@ type Wait struct {
 
 // PoolReport is where a pool stands, and what is to be written to it.
 type PoolReport struct {
-	Name   string `json:"name"`
-	Target string `json:"target"`
-	Commit string `json:"commit"`
-	Phase  Phase  `json:"phase"`
+	Name    string  `json:"name"`
+	Target  string  `json:"target"`
+	Commit  string  `json:"commit"`
+	Phase   Phase   `json:"phase"`
+	Control Control `json:"control"`
+	// Runs names, sorted, each config that a node is on or has been sent to.
+	Runs []string `json:"runs"`
+	// Origin is that of Target.
+	Origin Origin `json:"origin,omitzero"`
+	// OwesUpgrade is true while a node has yet to get the release or OS image of Target.
+	OwesUpgrade bool `json:"owesUpgrade,omitempty"`
+	// HarmlessSince is when a change that needs no drain began to wait behind one that does.
+	HarmlessSince time.Time `json:"harmlessSince,omitzero"`
+	// Breach is set if the stock controller started nodes on Target against the policy.
+	Breach *Breach `json:"breach,omitempty"`
 	// Wait is nil when the pool is done, or rolls as fast as it may.
 	Wait *Wait `json:"wait,omitempty"`
 

@@ -36,7 +36,8 @@ func (c *cluster) serveRequests() {
 			}
 			if n.WantsDrain() && !n.Cordoned {
 				// Whoever else sets desiredConfig has checked no budget.
-				if emptied++; emptied > p.budget && !sentByUs(n) {
+				emptied++
+				if emptied > p.budget && !sentByUs(n) {
 					continue
 				}
 			}

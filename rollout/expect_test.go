@@ -85,8 +85,8 @@ func (w *world) expectDone(pool, version string) {
 			w.fatalf("%s is not done on %s: %+v", m.Name, version, m.Traits)
 		}
 	}
-	if r, p := w.report(pool), w.pool(pool); r.Phase != rollout.PhaseDone || !r.Settled || r.Failed || r.Wait != nil || p.Held {
-		w.fatalf("%s is not done; held: %t", pool, p.Held)
+	if r, p := w.report(pool), w.pool(pool); r.Phase != rollout.PhaseDone || !r.Settled || r.Failed || r.Wait != nil || p.held() != w.guarded(p) {
+		w.fatalf("%s is not done; held: %t", pool, p.held())
 	}
 }
 

@@ -18,7 +18,7 @@ func TestABadCommitTouchesOneCanaryIsRolledBackAndNotTriedAgain(t *testing.T) {
 		expect(w, "the canary being in service", w.node("worker-0").Available(), true)
 		expect(w, "the patches of another node", w.node("worker-1").patches, 0)
 		expect(w, "failed and settled", w.report("worker").Failed && w.report("worker").Settled, true)
-		expect(w, "the hold", w.pool("worker").Held, w.mode == alongside)
+		expect(w, "the hold", w.pool("worker").held(), w.mode == alongside)
 
 		w.expectQuiet()
 		w.state = w.state.Clear("worker", config("worker", "bad"), "a later commit", true, w.now)

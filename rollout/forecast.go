@@ -20,7 +20,7 @@ func Simulate(s Simulation) Schedule {
 		o.Pools = append(o.Pools, pools[i].observed)
 		o.State.Pools[given.Object.Name] = pools[i].state
 	}
-	o.Disrupts = func(from, _ string) bool { return from == heavyConfig }
+	o.Price = func(from, _ string) Cost { return Cost{Disrupts: from == heavyConfig} }
 	for idle := 0; idle < maxIdleSteps; idle++ {
 		o.Now, o.Nodes = now, o.Nodes[:0]
 		for _, p := range pools {

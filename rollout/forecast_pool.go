@@ -51,7 +51,7 @@ func newForecastPool(given SimulatedPool, all []SimulatedPool, now time.Time) *f
 	var err error
 	p.policy, problems = policy.Parse(given.Object.Annotations)
 	p.budget, err = policy.MaxUnavailable(given.Object, p.total)
-	if !p.policy.StockDriver {
+	if p.policy.Driver != policy.DriverStock {
 		p.canaries = p.policy.Canary.Size(p.total)
 	}
 	from, nodeTime := lightConfig, policy.AssumedReloadTime
@@ -64,7 +64,7 @@ func newForecastPool(given SimulatedPool, all []SimulatedPool, now time.Time) *f
 	p.schedule = PoolSchedule{
 		Name: name, NodeTime: nodeTime, NeedsApproval: p.policy.NeedsApproval(given.Disrupts), Gated: p.policy.Gate != "",
 	}
-	p.state = PoolState{Target: targetConfig, Good: from, ClearedAt: now, Round: 1, NodeTime: nodeTime, Approved: []string{targetConfig}}
+	p.state = PoolState{Target: targetConfig, Good: from, ClearedAt: now, Round: 1, NodeTime: given.NodeTime, Approved: []string{targetConfig}}
 	selector := map[string]string{poolLabel: name}
 	p.template = Traits{CurrentConfig: from, DesiredConfig: from, State: StateDone, Ready: true, Labels: NewLabels(selector)}
 	p.observed = LivePool{PausedByPerson: given.Object.Spec.Paused, Object: &mcfgv1.MachineConfigPool{
@@ -89,7 +89,7 @@ func (p *forecastPool) annotations(given map[string]string, all []SimulatedPool)
 	annotations[policy.NodeTimeoutKey] = "366d"
 	delete(annotations, policy.GateKey)
 	delete(annotations, policy.AfterKey)
-	if p.policy.StockDriver {
+	if p.policy.Driver == policy.DriverStock {
 		delete(annotations, policy.SoakKey)
 	}
 	after := slices.DeleteFunc(slices.Clone(p.policy.After), func(name string) bool {

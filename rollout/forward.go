@@ -1,6 +1,9 @@
 package rollout
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // goForward sends as many nodes to the target as the policy and the budget allow.
 func (p *pool) goForward() {
@@ -9,10 +12,11 @@ func (p *pool) goForward() {
 		p.wait = p.trialWait()
 		return
 	}
-	if p.wait = p.standstill(); p.wait != nil {
-		return
+	p.wait = p.standstill()
+	if p.wait == nil {
+		p.wait = cmp.Or(p.targetWait(), p.suspectWait())
 	}
-	if p.wait = p.targetWait(); p.wait != nil {
+	if p.wait != nil {
 		return
 	}
 	strays = slices.DeleteFunc(strays, p.recall)
@@ -26,7 +30,8 @@ func (p *pool) goForward() {
 		p.wait = p.trialWait()
 		return
 	}
-	if candidates, strays = p.permitted(candidates, strays); len(candidates)+len(strays) == 0 {
+	candidates, strays = p.permitted(candidates, strays)
+	if len(candidates)+len(strays) == 0 {
 		return
 	}
 	var wave []*Node
@@ -41,6 +46,16 @@ func (p *pool) goForward() {
 	p.begin(append(wave, p.choose(candidates, most, len(wave))...))
 	if p.starts == 0 && p.wait == nil {
 		p.wait = p.budgetWait()
+	}
+}
+
+// rescue sends the strays of the control plane to an upgrade's target, which waits for no policy.
+func (p *pool) rescue() {
+	p.wait = p.standstill()
+	for _, n := range p.strays() {
+		if p.wait == nil && p.quorumSpares(n) {
+			p.send(n, p.state.Target, true)
+		}
 	}
 }
 
@@ -78,9 +93,10 @@ func (p *pool) cordonInTheWay(n *Node) bool {
 	return p.c.Alongside && n.Cordoned && !inHandshake(n)
 }
 
-// recall sends a stray back if it never left the target. That is no move, so no policy applies.
+// recall sends a stray back if it never left the target, as far as its annotations tell. No policy
+// applies, but the quorum does: a node that failed after its reboot has the other config on disk.
 func (p *pool) recall(n *Node) bool {
-	if n.CurrentConfig != p.state.Target || p.moveDisrupts(n) {
+	if n.CurrentConfig != p.state.Target || p.moveDisrupts(n) || (n.Degraded() && !p.quorumSpares(n)) {
 		return false
 	}
 	p.send(n, p.state.Target, true)
@@ -91,8 +107,8 @@ func (p *pool) recall(n *Node) bool {
 // moveDisrupts reports whether sending a node to the target may drain or reboot it.
 func (p *pool) moveDisrupts(n *Node) bool {
 	// A daemon at work finishes what it has in hand, and goes on from there.
-	return p.c.disrupts(n.CurrentConfig, p.state.Target) ||
-		n.State == StateWorking && p.c.disrupts(n.DesiredConfig, p.state.Target)
+	viaOther := n.State == StateWorking && p.c.disrupts(n.DesiredConfig, p.state.Target)
+	return viaOther || p.Layered || p.c.disrupts(n.CurrentConfig, p.state.Target)
 }
 
 // permitted drops the nodes that the policy holds back, and sets the pool's wait if that is all.
@@ -104,12 +120,14 @@ func (p *pool) permitted(candidates, strays []*Node) (_, _ []*Node) {
 			return nil, nil
 		}
 		harmless := func(n *Node) bool { return !p.moveDisrupts(n) }
-		if candidates, strays = filter(candidates, harmless), filter(strays, harmless); len(candidates)+len(strays) == 0 {
+		candidates, strays = filter(candidates, harmless), filter(strays, harmless)
+		if len(candidates)+len(strays) == 0 {
 			p.wait = w
 			return nil, nil
 		}
 	}
-	if p.wait, _ = p.gateWait(); p.wait != nil {
+	p.wait, _ = p.gateWait()
+	if p.wait != nil {
 		p.passing = true
 		return nil, nil
 	}
@@ -119,8 +137,8 @@ func (p *pool) permitted(candidates, strays []*Node) (_, _ []*Node) {
 // blameless reports whether a node that is sent now can tell nothing about the target: it is down for
 // reasons that no rollout of ours gave it, or its next error may still be that of another config.
 func (p *pool) blameless(n *Node) bool {
-	casualty := sentByUs(n) && !n.Move.Blameless || slices.Contains(p.state.Failed, n.DesiredConfig)
-	inHand := n.Requesting() || n.State == StateWorking || n.Degraded() && n.Move.Fault == n.Fault()
+	casualty := (sentByUs(n) && !n.Move.Blameless) || slices.Contains(p.state.Failed, n.DesiredConfig)
+	inHand := n.Requesting() || n.State == StateWorking || (n.Degraded() && n.Move.Fault == n.Fault())
 	return faultOf(n) != "" && (!casualty || inHand)
 }
 
@@ -132,9 +150,7 @@ func (p *pool) begin(wave []*Node) {
 	s := &p.state
 	p.openRound()
 	for _, n := range wave {
-		if s.Good == "" || s.Good == s.Target {
-			s.Origins = remember(s.Origins, n.CurrentConfig)
-		}
+		p.rememberWayBack(n)
 		p.send(n, s.Target, p.blameless(n))
 	}
 	// A slot is filled as soon as it is free, so a wave is each budget's worth of nodes.
@@ -156,7 +172,7 @@ func (p *pool) openRound() {
 		p.memory.Round, p.memory.Wave, p.memory.Slowest = s.Round, 0, 0
 	}
 	s.Started = p.c.Now
-	p.event(EventStarted, false, "", "moving %d of %s to %s", len(p.nodes)-p.updated, count(len(p.nodes), "node"), s.Target)
+	p.event(EventStarted, false, "", "moving %d of %s to %s%s", len(p.nodes)-p.updated, count(len(p.nodes), "node"), s.Target, p.fromOrigin())
 	if p.leaderUnknown() {
 		p.event(EventLeaderUnknown, true, "", leaderUnknownNote)
 	}

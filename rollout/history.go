@@ -17,7 +17,7 @@ func (c *cluster) follow(n *Node, j Journey) {
 
 // departs starts to follow a node that this decision sends somewhere.
 func (p *pool) departs(n *Node, to string) {
-	p.c.follow(n, Journey{From: n.CurrentConfig, Started: p.c.Now, Timed: n.Available() && p.c.disrupts(n.CurrentConfig, to)})
+	p.c.follow(n, Journey{From: n.CurrentConfig, To: to, Started: p.c.Now, Timed: n.Available() && p.c.disrupts(n.CurrentConfig, to)})
 }
 
 // travels goes on following a node that is under way.
@@ -30,6 +30,14 @@ func (p *pool) travels(n *Node, failing bool) {
 		}
 		j.Timed = j.Timed && p.c.disrupts(n.CurrentConfig, n.DesiredConfig)
 	}
+	if j.Asking || j.To != n.DesiredConfig {
+		j.Served = p.c.Now
+	}
+	if j.overcame(n) {
+		j.Overcome = n.Fault()
+	}
+	j.To = n.DesiredConfig
+	j.Asking, j.Fault, j.Request = n.Requesting(), n.Fault(), n.DesiredDrain
 	j.Timed = j.Timed && !failing && !n.Degraded()
 	p.c.follow(n, j)
 }
@@ -76,4 +84,11 @@ func (p *pool) learn(took time.Duration) {
 	if known := p.state.NodeTime; known == 0 || took > known+max(known/4, time.Minute) {
 		p.state.NodeTime = took
 	}
+}
+
+// overcame reports whether a degraded node has asked for its drain since its error came, which
+// therefore has passed.
+func (j Journey) overcame(n *Node) bool {
+	fault := n.Fault()
+	return fault != "" && (n.WantsDrain() || j.Overcome == fault || (j.Fault == fault && j.Request != n.DesiredDrain))
 }

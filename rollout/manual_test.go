@@ -35,9 +35,9 @@ func captures(pattern, text string) []string {
 
 func TestTheManualListsEveryReasonEventAndSetting(t *testing.T) {
 	for _, c := range []struct{ heading, source, pattern string }{
-		{"Reason codes", "internal/model/reasons.go", `\tReason\w+ += "(.+)"`},
-		{"Events", "internal/model/reasons.go", `\tEvent\w+ += "(.+)"`},
-		{"Policy", "internal/policy/policy.go", `(?m)^\t"([a-z-]+)": +\{`},
+		{"Reason codes", "reasons.go", `\tReason\w+ += "(.+)"`},
+		{"Events", "reasons.go", `\tEvent\w+ += "(.+)"`},
+		{"Policy", "policy/policy.go", `(?m)^\t"([a-z-]+)": +\{`},
 	} {
 		_, section, _ := strings.Cut(read(t, manual), "# "+c.heading+"\n")
 		section, _, _ = strings.Cut(section, "\n#")

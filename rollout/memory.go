@@ -35,12 +35,20 @@ type PoolMemory struct {
 	// Slowest is the longest that a node took in Round, and Wave the last wave announced in it.
 	Round, Wave int
 	Slowest     time.Duration
+	// Suspect is a node whose error may yet pass, and SuspectSince when we first saw that.
+	Suspect      string
+	SuspectSince time.Time
 }
 
 // Journey is a node's move as far as it was watched.
 type Journey struct {
-	From    string
+	From, To string
 	Started time.Time
 	// Timed is true when its duration tells how long a healthy node takes.
 	Timed bool
+	// Asking is true while it waits for a drain or an uncordon, and Served is when it last did, or was redirected.
+	Asking bool
+	Served time.Time
+	// Fault and Request are its error and its desiredDrain. Overcome is an error that it got past.
+	Fault, Request, Overcome string
 }

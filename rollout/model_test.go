@@ -97,7 +97,8 @@ func TestSameIgnoresOnlyWhatNoDecisionReads(t *testing.T) {
 }
 
 func TestEveryFieldOfAPoolStateIsComparedAndStored(t *testing.T) {
-	samples := []any{"x", true, 1, time.Second, noon, []string{"x"}, &Halt{Node: "n", Cause: "failed", At: noon, RolledBack: true}}
+	samples := []any{"x", true, 1, time.Second, noon, []string{"x"}, &Halt{Node: "n", Cause: "failed", At: noon, RolledBack: true},
+		Origin{Others: []string{"x"}}, Act{Config: "x", At: noon}, &Breach{Config: "x", Nodes: []string{"n"}, At: noon}}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[PoolState]()) {
 		if field.Anonymous {
 			continue
@@ -123,7 +124,7 @@ func TestStateIsNeverChangedInPlaceAndStaysSmall(t *testing.T) {
 	before, _ := json.Marshal(first)
 	s := first
 	for i := range 100 {
-		s = s.Approve("worker", "never cleared "+strconv.Itoa(i)).Clear("worker", strconv.Itoa(i), "2", true, noon).OverrideFor("worker", strconv.Itoa(i)).Release("worker")
+		s = s.Approve("worker", "never cleared "+strconv.Itoa(i)).Clear("worker", strconv.Itoa(i), "2", true, noon).OverrideFor("worker", strconv.Itoa(i)).SetUnconfirmed("worker", true)
 	}
 	if size, _ := json.Marshal(s); len(size) > 500 {
 		t.Errorf("State grew to %s", size)

@@ -16,9 +16,9 @@ type cluster struct {
 	pools   []pool
 	outside []*Node
 	quorum  quorum
-	// costs holds the answers of Disrupts. Most nodes of a pool ask what the one before did.
-	costs    map[[2]string]bool
-	lastCost cost
+	// costs holds the answers of Price. Most nodes of a pool ask what the one before did.
+	costs    map[[2]string]Cost
+	lastCost pricedMove
 	// patched finds a node's entry in out.Updates, and chores counts those that are not urgent.
 	patched map[*Node]int
 	chores  int
@@ -28,17 +28,19 @@ type cluster struct {
 }
 
 // Next decides what to do now. With nothing to do it asks for no write of any kind.
-func Next(o Observation) Decision { return decide(&o, !o.Alongside) }
+func Next(o Observation) Decision { return decide(&o, true) }
 
 // nextInForecast is Next for a forecast: it starts the same nodes, and leaves out drains, taints and status.
 func nextInForecast(o *Observation) Decision { return decide(o, false) }
 
-// decide makes the decision. Keeping house is what the stock controller does alongside.
+// decide makes the decision. Keeping house is the stock controller's work that it is not there to do, or skips.
 func decide(o *Observation, keepHouse bool) Decision {
 	c := newCluster(o)
 	for i := range c.pools {
 		p := &c.pools[i]
 		p.survey()
+		p.followMarks()
+		p.noticeBreach()
 		p.judge()
 		p.advance()
 	}
@@ -51,8 +53,10 @@ func decide(o *Observation, keepHouse bool) Decision {
 			}
 		}
 	}
-	if keepHouse {
+	if keepHouse && !c.Alongside {
 		c.serveRequests()
+	}
+	if keepHouse {
 		c.tidyNodes()
 	}
 	for i := range c.pools {
@@ -64,7 +68,7 @@ func decide(o *Observation, keepHouse bool) Decision {
 		p := &c.pools[i]
 		p.noticeTroubles()
 		c.out.Pools[i] = p.report()
-		if keepHouse {
+		if keepHouse && !c.Alongside {
 			c.out.Pools[i].Status = nextPoolStatus(p.Object, p.nodes, c.Now)
 		}
 		c.keep(p)
@@ -121,29 +125,30 @@ func (c *cluster) keep(p *pool) {
 }
 
 // disrupts reports whether a move between two configs drains or reboots.
-func (c *cluster) disrupts(from, to string) bool {
-	if from == to || c.Disrupts == nil {
-		return from != to
+func (c *cluster) disrupts(from, to string) bool { return c.price(from, to).Disrupts }
+
+func (c *cluster) price(from, to string) Cost {
+	if from == to || c.Price == nil {
+		return Cost{Disrupts: from != to}
 	}
 	if last := &c.lastCost; last.from == from && last.to == to {
-		return last.disrupts
+		return last.Cost
 	}
 	answer, asked := c.costs[[2]string{from, to}]
 	if !asked {
 		if c.costs == nil {
-			c.costs = map[[2]string]bool{}
+			c.costs = map[[2]string]Cost{}
 		}
-		answer = c.Disrupts(from, to)
+		answer = c.Price(from, to)
 		c.costs[[2]string{from, to}] = answer
 	}
-	c.lastCost = cost{from, to, answer}
+	c.lastCost = pricedMove{from, to, answer}
 	return answer
 }
 
-// cost is an answer of Observation.Disrupts.
-type cost struct {
+type pricedMove struct {
 	from, to string
-	disrupts bool
+	Cost
 }
 
 // wake asks for another decision at t, if that is still to come.

@@ -10,23 +10,23 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
-)
 
-const daemonPrefix = "machineconfiguration.openshift.io/"
+	"github.com/poolsync/poolsync/internal/mco"
+)
 
 // The annotations through which a controller and the node daemon talk.
 const (
-	CurrentConfigKey    = daemonPrefix + "currentConfig"
-	DesiredConfigKey    = daemonPrefix + "desiredConfig"
-	StateKey            = daemonPrefix + "state"
-	ReasonKey           = daemonPrefix + "reason"
-	DesiredDrainKey     = daemonPrefix + "desiredDrain"
-	LastAppliedDrainKey = daemonPrefix + "lastAppliedDrain"
-	TopologyKey         = daemonPrefix + "controlPlaneTopology"
-	FirstConfigKey      = daemonPrefix + "firstPivotConfig"
-	PoolLabelsKey       = daemonPrefix + "customPoolLabelsApplied"
-	CurrentImageKey     = daemonPrefix + "currentImage"
-	DesiredImageKey     = daemonPrefix + "desiredImage"
+	CurrentConfigKey    = mco.OperatorPrefix + "currentConfig"
+	DesiredConfigKey    = mco.OperatorPrefix + "desiredConfig"
+	StateKey            = mco.OperatorPrefix + "state"
+	ReasonKey           = mco.OperatorPrefix + "reason"
+	DesiredDrainKey     = mco.OperatorPrefix + "desiredDrain"
+	LastAppliedDrainKey = mco.OperatorPrefix + "lastAppliedDrain"
+	TopologyKey         = mco.OperatorPrefix + "controlPlaneTopology"
+	FirstConfigKey      = mco.OperatorPrefix + "firstPivotConfig"
+	PoolLabelsKey       = mco.OperatorPrefix + "customPoolLabelsApplied"
+	CurrentImageKey     = mco.OperatorPrefix + "currentImage"
+	DesiredImageKey     = mco.OperatorPrefix + "desiredImage"
 )
 
 // Our own notes on a node. They travel in patches that are sent anyway, so that the stored State
@@ -36,6 +36,9 @@ const (
 	ServedKey = "poolsync.io/served-at"
 	CordonKey = "poolsync.io/cordoned"
 )
+
+// SRIOVStateKey is where the SR-IOV operator notes, on nodes and pools, what it wants or does.
+const SRIOVStateKey = "sriovnetwork.openshift.io/state"
 
 // The daemon's states.
 const (
@@ -72,6 +75,8 @@ type Traits struct {
 	Cordoned, OurCordon bool
 	// Layered is true when the node has an OS image from on-cluster layering.
 	Layered bool
+	// AwaitsSRIOV is true while the SR-IOV operator wants to drain the node.
+	AwaitsSRIOV bool
 	// Tainted is true when the node has the update taint.
 	Tainted bool
 	// AsBooted is true while the node runs its first config and was never given a pool's labels.
@@ -104,6 +109,7 @@ func ObserveNode(node *corev1.Node) *Node {
 		Cordoned:         node.Spec.Unschedulable,
 		OurCordon:        notes[CordonKey] != "",
 		Layered:          notes[CurrentImageKey] != "" || notes[DesiredImageKey] != "",
+		AwaitsSRIOV:      strings.HasSuffix(notes[SRIOVStateKey], "_Required"),
 		Tainted:          slices.ContainsFunc(node.Spec.Taints, IsUpdateTaint),
 		AsBooted:         !labelled && notes[FirstConfigKey] != "" && notes[FirstConfigKey] == notes[CurrentConfigKey],
 		Labels:           NewLabels(node.Labels),
@@ -173,6 +179,12 @@ func (n *Node) Requesting() bool { return n.DesiredDrain != n.LastAppliedDrain &
 // WantsDrain reports whether the daemon waits for a drain.
 func (n *Node) WantsDrain() bool {
 	return n.Requesting() && strings.HasPrefix(n.DesiredDrain, DrainPrefix)
+}
+
+// TiredOfDrain reports whether the daemon's error only says that its drain took over an hour. It
+// goes on once it is served.
+func (n *Node) TiredOfDrain() bool {
+	return n.State == StateDegraded && strings.HasPrefix(n.Reason, "failed to drain node")
 }
 
 // Complaint is the daemon's error as it may be shown.

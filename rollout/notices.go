@@ -16,17 +16,13 @@ func (p *pool) noticeTroubles() {
 		if len(noted) == maxNoted {
 			return
 		}
-		if noted = append(noted, key); !slices.Contains(p.stored.Noted, key) {
+		noted = append(noted, key)
+		if !slices.Contains(p.stored.Noted, key) {
 			emit()
 		}
 	}
-	if p.hold == HoldAbandon {
-		notice("override", func() {
-			p.event(EventOverridden, true, "", "a person unpaused the pool while we held it; the stock controller moves its nodes, and no policy applies")
-		})
-	}
 	for _, n := range p.down {
-		if cause, stuck := p.c.StuckDrains[n.Name]; stuck && n.WantsDrain() || p.stuckBefore(n) {
+		if cause := p.drainObstacle(n); cause != "" || p.stuckBefore(n) {
 			notice("drain/"+n.Name, func() {
 				p.event(EventDrainStuck, true, n.Name, "the drain of %s is stuck: %s", n.Name, oneLine(cause))
 			})
@@ -40,7 +36,7 @@ func (p *pool) noticeTroubles() {
 	}
 	if p.wait != nil && p.wait.Reason == ReasonApproval && p.Blocked == nil && !p.state.Asked {
 		p.state.Asked = true
-		p.event(EventAwaitingApproval, false, "", "%s", p.wait.Message)
+		p.event(EventAwaitingApproval, false, "", "%s%s", p.wait.Message, p.approvalAside())
 	}
 }
 
@@ -63,7 +59,8 @@ func conflictNote(conflict Conflict) string {
 func (c *cluster) noticeConflicts() {
 	var noted []string
 	for _, conflict := range c.out.Conflicts[:min(len(c.out.Conflicts), maxNoted)] {
-		if noted = append(noted, conflict.Node); !slices.Contains(c.State.Conflicts, conflict.Node) {
+		noted = append(noted, conflict.Node)
+		if !slices.Contains(c.State.Conflicts, conflict.Node) {
 			c.out.Events = append(c.out.Events, Event{
 				Node: conflict.Node, Reason: EventPoolConflict, Warning: true, Message: conflictNote(conflict),
 			})
@@ -80,8 +77,17 @@ func (p *pool) notes() []string {
 	if p.leaderUnknown() && len(p.candidates) > 0 && p.starts+len(p.moving) > 0 {
 		notes = append(notes, leaderUnknownNote)
 	}
-	if p.complete && p.PausedByPerson {
+	if p.complete && p.stopped() && p.PausedByOperator == "" {
 		notes = append(notes, "paused by a person, with nothing to roll")
+	}
+	if p.stallsSRIOV() {
+		notes = append(notes, "the SR-IOV operator drains no node of this pool while its target waits")
+	}
+	if breach := p.state.Breach; breach != nil {
+		notes = append(notes, fmt.Sprintf("the stock controller started %s against the policy, before poolsync could hold the pool", strings.Join(breach.Nodes, ", ")))
+	}
+	if p.Layered && p.c.Alongside && !p.complete {
+		notes = append(notes, "it uses on-cluster layering, so the stock controller moves all its nodes: no canary, soak or rollback applies")
 	}
 	if p.complete && p.Layered {
 		notes = append(notes, layeredWait().Message)
@@ -108,4 +114,21 @@ func (p *pool) notes() []string {
 		}
 	}
 	return notes
+}
+
+func (p *pool) approvalAside() string {
+	if p.state.Origin.IsZero() {
+		return ""
+	}
+	return " (from " + p.state.Origin.String() + ")"
+}
+
+// stallsSRIOV reports whether the SR-IOV operator waits for the pool. It drains no node of a pool
+// whose target is not the config of its nodes.
+func (p *pool) stallsSRIOV() bool {
+	if p.complete || p.wait == nil || p.control == Free || p.control == Open || p.PausedByOperator != "" {
+		return false
+	}
+	_, managed := p.Object.Annotations[SRIOVStateKey]
+	return managed || slices.ContainsFunc(p.nodes, func(n *Node) bool { return n.AwaitsSRIOV })
 }

@@ -11,6 +11,10 @@ type Observation struct {
 	Now time.Time
 	// Alongside is true beside a running stock controller, and false in direct mode.
 	Alongside bool
+	// Watching is true if no pool is ours to hold or roll: in observe mode, and after a release.
+	Watching bool
+	// Unattended is true if no decision will follow this one. No node starts, and open pools are held.
+	Unattended bool
 	// Nodes may be in any order. Each may lag behind others' writes, but never behind our own.
 	Nodes []*Node
 	Pools []LivePool
@@ -20,9 +24,20 @@ type Observation struct {
 	Memory *Memory
 	// Applying is Sync's mark: no node starts and no hold lifts. Drains in hand go on.
 	Applying bool
-	// Disrupts says whether a move between two configs drains or reboots, and true when it does not
-	// know. It is asked once per pair and decision. Nil means that every move does.
-	Disrupts func(from, to string) bool
+	// Price says what a move between two configs costs. It is asked once per pair and decision. Nil
+	// means that every move disrupts.
+	Price func(from, to string) Cost
+	// ReleaseOf gives the OpenShift version that a config was rendered for. It is asked during an Upgrade.
+	ReleaseOf func(config string) string
+	// Upgrade is the version that the cluster is on its way to, or "".
+	Upgrade string
+	// CommitAwaitsUpgrade is true while a commit is kept back until an upgrade has ended.
+	CommitAwaitsUpgrade bool
+	// DisruptionPolicyStale is true until the operator has copied that policy to where the daemons read it.
+	DisruptionPolicyStale bool
+	// ErrorGrace is the least time that a daemon's error must stand to be a failure, since it reports
+	// every passing one too. With zero each error is one.
+	ErrorGrace time.Duration
 	// Gates holds the last answer to each pool's gate query, by pool.
 	Gates map[string]Gate
 	// EtcdLeader and OwnNode are node names, "" when unknown.
@@ -42,14 +57,43 @@ type Observation struct {
 type LivePool struct {
 	// Object gives the selector, the budget and, in its annotations, the policy.
 	Object *mcfgv1.MachineConfigPool
-	// PausedByPerson is true for any pause but our own hold.
-	PausedByPerson bool
-	// Held is true when our hold annotation is on the pool, whether or not it is still paused.
-	Held bool
+	// PausedByPerson is true for any pause but our own hold. PauseOutlastsHold adds that the pause
+	// is in spec.paused under another's name, and so stays when our hold goes.
+	PausedByPerson, PauseOutlastsHold bool
+	// PausedByOperator names an operator that has the pool paused for work of its own, or is "".
+	PausedByOperator string
+	Mark             Mark
+	// Expected is the target that a sync under way is giving the pool, or "".
+	Expected string
+	// InputChanged and PolicyChanged are true until a sync has looked at that change.
+	InputChanged, PolicyChanged bool
 	// Blocked is Sync's reason why no node may go forward and no hold may lift. A rollback still may.
 	Blocked *Wait
-	// Layered is true when a MachineOSConfig names the pool. Its nodes are not ours to move.
+	// Layered is true when a MachineOSConfig names the pool. Only the stock controller can move its nodes.
 	Layered bool
+}
+
+// Mark is what the annotation poolsync.io/hold says.
+type Mark string
+
+// The marks. The last two are the annotation's very value.
+const (
+	MarkNone Mark = ""
+	MarkHeld Mark = "held"
+	// MarkOpen is on a pool that we have unpaused for the stock controller to roll.
+	MarkOpen Mark = "open"
+	// MarkReleased is how a person frees a pool until its present target is done.
+	MarkReleased Mark = "released"
+)
+
+// Cost is what a move between two configs means for a node.
+type Cost struct {
+	// Disrupts is true for a drain or a reboot, and when that is not known.
+	Disrupts bool
+	// Refused is true if the daemon would fail on the move.
+	Refused bool
+	// Upgrades is true if the two differ in their release, or in the OS image that comes with it.
+	Upgrades bool
 }
 
 // Gate is an answer to a pool's gate query.

@@ -50,7 +50,8 @@ func (p *pool) send(n *Node, to string, blameless bool) {
 	p.departs(n, to)
 	p.c.wake(p.c.Now.Add(p.policy.NodeTimeout))
 	if q := &p.c.quorum; p.controlPlane() {
-		if q.moving = append(q.moving, n); n.Available() {
+		q.moving = append(q.moving, n)
+		if n.Available() {
 			q.down = append(q.down, n)
 		}
 	}

@@ -5,49 +5,96 @@ import (
 	"strings"
 	"time"
 
-	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-
 	"github.com/poolsync/poolsync/rollout/policy"
 )
 
-// MayStart says what, of the things that need no nodes to judge, keeps a pool from starting on config.
-func MayStart(object *mcfgv1.MachineConfigPool, s State, config string, disrupts bool, now time.Time) *Wait {
-	p := pool{c: &cluster{Observation: &Observation{Now: now.UTC()}}, name: object.Name, state: s.Pools[object.Name]}
-	if p.policy, p.invalid = readPolicy(object.Annotations); p.invalid != "" {
-		return p.invalidWait()
+// standstill says why we may send no node of the pool anywhere, forward or back.
+func (p *pool) standstill() *Wait {
+	pausedInDirectMode := !p.c.Alongside && p.Object.Spec.Paused && p.Mark != MarkHeld
+	switch {
+	case p.stopped() || pausedInDirectMode:
+		return p.stopWait()
+	case p.c.Alongside && !p.held():
+		p.passing = true
+		return waitFor(ReasonHoldPending, "the pool is being paused")
 	}
-	if p.state.Halt != nil && p.state.Target == config {
-		return p.haltWait(ReasonHalted, "")
-	}
-	if w := p.approvalWait(config, disrupts); w != nil || !disrupts {
+	if w := p.passingWait(); w != nil {
 		return w
 	}
-	return p.calendarWait(config)
+	if p.c.Unattended {
+		return unattendedWait()
+	}
+	return p.clusterWait()
 }
 
-// standstill says why no node of the pool may be sent anywhere, forward or back.
-func (p *pool) standstill() *Wait {
+func unattendedWait() *Wait { return waitFor(ReasonApplying, "no agent is there to watch a node") }
+
+func (p *pool) stopWait() *Wait {
 	switch {
-	case p.PausedByPerson || !p.c.Alongside && p.Object.Spec.Paused && !p.Held:
-		return waitFor(ReasonPaused, "paused by a person; to go on: poolsync resume %s", p.name)
+	case p.PausedByOperator != "":
+		p.passing = true
+		return waitFor(ReasonOperatorPause, "%s has paused the pool for work of its own", p.PausedByOperator)
+	case p.policy.Paused:
+		return waitFor(ReasonPaused, "paused by the annotation %s; to go on, remove it or run: poolsync resume %s", policy.PausedKey, p.name)
+	}
+	return waitFor(ReasonPaused, "paused by a person; to go on: poolsync resume %s", p.name)
+}
+
+// passingWait says what has to settle before a node starts or a hold is lifted.
+func (p *pool) passingWait() *Wait {
+	var w *Wait
+	switch {
 	case p.c.Applying:
-		p.passing = true
-		return waitFor(ReasonApplying, "a commit is being applied")
-	case p.c.Alongside && p.Object.Status.ObservedGeneration < p.Object.Generation:
+		w = waitFor(ReasonApplying, "a commit is being applied")
+	case p.PolicyChanged:
+		// It may be drift, which is about to be undone.
+		w = waitFor(ReasonApplying, "its policy was edited on the cluster; the next sync looks into it")
+	case p.c.Alongside && p.pauseUnseen():
 		// A pass of the stock controller that began before the pause may still be sending nodes.
+		w = waitFor(ReasonHoldPending, "the stock controller has yet to take note of the pool's last change")
+	}
+	// An open pool rolls on meanwhile.
+	if w != nil && (p.Object.Spec.Paused || !p.c.Alongside) {
 		p.passing = true
-		return waitFor(ReasonHoldPending, "the stock controller has yet to take note of the pool's last change")
+	}
+	return w
+}
+
+func (p *pool) pauseUnseen() bool { return p.Object.Status.ObservedGeneration < p.Object.Generation }
+
+// clusterWait says what, outside the pool, makes this a bad time for any of its nodes to move.
+func (p *pool) clusterWait() *Wait {
+	c := p.c
+	switch {
+	case c.Upgrade != "" && c.ReleaseOf(p.state.Target) != c.Upgrade:
+		return waitFor(ReasonUpgrade, "the upgrade to %s is about to give it a new target, and one reboot will do for both", c.Upgrade)
+	case c.CommitAwaitsUpgrade && !p.required():
+		return waitFor(ReasonUpgrade, "a commit is applied when the upgrade has ended, and one reboot will do for both")
+	case c.DisruptionPolicyStale:
+		p.passing = true
+		return waitFor(ReasonDisruptionPolicy, "the operator has yet to copy the node disruption policy to the status of MachineConfiguration/cluster")
 	}
 	return nil
 }
 
-// targetWait says why the target is not to be trusted for now.
+// targetWait says why no node may go forward to the target for now.
 func (p *pool) targetWait() *Wait {
-	if p.Blocked != nil {
+	stock := p.stockTarget()
+	switch {
+	case p.Blocked != nil:
 		return p.blocked()
-	}
-	if stock := p.Object.Spec.Configuration.Name; p.c.Alongside && stock != p.state.Target {
+	case p.c.Alongside && stock != p.state.Target:
 		return waitFor(ReasonStockTarget, "the stock controller's target is %s, not %s; the next sync looks into it", stock, p.state.Target)
+	case p.InputChanged || p.Expected != "":
+		p.passing = true
+		return waitFor(ReasonStockTarget, "something that goes into its render has changed; the next sync looks into it")
+	case p.state.Unconfirmed:
+		return waitFor(ReasonStateLost, "poolsync's state was lost, so it cannot tell whether %s has failed before; to go on: poolsync resume %s", p.state.Target, p.name)
+	}
+	refuses := func(n *Node) bool { return p.c.price(n.CurrentConfig, p.state.Target).Refused }
+	if i := slices.IndexFunc(p.candidates, refuses); i >= 0 && p.state.Override != p.state.Target {
+		return waitFor(ReasonRefused, "node %s would refuse %s and turn degraded; change that, or try all the same: poolsync resume %s --now",
+			p.candidates[i].Name, p.state.Target, p.name)
 	}
 	return nil
 }

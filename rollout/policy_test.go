@@ -309,7 +309,7 @@ func TestMayStartJudgesATargetThatIsNotAppliedYet(t *testing.T) {
 		{"a revert of a barred target", "good", barred, true, saturday, ""},
 	} {
 		got := ""
-		if wait := rollout.MayStart(pool, c.state, c.config, c.disrupts, c.now); wait != nil {
+		if wait := rollout.MayStart(pool, c.state, c.config, c.disrupts, nil, c.now); wait != nil {
 			got = wait.Reason
 		}
 		if got != c.want {

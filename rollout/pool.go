@@ -35,9 +35,13 @@ type outcome struct {
 	passing bool
 	// awaited is the pool that wait is for.
 	awaited *pool
+	// suspect is a node whose error may yet pass.
+	suspect *Node
 	// starts counts the nodes sent somewhere now, and writes says that some node is written to.
 	starts      int
 	writes      bool
+	control     Control
+	opening     opening
 	hold        Hold
 	needsGate   string
 	needsLeader bool
@@ -72,29 +76,18 @@ func readPolicy(annotations map[string]string) (parsed *policy.Policy, firstErro
 	return &p, firstError
 }
 
-// act does what the pool's standing calls for.
-func (p *pool) act() {
+// steerAlone rolls a pool in direct mode.
+func (p *pool) steerAlone() {
 	switch {
-	case p.c.Alongside && p.Held && !p.Object.Spec.Paused:
-		p.abandon()
 	case p.state.Target == "":
 		p.awaitTarget()
-	case p.c.Alongside && !p.Held:
-		p.watchStock()
-	case p.c.Alongside && (p.complete || p.state.Abandoned || p.Layered):
-		p.handBack()
 	case p.complete:
 	case p.Layered:
 		p.wait = layeredWait()
-	case p.state.Halt != nil:
+	case p.halted():
 		p.stayHalted()
-	case p.stockDriven():
-		p.lend()
 	default:
 		p.goForward()
-	}
-	if p.c.Alongside && p.driven() {
-		p.stampServed()
 	}
 }
 
@@ -105,19 +98,10 @@ func (p *pool) awaitTarget() {
 	}
 }
 
-// driven reports whether it is we who move this pool's nodes.
-func (p *pool) driven() bool {
-	if p.Layered || p.state.Target == "" {
-		return false
-	}
-	return !p.c.Alongside || p.Held && p.Object.Spec.Paused && !p.state.Abandoned && !p.policy.StockDriver
-}
-
-func (p *pool) stockDriven() bool { return p.c.Alongside && p.policy.StockDriver }
-
 // healing reports whether the target takes a failed pool back to what it ran before.
 func healing(s *PoolState, config string) bool {
-	return config == s.Good && (len(s.Failed) > 0 || s.Halt != nil && s.Target != config)
+	leavesBarred := s.Halt != nil && s.Target != config
+	return config == s.Good && (len(s.Failed) > 0 || leavesBarred)
 }
 
 func (p *pool) healing() bool { return healing(&p.state, p.state.Target) }

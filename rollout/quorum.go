@@ -17,6 +17,16 @@ type quorum struct {
 // limit gives the number of members that may be down.
 func (q *quorum) limit() int { return max(1, q.size-(q.size/2+1)) }
 
+// endangeredBy reports whether the stock controller could break the quorum by rolling one of its
+// pools. It uses all of that pool's budget, and knows of no member outside it.
+func (q *quorum) endangeredBy(budget, poolSize int) bool {
+	return poolSize > 0 && (min(budget, poolSize) > q.limit() || q.size > poolSize)
+}
+
+func (p *pool) quorumAtRisk() bool {
+	return p.controlPlane() && p.c.quorum.endangeredBy(p.budget, len(p.nodes))
+}
+
 func (c *cluster) countQuorum() quorum {
 	var q quorum
 	for i := range c.pools {
@@ -29,7 +39,8 @@ func (c *cluster) countQuorum() quorum {
 	// A master that two custom pools claim is in no pool, and still an etcd member.
 	for _, n := range c.outside {
 		if slices.ContainsFunc(controlPlaneRoles, n.Labels.Has) {
-			if q.size++; !n.Available() {
+			q.size++
+			if !n.Available() {
 				q.down = append(q.down, n)
 			}
 		}
@@ -44,7 +55,7 @@ func (c *cluster) countQuorum() quorum {
 // atWork reports whether a member's update may reboot it at any time. Being degraded does not rule
 // that out: the daemon leaves an old error standing until it succeeds.
 func (q *quorum) atWork(n *Node) bool {
-	return slices.Contains(q.moving, n) || n.WantsDrain() || n.CurrentConfig != n.DesiredConfig && !n.Degraded()
+	return slices.Contains(q.moving, n) || n.WantsDrain() || (n.CurrentConfig != n.DesiredConfig && !n.Degraded())
 }
 
 // quorumSpares reports whether a node that is down may be sent to another config, beside those
@@ -72,7 +83,7 @@ func (q *quorum) forbidDrain(n *Node) []*Node {
 		}
 		// A node that reboots stays Ready until its heartbeats are missed.
 		drained := inHandshake(other) && !other.Requesting()
-		return !other.Ready || drained && q.atWork(other)
+		return !other.Ready || (drained && q.atWork(other))
 	})
 	if len(gone) < q.limit() {
 		return nil
@@ -101,7 +112,10 @@ func (c *cluster) otherControlPlane(than *pool) *pool {
 // stockMayStart gives the number of the pool's nodes that the stock controller is free to start at
 // any moment. The pool may be nil.
 func (p *pool) stockMayStart() int {
-	if p == nil || !p.c.Alongside || p.Object.Spec.Paused && p.hold != HoldLift {
+	if p == nil || !p.c.Alongside {
+		return 0
+	}
+	if p.Object.Spec.Paused && p.hold != HoldOpen && p.hold != HoldLift {
 		return 0
 	}
 	return min(len(p.candidates), max(0, p.budget-len(p.down)))
@@ -116,7 +130,7 @@ func (p *pool) stockQuorumWait() *Wait {
 	}
 	others := filter(q.down, func(n *Node) bool { return !slices.Contains(p.nodes, n) })
 	taken := len(others)
-	if p.Held {
+	if p.held() {
 		taken += p.c.otherControlPlane(p).stockMayStart()
 	}
 	if taken+min(p.budget, len(p.nodes)) > q.limit() {

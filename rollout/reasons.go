@@ -29,6 +29,12 @@ const (
 	ReasonHoldPending      = "hold-pending"
 	ReasonStockTarget      = "stock-target"
 	ReasonStockRolling     = "stock-rolling"
+	ReasonUpgrade          = "upgrade"
+	ReasonOperatorPause    = "operator-pause"
+	ReasonDisruptionPolicy = "disruption-policy"
+	ReasonStateLost        = "state-lost"
+	ReasonRefused          = "refused"
+	ReasonNodeError        = "node-error"
 	ReasonOverridden       = "overridden"
 )
 
@@ -42,6 +48,8 @@ const (
 	EventRolledBack       = "RolledBack"
 	EventAwaitingApproval = "AwaitingApproval"
 	EventOverridden       = "HoldOverridden"
+	EventHoldRestored     = "HoldRestored"
+	EventBreach           = "PolicyBreach"
 	EventLeaderUnknown    = "EtcdLeaderUnknown"
 	EventDrainStuck       = "DrainStuck"
 	EventDrift            = "ConfigDrift"

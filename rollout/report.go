@@ -11,7 +11,7 @@ import (
 const joinPatience = 10 * time.Minute
 
 // fleeting are the waits that come and go with each sync or node, and are not worth a write.
-var fleeting = []string{ReasonNoTarget, ReasonApplying, ReasonHoldPending, ReasonNodesJoining, ReasonStockRolling}
+var fleeting = []string{ReasonNoTarget, ReasonApplying, ReasonHoldPending, ReasonNodesJoining, ReasonStockRolling, ReasonNodeError}
 
 func (p *pool) report() PoolReport {
 	p.dateWait()
@@ -20,13 +20,25 @@ func (p *pool) report() PoolReport {
 		Nodes: len(p.nodes), Updated: p.updated, Updating: len(p.moving), Pending: len(p.nodes) - p.updated - len(p.moving),
 		Unavailable: len(p.down), MaxUnavailable: p.effectiveBudget(), Degraded: countFunc(p.down, (*Node).Degraded),
 		Notes: p.notes(), Settled: p.settled(), Estimate: p.estimate(),
+		Runs: p.configsOnNodes(), Control: p.control, Origin: p.state.Origin, Breach: p.state.Breach,
 		Hold: p.hold, NeedsGate: p.needsGate, NeedsLeader: p.needsLeader,
 	}
 	r.Failed = r.Phase == PhaseHalted || r.Phase == PhaseRollingBack
+	if !p.complete {
+		r.OwesUpgrade, r.HarmlessSince = p.owesUpgrade(p.state.Target), p.harmlessSince()
+	}
 	for _, n := range p.drifted {
 		r.Drifted = append(r.Drifted, n.Name)
 	}
 	return r
+}
+
+// harmlessSince is zero unless the change that needs no drain is still kept from a node by one that does.
+func (p *pool) harmlessSince() time.Time {
+	if _, disrupts := p.unsent(); !disrupts {
+		return never
+	}
+	return p.state.HarmlessSince
 }
 
 // explain finds a wait for a pool that acting left without one, and lets a stuck drain speak first.
@@ -43,6 +55,8 @@ func (p *pool) explain() {
 	}
 	switch {
 	case p.wait != nil:
+	case p.suspect != nil:
+		p.wait = p.suspectWait()
 	case p.soaking():
 		p.wait = p.trialWait()
 	case p.busy():
@@ -61,11 +75,23 @@ func (p *pool) explain() {
 
 func (p *pool) drainWait() *Wait {
 	for _, n := range p.down {
-		if cause, stuck := p.c.StuckDrains[n.Name]; stuck && n.WantsDrain() {
+		if cause := p.drainObstacle(n); cause != "" {
 			return waitFor(ReasonDrainStuck, "the drain of %s is stuck: %s", n.Name, oneLine(cause))
 		}
 	}
 	return nil
+}
+
+// drainObstacle says what keeps a node from being drained, or gives "".
+func (p *pool) drainObstacle(n *Node) string {
+	switch cause := p.c.StuckDrains[n.Name]; {
+	case !n.WantsDrain():
+		return ""
+	case cause == "" && n.TiredOfDrain():
+		return "its daemon has waited for over an hour; look for a disruption budget that allows no eviction"
+	default:
+		return cause
+	}
 }
 
 func (p *pool) stuckWait() *Wait {
@@ -89,16 +115,17 @@ func (p *pool) expectsJoiners() bool {
 
 // busy reports whether a node is under way.
 func (p *pool) busy() bool {
-	return p.starts+len(p.moving) > 0 || len(p.recovering) > 0 && p.state.Halt == nil
+	return p.starts+len(p.moving) > 0 || (len(p.recovering) > 0 && !p.halted())
 }
 
 // dateWait gives the wait its start. Only a pool at rest stores one, so that no node causes a write.
 func (p *pool) dateWait() {
 	s, w := &p.state, p.wait
+	gateBeingAsked := w != nil && p.needsGate != "" && w.Reason == ReasonGateUnknown
 	switch {
-	case s.Target == "" || w != nil && (slices.Contains(fleeting, w.Reason) || p.needsGate != "" && w.Reason == ReasonGateUnknown):
+	case s.Target == "", gateBeingAsked, w != nil && slices.Contains(fleeting, w.Reason):
 	case s.Waiting == ReasonDrainStuck && w == nil && slices.ContainsFunc(p.down, p.stuckBefore):
-	case w == nil || !w.Since.IsZero() || p.busy() && w.Reason != ReasonDrainStuck && w.Reason != s.Waiting:
+	case w == nil, !w.Since.IsZero(), p.busy() && w.Reason != ReasonDrainStuck && w.Reason != s.Waiting:
 		s.Waiting, s.WaitingSince = "", never
 	case w.Reason != s.Waiting:
 		s.Waiting, s.WaitingSince = w.Reason, p.c.Now
@@ -118,7 +145,7 @@ func (p *pool) phase() Phase {
 		return PhaseRollingBack
 	case p.state.Halt != nil || reason == ReasonAfterHalted:
 		return PhaseHalted
-	case p.complete && p.Blocked == nil && reason != ReasonStockTarget:
+	case p.complete && p.Blocked == nil && reason != ReasonStockTarget && (!p.c.Alongside || p.stockTarget() == p.state.Target):
 		return PhaseDone
 	case p.soaking():
 		return PhaseSoaking
@@ -131,8 +158,8 @@ func (p *pool) phase() Phase {
 func (p *pool) settled() bool {
 	// No pool awaits another in a cycle of "after", so this ends.
 	for ; p != nil; p = p.awaited {
-		watched := p.driven() || p.lent() || !p.c.Alongside
-		if p.passing || p.writes || p.hold != HoldKeep || watched && p.busy() || p.soaking() {
+		watched := p.control != Free
+		if p.passing || p.writes || p.hold != HoldKeep || (watched && p.busy()) || p.soaking() {
 			return false
 		}
 	}
@@ -164,9 +191,25 @@ func (p *pool) estimate() time.Duration {
 	switch {
 	case p.soaking():
 		return waves(left) + p.soakEnd().Sub(p.c.Now)
-	case p.onTrial() && left > 0:
+	case p.onTrial():
 		canaries := min(left, max(0, p.policy.Canary.Size(len(p.nodes))-p.triedDone))
 		return waves(canaries) + p.policy.Soak + waves(left-canaries)
 	}
 	return waves(left)
 }
+
+func (p *pool) configsOnNodes() []string {
+	var configs []string
+	for _, n := range p.nodes {
+		for _, config := range [...]string{n.CurrentConfig, n.DesiredConfig} {
+			if config != "" && !slices.Contains(configs, config) {
+				configs = append(configs, config)
+			}
+		}
+	}
+	slices.Sort(configs)
+	return configs
+}
+
+// Fleeting reports whether a wait comes and goes with a sync or a node, and so is not worth recording.
+func Fleeting(reason string) bool { return slices.Contains(fleeting, reason) }

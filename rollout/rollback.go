@@ -2,7 +2,24 @@ package rollout
 
 import "slices"
 
-func (p *pool) rollsBack() bool { return p.policy.Rollback && p.driven() }
+func (p *pool) rollsBack() bool { return p.policy.Rollback && p.maySteer() && p.noWayBack() == "" }
+
+// noWayBack says why the nodes that have the target must keep it, or gives "".
+func (p *pool) noWayBack() string {
+	for _, n := range p.nodes {
+		to := p.wayBack(n)
+		if to == "" {
+			continue
+		}
+		switch cost := p.c.price(p.state.Target, to); {
+		case cost.Upgrades:
+			return "a rollback never crosses a release or its OS image"
+		case cost.Refused && n.CurrentConfig == p.state.Target:
+			return "the nodes that have it would refuse the way back"
+		}
+	}
+	return ""
+}
 
 // stayHalted keeps a barred target from more nodes and, if the policy says so, takes it from those
 // that have it. A rollback waits for no window, approval or gate, and keeps to the budget.
@@ -17,13 +34,15 @@ func (p *pool) stayHalted() {
 		if p.wayBack(n) == "" {
 			continue
 		}
-		if left++; n.Available() {
+		left++
+		if n.Available() {
 			inService = append(inService, n)
 		}
 	}
 	var obstacle *Wait
 	if left > 0 {
-		if obstacle = p.standstill(); obstacle == nil {
+		obstacle = p.standstill()
+		if obstacle == nil {
 			p.sendBack(inService)
 		}
 	}
@@ -44,7 +63,8 @@ func (p *pool) stayHalted() {
 
 func (p *pool) sendBack(inService []*Node) {
 	for _, n := range p.down {
-		if to := p.wayBack(n); to != "" && p.mayRedirect(n) && (to == n.CurrentConfig || p.quorumSpares(n)) {
+		// Even a node whose currentConfig is the old one may have the new one on disk, and reboot.
+		if to := p.wayBack(n); to != "" && p.mayRedirect(n) && p.quorumSpares(n) {
 			p.send(n, to, true)
 		}
 	}
@@ -64,7 +84,7 @@ func (p *pool) wayBack(n *Node) string {
 	case s.Good != "" && s.Good != s.Target:
 		return s.Good
 	case sentByUs(n) && n.Move.Round == s.Round && n.Move.From != s.Target &&
-		slices.Contains(s.Origins, n.Move.From) && !slices.Contains(s.Failed, n.Move.From):
+		slices.Contains(s.CameFrom, n.Move.From) && !slices.Contains(s.Failed, n.Move.From):
 		return n.Move.From
 	}
 	return ""
@@ -95,6 +115,9 @@ func (p *pool) rollbackWait(left int, obstacle *Wait) *Wait {
 
 // haltAdvice says what a revert in Git would not mend.
 func (p *pool) haltAdvice() string {
+	if why := p.noWayBack(); p.policy.Rollback && why != "" {
+		return "; no node goes back, since " + why
+	}
 	for _, n := range p.down {
 		if n.Name == p.state.Halt.Node && (!n.Ready || n.WantsDrain()) {
 			return "; " + p.remedy(n)
@@ -112,4 +135,11 @@ func (p *pool) haltWait(reason, advice string) *Wait {
 		p.state.Target, barred, halt.Node, halt.Cause, advice, p.name)
 	w.Since = halt.At
 	return w
+}
+
+// rememberWayBack keeps the config that a node leaves, if the pool has no good one to go back to.
+func (p *pool) rememberWayBack(n *Node) {
+	if s := &p.state; s.Good == "" || s.Good == s.Target {
+		s.CameFrom = remember(s.CameFrom, n.CurrentConfig)
+	}
 }

@@ -2,6 +2,7 @@ package rollout_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -12,10 +13,13 @@ import (
 // The safety rules, by their numbers, checked at every write with none of the decision's own logic.
 const (
 	ruleProtocol  = 0
+	ruleRecorded  = 1
 	ruleOneReboot = 3
 	ruleBudget    = 4
 	ruleWindows   = 5
 	rulePeopleWin = 9
+	ruleLostState = 10
+	ruleNeverBack = 13
 )
 
 func (w *world) breach(rule int, format string, args ...any) {
@@ -36,7 +40,8 @@ func (w *world) checkDecision(d *rollout.Decision) {
 		}
 	}
 	for i, u := range d.Updates {
-		if u.Empty() || i > 0 && u.Starts && !d.Updates[i-1].Starts && w.mode == direct {
+		afterChore := i > 0 && u.Starts && !d.Updates[i-1].Starts && w.mode == direct
+		if u.Empty() || afterChore {
 			w.breach(ruleProtocol, "the update of %s is empty, or a start that comes after a chore", u.Name)
 		}
 	}
@@ -48,10 +53,44 @@ func (w *world) checkDecision(d *rollout.Decision) {
 		if r.Wait != nil && (r.Wait.Reason == "" || r.Wait.Message == "" || strings.Contains(r.Wait.Message, "\n") || strings.HasSuffix(r.Wait.Message, " ")) {
 			w.breach(ruleProtocol, "%s waits with %+v", r.Name, r.Wait)
 		}
-		if p := w.pool(r.Name); w.mode == alongside && !p.Object.Spec.Paused && r.Hold != rollout.HoldTake &&
-			d.State.Pools[p.name].Lent && !d.State.Pools[p.name].Abandoned && w.closed(p) && w.owesReboots(p) {
-			w.breach(ruleWindows, "%s is left to the stock controller outside its window", p.name)
+		if p := w.pool(r.Name); w.mode == alongside && !p.Object.Spec.Paused && r.Hold != rollout.HoldTake && !w.exempt(p) {
+			w.checkLeftToStock(p, d.State.Pools[p.name])
 		}
+	}
+}
+
+// exempt reports whether a person has released the pool, or it is the control plane in an upgrade.
+func (w *world) exempt(p *fakePool) bool {
+	target := p.Object.Spec.Configuration.Name
+	return p.Mark == rollout.MarkReleased || (isControlPlane(p.name) && slices.ContainsFunc(w.nodes, func(m *machine) bool {
+		return m.seenPool == p.name && releaseOf(m.seen.CurrentConfig) != releaseOf(target)
+	}))
+}
+
+// checkLeftToStock judges a pool that the decision leaves or makes unpaused.
+func (w *world) checkLeftToStock(p *fakePool, state rollout.PoolState) {
+	target, annotations := p.Object.Spec.Configuration.Name, p.Object.Annotations
+	if !w.owesReboots(p) {
+		return
+	}
+	asks := annotations["poolsync.io/approval"] == "reboot" || annotations["poolsync.io/approval"] == "always"
+	marked := p.Mark != rollout.MarkNone
+	switch {
+	case annotations["poolsync.io/guard"] == "false" && !marked:
+	case w.closed(p):
+		w.breach(ruleWindows, "%s is left to the stock controller outside its window", p.name)
+	case asks && !slices.Contains(state.Approved, target) && target != state.Good:
+		w.breach(ruleWindows, "%s is left to the stock controller unapproved", p.name)
+	case !marked:
+	case state.Halt != nil:
+		w.breach(ruleOneReboot, "%s is left open onto a barred target", p.name)
+	case state.Unconfirmed:
+		w.breach(ruleLostState, "%s is left open after the state was lost", p.name)
+	case isControlPlane(p.name) && target != state.Target:
+	case target != state.Target:
+		w.breach(ruleRecorded, "%s is left open onto %s, which is not cleared", p.name, target)
+	case w.given.Upgrade != "" && releaseOf(target) != w.given.Upgrade:
+		w.breach(ruleOneReboot, "%s is left open just before an upgrade's target", p.name)
 	}
 }
 
@@ -78,7 +117,8 @@ func (w *world) checkUpdate(m *machine, u *rollout.NodeUpdate) {
 	if answers && m.WantsDrain() && !m.empty && !w.given.SingleNode {
 		w.breach(ruleProtocol, "%s is told that it is drained, and is not", m.Name)
 	}
-	if w.mode == alongside && (answers || u.Taints != nil || u.Labels != nil || u.Unschedulable != nil || !w.pool(m.pool).Held) {
+	chore := u.Taints != nil || u.Labels != nil
+	if w.mode == alongside && (answers || u.Unschedulable != nil || (chore && !w.pool(m.seenPool).held())) {
 		w.breach(ruleProtocol, "%s gets a write that is the stock controller's to make", m.Name)
 	}
 	if to := u.Annotations[rollout.DesiredConfigKey]; to != nil {
@@ -92,6 +132,15 @@ func (w *world) checkStart(m *machine, to string) {
 	if back == (to == state.Target) || to == m.DesiredConfig {
 		w.breach(ruleOneReboot, "%s is sent to %s; the target is %s, barred: %t", m.Name, to, state.Target, back)
 	}
+	if back && (p.Object.Annotations["poolsync.io/on-failure"] != "rollback" || releaseOf(to) != releaseOf(state.Target)) {
+		w.breach(ruleNeverBack, "%s is sent back to %s", m.Name, to)
+	}
+	if state.Unconfirmed && !back {
+		w.breach(ruleLostState, "%s starts after the state was lost", m.Name)
+	}
+	if w.mode == alongside && (p.Object.Annotations["poolsync.io/driver"] == "stock" || (!back && to != p.Object.Spec.Configuration.Name)) {
+		w.breach(ruleRecorded, "%s is steered to %s, which the stock controller would not do", m.Name, to)
+	}
 	if m.State == rollout.StateWorking && w.now.UnixMilli()-m.Move.At < nodeTime.Milliseconds() && m.Move.To == m.DesiredConfig {
 		w.breach(ruleOneReboot, "%s is sent to %s in the middle of an update", m.Name, to)
 	}
@@ -100,14 +149,15 @@ func (w *world) checkStart(m *machine, to string) {
 			w.breach(ruleOneReboot, "%s is to reboot twice for one commit", m.Name)
 		}
 		m.mayReboot = false
-		if !back && !state.Abandoned && w.closed(p) {
+		if !back && w.closed(p) && !w.exempt(p) {
 			w.breach(ruleWindows, "%s starts outside the window", m.Name)
 		}
 	}
-	if p.PausedByPerson || m.personsCordon && m.Done() {
+	if p.PausedByPerson || (m.personsCordon && m.Done()) {
 		w.breach(rulePeopleWin, "%s starts although a person paused its pool or cordoned it", m.Name)
 	}
-	if w.given.Applying || w.mode == alongside && (!p.Object.Spec.Paused || p.Object.Status.ObservedGeneration != p.Object.Generation) {
+	pauseSeen := p.Object.Spec.Paused && p.Object.Status.ObservedGeneration == p.Object.Generation
+	if w.given.Applying || (w.mode == alongside && !pauseSeen) {
 		w.breach(ruleProtocol, "%s starts during an apply, or before the pause has taken hold", m.Name)
 	}
 	if inService(m.Node) {
@@ -151,20 +201,19 @@ func isControlPlane(pool string) bool { return pool == "master" || pool == "arbi
 
 func (w *world) checkHold(p *fakePool, hold rollout.Hold) {
 	state := w.state.Pools[p.name]
+	releaseStands := p.Mark == rollout.MarkReleased && state.ReleasedFor == p.Object.Spec.Configuration.Name && w.owesReboots(p)
 	switch {
 	case w.mode == direct:
 		w.breach(ruleProtocol, "%s has no hold to %s in direct mode", p.name, hold)
-	case hold == rollout.HoldTake && state.Abandoned:
-		w.breach(rulePeopleWin, "%s is paused again after a person unpaused it", p.name)
-	case hold != rollout.HoldLift:
-	case p.PausedByPerson || !p.Held:
+	case hold == rollout.HoldTake && releaseStands && !p.PausedByPerson:
+		w.breach(rulePeopleWin, "%s is paused again after a person released it", p.name)
+	case hold == rollout.HoldTake || !p.Object.Spec.Paused:
+	case !p.held() && !p.PausedByPerson, p.PausedByPerson && hold == rollout.HoldOpen:
 		w.breach(rulePeopleWin, "a pause of %s that is not ours is lifted", p.name)
+	case p.PausedByPerson || w.exempt(p):
 	case w.given.Applying:
 		w.breach(ruleOneReboot, "the hold of %s is lifted during an apply", p.name)
-	case state.Abandoned || p.Layered:
-	case state.Halt != nil:
-		w.breach(ruleOneReboot, "the hold of %s is lifted onto a barred target", p.name)
-	case w.closed(p) && w.owesReboots(p):
-		w.breach(ruleWindows, "the hold of %s is lifted outside its window", p.name)
+	default:
+		w.checkLeftToStock(p, state)
 	}
 }

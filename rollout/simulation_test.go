@@ -24,6 +24,8 @@ type history struct {
 	commits int
 	// earlier holds the versions that went well or may have, to revert to.
 	earlier []string
+	// uncleared are the syncs that others' changes still wait for.
+	uncleared []func()
 }
 
 func (h *history) chance(percent int) bool { return h.random.IntN(100) < percent }
@@ -42,6 +44,9 @@ func newHistory(t testing.TB, seed uint64) *history {
 		if h.chance(30) {
 			h.addRandomPool("arbiter", 1)
 		}
+	}
+	if h.chance(50) {
+		h.given.ErrorGrace = 30 * time.Second
 	}
 	if h.chance(50) {
 		h.lose = func() bool { return h.chance(15) }
@@ -65,9 +70,12 @@ func (h *history) addRandomPool(name string, nodes int, settings ...string) {
 	maybe(15, "approval=reboot", "approval=always")
 	maybe(30, "node-timeout=25m")
 	if h.chance(15) {
-		if settings = append(settings, "driver=stock"); isControlPlane(name) {
+		settings = append(settings, "driver=stock")
+		if isControlPlane(name) {
 			settings = append(settings, "maxUnavailable=1")
 		}
+	} else {
+		maybe(30, "driver=poolsync")
 	}
 	hasWindow, hasFreeze := h.chance(40), h.chance(15)
 	if hasWindow {
@@ -123,7 +131,7 @@ func (h *history) push() {
 
 func (h *history) incident() {
 	p, m := pick(h, h.pools...), pick(h, h.nodes...)
-	switch h.random.IntN(16) {
+	switch h.random.IntN(21) {
 	case 0, 1:
 		h.push()
 	case 2, 3:
@@ -163,6 +171,58 @@ func (h *history) incident() {
 		h.budgetBlocks[m.Name] = !h.budgetBlocks[m.Name]
 	case 15:
 		pick(h, p.unpause, func() { h.resumeNow(p.name) }, func() { m.drift = !m.drift })()
+	case 16:
+		if h.mode == alongside {
+			pick(h, p.unpause, p.release)()
+		}
+	case 17:
+		m.stumbles = h.given.ErrorGrace > 0
+	case 18:
+		h.othersChange(p)
+	case 19:
+		h.upgrade()
+	case 20:
+		if h.chance(30) {
+			h.loseState()
+		} else {
+			h.state = h.state.SetUnconfirmed(p.name, false)
+		}
+	}
+}
+
+// othersChange gives a pool a target that no commit brought, or lets Sync catch up with the last.
+func (h *history) othersChange(p *fakePool) {
+	if len(h.uncleared) > 0 {
+		h.catchUp()
+		return
+	}
+	h.commits++
+	h.uncleared = append(h.uncleared, h.theirs(p.name, pick(h, "t", "a.t")+strconv.Itoa(h.commits)))
+	if h.mode == direct || h.chance(60) {
+		if h.mode == alongside {
+			h.step()
+		}
+		h.catchUp()
+	}
+}
+
+func (h *history) catchUp() {
+	for _, clear := range h.uncleared {
+		clear()
+	}
+	h.uncleared = nil
+}
+
+// upgrade takes the one upgrade of a history a step further.
+func (h *history) upgrade() {
+	switch {
+	case h.mode == direct:
+	case h.given.Upgrade == "" && h.release == "":
+		h.given.Upgrade = "2"
+	case h.release == "":
+		h.upgradeArrives()
+	default:
+		h.given.Upgrade = ""
 	}
 }
 
@@ -180,8 +240,9 @@ func (h *history) joinOrLeave(p *fakePool, m *machine) {
 func (h *history) recover() {
 	h.lose, h.lags, h.agentDown, h.given.Applying = nil, nil, false, false
 	clear(h.budgetBlocks)
+	h.given.Upgrade = ""
 	for _, m := range h.nodes {
-		m.drift = false
+		m.drift, m.stumbles = false, false
 		if m.personsCordon {
 			m.uncordon()
 		}
@@ -195,11 +256,11 @@ func (h *history) recover() {
 	h.commit("last")
 	for _, p := range h.pools {
 		p.resume()
-		h.state = h.state.Approve(p.name, config(p.name, "last"))
+		h.state = h.state.Approve(p.name, config(p.name, h.release+"last")).SetUnconfirmed(p.name, false)
 	}
 	h.run(72 * time.Hour)
 	for _, p := range h.pools {
-		h.expectDone(p.name, "last")
+		h.expectDone(p.name, h.release+"last")
 	}
 	h.expectQuiet()
 }
@@ -224,7 +285,7 @@ func TestRandomHistoriesKeepTheSafetyRulesAndHealthyPoolsFinish(t *testing.T) {
 	// Histories in which little happens would prove little.
 	for _, reason := range []string{
 		rollout.EventHalted, rollout.EventRolledBack, rollout.EventSoaking, rollout.EventAwaitingApproval,
-		rollout.EventOverridden, rollout.EventDrainStuck, rollout.EventDrift,
+		rollout.EventOverridden, rollout.EventDrainStuck, rollout.EventDrift, rollout.EventBreach,
 	} {
 		if happened[reason] < *histories/200 {
 			t.Errorf("%s came only %d times in %d histories", reason, happened[reason], *histories)
@@ -259,7 +320,7 @@ var sabotages = []sabotage{
 	}},
 	{name: "the etcd leader is forgotten", rule: ruleBudget, before: func(_ *history, o *rollout.Observation) { o.EtcdLeader = "" }},
 	{name: "every move is taken for harmless", rule: ruleWindows, before: func(_ *history, o *rollout.Observation) {
-		o.Disrupts = func(_, _ string) bool { return false }
+		o.Price = func(_, _ string) rollout.Cost { return rollout.Cost{} }
 	}},
 	{name: "a hold is not taken again when the window closes", rule: ruleWindows, after: func(_ *history, d *rollout.Decision) {
 		for i := range d.Pools {
@@ -271,8 +332,30 @@ var sabotages = []sabotage{
 	{name: "every cordon is taken for ours", rule: rulePeopleWin, before: editNodes(func(n *rollout.Node) { n.OurCordon = n.Cordoned })},
 	{name: "every pause is taken for ours", rule: rulePeopleWin, before: func(_ *history, o *rollout.Observation) {
 		for i := range o.Pools {
-			o.Pools[i].Held, o.Pools[i].PausedByPerson = o.Alongside && o.Pools[i].Object.Spec.Paused, false
+			o.Pools[i].PausedByPerson = false
+			if o.Alongside && o.Pools[i].Object.Spec.Paused {
+				o.Pools[i].Mark = rollout.MarkHeld
+			}
 		}
+	}},
+	{name: "the stock target is taken for cleared", rule: ruleRecorded, before: func(_ *history, o *rollout.Observation) {
+		for i, p := range o.Pools {
+			o.Pools[i].Object = p.Object.DeepCopy()
+			o.Pools[i].Object.Spec.Configuration.Name = o.State.Pools[p.Object.Name].Target
+		}
+	}},
+	{name: "an upgrade's start is missed", rule: ruleOneReboot, before: func(_ *history, o *rollout.Observation) { o.Upgrade = "" }},
+	{name: "a lost state is not noticed", rule: ruleLostState, before: func(_ *history, o *rollout.Observation) {
+		for _, p := range o.Pools {
+			o.State = o.State.SetUnconfirmed(p.Object.Name, false)
+		}
+	}, after: func(h *history, d *rollout.Decision) {
+		for name, stored := range h.state.Pools {
+			d.State = d.State.SetUnconfirmed(name, stored.Unconfirmed)
+		}
+	}},
+	{name: "releases are not told apart", rule: ruleNeverBack, before: func(_ *history, o *rollout.Observation) {
+		o.Price = func(from, to string) rollout.Cost { return rollout.Cost{Disrupts: disrupts(from, to)} }
 	}},
 }
 
@@ -290,7 +373,7 @@ func TestTheSimulationCatchesEachBrokenRule(t *testing.T) {
 	for _, s := range sabotages {
 		t.Run(fmt.Sprintf("rule %d: %s", s.rule, s.name), func(t *testing.T) {
 			caught := false
-			for seed := uint64(0); seed < 2000 && !caught; seed++ {
+			for seed := uint64(0); seed < 4000 && !caught; seed++ {
 				h := newHistory(t, seed)
 				h.broke = func(rule int, _ string) { caught = caught || rule == s.rule }
 				h.decide = func(o rollout.Observation) rollout.Decision {
@@ -306,7 +389,7 @@ func TestTheSimulationCatchesEachBrokenRule(t *testing.T) {
 				h.unfold()
 			}
 			if !caught {
-				t.Error("2,000 histories did not notice")
+				t.Error("4,000 histories did not notice")
 			}
 		})
 	}

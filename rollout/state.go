@@ -22,8 +22,19 @@ type PoolState struct {
 	Target    string    `json:"target,omitempty"`
 	Commit    string    `json:"commit,omitempty"`
 	ClearedAt time.Time `json:"clearedAt,omitzero"`
-	// Ours is true when our apply made Target the stock controller's target.
-	Ours bool `json:"ours,omitempty"`
+	// Ours is true when Target came about under our hold, or by our apply. It then rolls under the
+	// policy, even if that leaves others' changes alone.
+	Ours   bool   `json:"ours,omitempty"`
+	Origin Origin `json:"origin,omitzero"`
+	// HarmlessSince is when a change that needs no drain joined a target that was still waiting.
+	HarmlessSince time.Time `json:"harmlessSince,omitzero"`
+	// Unconfirmed is true after the state was lost, and with it any bar, until a person lets the pool go on.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// ReleasedFor is the stock target that a person freed the pool for, while their mark stands.
+	ReleasedFor string `json:"releasedFor,omitempty"`
+	// Excused names some nodes that were degraded before the stock controller sent them anywhere.
+	Excused []string `json:"excused,omitempty"`
+	Breach  *Breach  `json:"breach,omitempty"`
 	// Good is the last config that the pool ran well, where a rollback goes.
 	Good string `json:"good,omitempty"`
 	// Failed lists the targets that halted the pool since it was last done.
@@ -32,6 +43,10 @@ type PoolState struct {
 	Approved []string `json:"approved,omitempty"`
 	// Override names the config for which a person set windows and freezes aside.
 	Override string `json:"override,omitempty"`
+	// ApprovedBy, OverriddenBy and StoppedBy are who last did so with a command.
+	ApprovedBy   Act `json:"approvedBy,omitzero"`
+	OverriddenBy Act `json:"overriddenBy,omitzero"`
+	StoppedBy    Act `json:"stoppedBy,omitzero"`
 	// NodeTime is how long a node of this pool takes to drain and reboot, once that was seen.
 	NodeTime time.Duration `json:"nodeTime,omitempty"`
 	// Round counts rollouts: each new target, and each time that a finished pool gets nodes to move.
@@ -56,18 +71,23 @@ type Progress struct {
 	Soaked   bool      `json:"soaked,omitempty"`
 	// Proven is true when every node that could move has, and those are most of the pool.
 	Proven bool `json:"proven,omitempty"`
-	// Origins lists the configs that nodes came from, while there is no Good to send them back to.
-	Origins []string `json:"origins,omitempty"`
+	// CameFrom lists the configs that nodes came from, while there is no Good to send them back to.
+	CameFrom []string `json:"origins,omitempty"`
 	// Halt bars Target.
 	Halt    *Halt     `json:"halt,omitempty"`
 	Retried time.Time `json:"retried,omitzero"`
-	// Lent is true once we have unpaused the pool for the stock controller to roll it, and Excused
-	// names some nodes that were degraded by then.
-	Lent    bool     `json:"lent,omitempty"`
-	Excused []string `json:"excused,omitempty"`
-	// Abandoned is true when the hold was given up with nodes still to move.
-	Abandoned bool `json:"abandoned,omitempty"`
+	// Opened is true once the stock controller has been let roll the pool.
+	Opened bool `json:"lent,omitempty"`
 }
+
+// Act is a person's decision. Config is what it is about, if anything.
+type Act struct {
+	Config string    `json:"config,omitempty"`
+	By     string    `json:"by,omitempty"`
+	At     time.Time `json:"at"`
+}
+
+func (a Act) equal(o Act) bool { return a.Config == o.Config && a.By == o.By && a.At.Equal(o.At) }
 
 // Halt is the failure that stopped a pool.
 type Halt struct {
@@ -87,8 +107,11 @@ func (p *PoolState) Equal(o *PoolState) bool {
 		p.Waiting == o.Waiting && p.WaitingSince.Equal(o.WaitingSince) && slices.Equal(p.Noted, o.Noted) &&
 		p.Started.Equal(o.Started) && p.Completed.Equal(o.Completed) && p.Asked == o.Asked &&
 		p.Landed.Equal(o.Landed) && p.SoakFrom.Equal(o.SoakFrom) && p.Soaked == o.Soaked && p.Proven == o.Proven &&
-		slices.Equal(p.Origins, o.Origins) && ptr.Equal(p.Halt, o.Halt) && p.Retried.Equal(o.Retried) &&
-		p.Lent == o.Lent && slices.Equal(p.Excused, o.Excused) && p.Abandoned == o.Abandoned
+		slices.Equal(p.CameFrom, o.CameFrom) && ptr.Equal(p.Halt, o.Halt) && p.Retried.Equal(o.Retried) &&
+		p.Opened == o.Opened && slices.Equal(p.Excused, o.Excused) && p.ReleasedFor == o.ReleasedFor &&
+		p.Origin.equal(o.Origin) && p.HarmlessSince.Equal(o.HarmlessSince) && p.Unconfirmed == o.Unconfirmed &&
+		p.Breach.equal(o.Breach) && p.ApprovedBy.equal(o.ApprovedBy) && p.OverriddenBy.equal(o.OverriddenBy) &&
+		p.StoppedBy.equal(o.StoppedBy)
 }
 
 // maxNames bounds each list of configs in a PoolState.
@@ -132,6 +155,9 @@ func (s State) Clear(pool, config, commit string, ours bool, now time.Time) Stat
 		if len(p.Approved) == 0 {
 			p.Approved = nil
 		}
+		if p.Breach != nil && p.Breach.Config != config {
+			p.Breach = nil
+		}
 		p.Target, p.Ours, p.ClearedAt = config, ours, now.UTC()
 		p.Round++
 		p.Waiting, p.WaitingSince, p.Progress = "", time.Time{}, Progress{}
@@ -159,7 +185,7 @@ func (s State) Retry(pool string, now time.Time) State {
 		if p.Halt.RolledBack {
 			p.Soaked = false
 		}
-		p.Halt, p.Retried, p.Proven, p.Lent = nil, now.UTC(), false, false
+		p.Halt, p.Retried, p.Proven = nil, now.UTC(), false
 		p.Landed, p.SoakFrom = time.Time{}, time.Time{}
 	})
 }
@@ -169,28 +195,48 @@ func (s State) OverrideFor(pool, config string) State {
 	return s.with(pool, func(p *PoolState) { p.Override = config })
 }
 
-// Release records that the pool is handed to the stock controller: for its present target, a hold
-// that stands is lifted and none is taken again.
-func (s State) Release(pool string) State {
-	if _, known := s.Pools[pool]; !known {
-		return s
-	}
-	return s.with(pool, func(p *PoolState) { p.Abandoned = true })
+// Attribute says where a pool's new target comes from. Call it before Clear: what still waits of
+// the old target is part of the new one. Harmless says that some of the news needs no drain.
+func (s State) Attribute(pool string, origin Origin, harmless bool, now time.Time) State {
+	return s.with(pool, func(p *PoolState) {
+		if p.Target == "" || !p.Completed.IsZero() {
+			p.Origin, p.HarmlessSince = Origin{}, never
+		}
+		p.Origin = p.Origin.and(origin)
+		if harmless && p.HarmlessSince.IsZero() {
+			p.HarmlessSince = now.UTC()
+		}
+	})
 }
 
-// Reclaim undoes Release, and a person's override, for a pool that is held for a new target.
-func (s State) Reclaim(pool string) State {
-	if !s.Pools[pool].Abandoned {
+// SignApproval records who has approved a config.
+func (s State) SignApproval(pool string, act Act) State {
+	return s.with(pool, func(p *PoolState) { p.ApprovedBy = act })
+}
+
+// SignOverride records who has set windows aside for a config.
+func (s State) SignOverride(pool string, act Act) State {
+	return s.with(pool, func(p *PoolState) { p.OverriddenBy = act })
+}
+
+// SignStop records who has paused a pool.
+func (s State) SignStop(pool string, act Act) State {
+	return s.with(pool, func(p *PoolState) { p.StoppedBy = act })
+}
+
+// SetUnconfirmed makes a pool wait for a person, or lets it go on.
+func (s State) SetUnconfirmed(pool string, unconfirmed bool) State {
+	if s.Pools[pool].Unconfirmed == unconfirmed {
 		return s
 	}
-	return s.with(pool, func(p *PoolState) { p.Abandoned = false })
+	return s.with(pool, func(p *PoolState) { p.Unconfirmed = unconfirmed })
 }
 
 // Needed lists, sorted, the configs that a rollout or a rollback may send a node to.
 func (s State) Needed() []string {
 	var names []string
 	for _, p := range s.Pools {
-		names = append(append(names, p.Target, p.Good), p.Origins...)
+		names = append(append(names, p.Target, p.Good), p.CameFrom...)
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })

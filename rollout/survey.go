@@ -68,7 +68,7 @@ func (p *pool) surveyResting(n *Node) {
 		p.tried++
 		p.triedDone++
 		p.lastReady = max(p.lastReady, n.ReadyChanged)
-		if p.downSinceUpdate(n) || !n.Ready && p.onTrial() {
+		if p.downSinceUpdate(n) || (!n.Ready && p.onTrial()) {
 			p.recovering = append(p.recovering, n)
 		}
 	case n.Layered || p.c.bootPool(n, p) != nil:
@@ -100,8 +100,15 @@ func (p *pool) surveyBusy(n *Node) {
 // answers reports whether what happens to a node tells about the target: this very rollout sent it
 // there, and it was not broken already.
 func (p *pool) answers(n *Node) bool {
-	return n.Move.Round == p.state.Round && n.Move.To == p.state.Target && sentByUs(n) &&
-		!n.Move.Blameless && p.state.Completed.IsZero()
+	switch {
+	case !p.state.Completed.IsZero():
+		return false
+	case p.sentByStock(n):
+		// Without a note, a node that has arrived can be told from one that joined only while all are on trial.
+		onItsWay := n.CurrentConfig != n.DesiredConfig
+		return (onItsWay || (p.state.Opened && p.onTrial())) && !slices.Contains(p.state.Excused, n.Name)
+	}
+	return n.Move.Round == p.state.Round && n.Move.To == p.state.Target && sentByUs(n) && !n.Move.Blameless
 }
 
 // downSinceUpdate reports whether a node is not ready, and has not been since we last moved it or
@@ -118,8 +125,12 @@ func (p *pool) isDrifted(n *Node) bool {
 
 // hasOwnError reports whether the node is degraded by an error that its present move has to answer for.
 func (p *pool) hasOwnError(n *Node) bool {
+	if !n.Degraded() || n.TiredOfDrain() {
+		return false
+	}
+	journey, _ := p.c.journey(n)
 	switch {
-	case !n.Degraded():
+	case p.answers(n) && journey.overcame(n):
 		return false
 	case n.CurrentConfig != n.DesiredConfig && requested(n, UncordonPrefix):
 		// The update is applied. The daemon only tired of waiting for its uncordon, and tries again.
@@ -137,8 +148,8 @@ func (p *pool) deadline(n *Node) time.Time {
 	from := p.c.Now
 	if sentByUs(n) {
 		from = time.UnixMilli(max(n.Move.At, n.Served))
-	} else if journey, seen := p.c.journey(n); seen {
-		from = journey.Started
+	} else if journey, seen := p.c.journey(n); seen && !journey.Asking && journey.To == n.DesiredConfig {
+		from = later(journey.Started, journey.Served)
 	}
 	return later(from, p.state.Retried).Add(p.policy.NodeTimeout).UTC()
 }
@@ -159,10 +170,10 @@ func (p *pool) overdue(n *Node) bool {
 // needsStamp reports whether the stock controller has drained a node of ours and we have not yet
 // noted when. If we missed the whole drain, the uncordon stands in for it, but only when it matters.
 func (p *pool) needsStamp(n *Node) bool {
-	if !p.c.Alongside || !p.driven() || n.Served != 0 || !sentByUs(n) || n.Requesting() || n.CurrentConfig == n.DesiredConfig {
+	if !p.c.Alongside || !p.maySteer() || n.Served != 0 || !sentByUs(n) || n.Requesting() || n.CurrentConfig == n.DesiredConfig {
 		return false
 	}
-	return requested(n, DrainPrefix) || requested(n, UncordonPrefix) && !p.c.Now.Before(p.deadline(n))
+	return requested(n, DrainPrefix) || (requested(n, UncordonPrefix) && !p.c.Now.Before(p.deadline(n)))
 }
 
 // bootPool gives the custom pool whose config a new worker booted with and whose labels it still

@@ -20,10 +20,14 @@ const (
 
 var masterTaint = corev1.Taint{Key: masterRole, Effect: corev1.TaintEffectNoSchedule}
 
-// tidyNodes keeps taints, role labels and the topology annotation right in direct mode.
+// tidyNodes keeps taints, role labels and the topology annotation right. Beside the stock
+// controller that is left to it, but for the pools that we hold: it skips those.
 func (c *cluster) tidyNodes() {
 	for i := range c.pools {
 		p := &c.pools[i]
+		if c.Alongside && (c.Watching || !p.held() || p.hold != HoldKeep || p.pauseUnseen()) {
+			continue
+		}
 		add, keep := p.taintsWanted()
 		for _, n := range p.nodes {
 			if n.Joined() {
@@ -35,7 +39,7 @@ func (c *cluster) tidyNodes() {
 		}
 	}
 	for _, n := range c.outside {
-		if n.Tainted {
+		if n.Tainted && !c.Alongside {
 			setTaint(c.patch(n, ""), n, updateTaint, false)
 		}
 	}
@@ -44,27 +48,32 @@ func (c *cluster) tidyNodes() {
 // taintsWanted says whether waiting nodes get the update taint, and whether they keep it. It goes on
 // once the canaries have passed, since it would crowd pods onto them, and comes off in a long wait.
 func (p *pool) taintsWanted() (add, keep bool) {
-	if !p.driven() || p.state.Halt != nil || p.state.Started.IsZero() || !p.state.Completed.IsZero() || p.onTrial() && p.hasCanaries() {
+	underWay := !p.state.Started.IsZero() && p.state.Completed.IsZero() && !p.halted()
+	if !underWay || (p.onTrial() && p.hasCanaries()) {
 		return false, false
 	}
 	if p.wait != nil {
 		return false, p.passing || p.wait.Reason == ReasonQuorum
 	}
 	busy := p.starts+len(p.moving)+len(p.recovering) > 0
-	return busy, busy
+	return busy && p.control == Steered && p.maySteer(), busy
 }
 
 func (p *pool) tidy(n *Node, addTaint, keepTaint bool) {
 	c := p.c
 	if n.Tainted || addTaint {
 		waits := n.DesiredConfig != p.state.Target && (p.starts == 0 || !c.starting(n))
-		wanted := waits && (n.Tainted && keepTaint || addTaint && n.Available() && p.moveDisrupts(n))
+		due := addTaint && n.Available() && p.moveDisrupts(n)
+		wanted := waits && (due || (n.Tainted && keepTaint))
 		if wanted != n.Tainted && p.mayTidy(n) {
 			setTaint(p.patch(n), n, updateTaint, wanted)
 		}
 	}
-	if c.Topology != "" && n.Topology != c.Topology && !p.Object.Spec.Paused && p.mayTidy(n) {
+	if c.Topology != "" && n.Topology != c.Topology && p.doesChores() && p.mayTidy(n) {
 		annotate(p.patch(n), TopologyKey, c.Topology)
+	}
+	if c.Alongside {
+		return
 	}
 	if n.OurCordon && n.Available() && p.mayTidy(n) {
 		liftOurCordon(p.patch(n), n)
@@ -73,6 +82,9 @@ func (p *pool) tidy(n *Node, addTaint, keepTaint bool) {
 		p.tidyMaster(n)
 	}
 }
+
+// doesChores is false for a pause that is not ours, as it is for the stock controller.
+func (p *pool) doesChores() bool { return !p.Object.Spec.Paused || (p.c.Alongside && p.held()) }
 
 func (p *pool) tidyMaster(n *Node) {
 	if !n.Labels.Has(controlPlaneRole) {
@@ -95,7 +107,7 @@ func (p *pool) tidyMaster(n *Node) {
 // labelForBootPool puts a new node into the custom pool whose config it booted with.
 func (p *pool) labelForBootPool(n *Node) {
 	owner := p.c.bootPool(n, p)
-	if owner == nil || p.Object.Spec.Paused || !p.mayTidy(n) {
+	if owner == nil || !p.doesChores() || !p.mayTidy(n) {
 		return
 	}
 	u := p.patch(n)

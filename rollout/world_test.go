@@ -49,6 +49,8 @@ type world struct {
 	last   rollout.Decision
 	// lose, if set, says whether the agent's next write is lost; lags whether a node's news is late.
 	lose, lags func() bool
+	// release is upgraded once an upgrade has reached the pools, and else "".
+	release string
 	// agentDown stops all decisions.
 	agentDown bool
 
@@ -90,6 +92,22 @@ func disrupts(from, to string) bool {
 	from, _, _ = strings.Cut(from, ".")
 	to, _, _ = strings.Cut(to, ".")
 	return from != to
+}
+
+// upgraded starts each version of release "2". All others are of release "1".
+const upgraded = "up@"
+
+func releaseOf(config string) string {
+	if strings.Contains(config, upgraded) {
+		return "2"
+	}
+	return "1"
+}
+
+// price adds that a version with "oneway" in its name cannot be left.
+func price(from, to string) rollout.Cost {
+	upgrades := releaseOf(from) != releaseOf(to)
+	return rollout.Cost{Disrupts: disrupts(from, to), Upgrades: upgrades, Refused: strings.Contains(from, "oneway")}
 }
 
 // poolObject makes a pool from settings such as "canary=1" and "maxUnavailable=2".
@@ -138,7 +156,7 @@ func (w *world) members(pool string) []*machine {
 func (w *world) commit(version string, pools ...string) {
 	for _, p := range w.pools {
 		target := p.Object.Spec.Configuration.Name
-		if changed := config(p.name, version); changed != target && (len(pools) == 0 || slices.Contains(pools, p.name)) {
+		if changed := config(p.name, w.release+version); changed != target && (len(pools) == 0 || slices.Contains(pools, p.name)) {
 			target, p.Object.Spec.Configuration.Name = changed, changed
 			p.Object.Generation++
 			if w.mode == alongside {
@@ -151,8 +169,66 @@ func (w *world) commit(version string, pools ...string) {
 }
 
 func (p *fakePool) setHold(held bool) {
-	p.Held = held
+	p.Mark = rollout.MarkNone
+	if held {
+		p.Mark = rollout.MarkHeld
+	}
 	p.setPaused(held || p.PausedByPerson)
+}
+
+func (p *fakePool) held() bool { return p.Mark == rollout.MarkHeld }
+
+// guarded is the test's own reading of whether the pool stays held at rest.
+func (w *world) guarded(p *fakePool) bool {
+	has := func(key string) bool { return p.Object.Annotations["poolsync.io/"+key] != "" }
+	if has("guard") {
+		return w.mode == alongside && p.Object.Annotations["poolsync.io/guard"] == "true" && !isControlPlane(p.name)
+	}
+	frozen := has("freeze") && p.opens != nil && !p.opens(w.now)
+	asks := has("approval") && p.Object.Annotations["poolsync.io/approval"] != "never"
+	restricted := frozen || asks || slices.ContainsFunc([]string{"window", "canary", "gate", "after"}, has)
+	return w.mode == alongside && restricted && !isControlPlane(p.name)
+}
+
+// theirs gives a pool a target that others caused. Sync clears it only when the test calls clear.
+func (w *world) theirs(pool, version string) (clear func()) {
+	p := w.pool(pool)
+	p.Object.Spec.Configuration.Name = config(pool, w.release+version)
+	p.Object.Generation++
+	w.allowReboot(pool)
+	return func() {
+		target := p.Object.Spec.Configuration.Name
+		if w.state.Pools[pool].Target != target {
+			w.state = w.state.Attribute(pool, rollout.Origin{Others: []string{"MachineConfig/theirs"}}, false, w.now)
+			w.allowReboot(pool)
+		}
+		w.state = w.state.Clear(pool, target, w.state.Pools[pool].Commit, p.held(), w.now)
+	}
+}
+
+// upgradeArrives gives each pool its present declarations, rendered for the next release.
+func (w *world) upgradeArrives() {
+	w.release = upgraded
+	for _, p := range w.pools {
+		w.theirs(p.name, strings.TrimPrefix(p.Object.Spec.Configuration.Name, config(p.name, "")))()
+	}
+}
+
+// loseState is what is left after the namespace was deleted, and a new agent has synced.
+func (w *world) loseState() {
+	w.state = rollout.State{}
+	w.restart()
+	for _, p := range w.pools {
+		p.overridden = ""
+		w.state = w.state.Clear(p.name, p.Object.Spec.Configuration.Name, "found", p.held(), w.now).SetUnconfirmed(p.name, true)
+		w.allowReboot(p.name)
+	}
+}
+
+// release is a person's kubectl patch of the hold and the pause together.
+func (p *fakePool) release() {
+	p.Mark = rollout.MarkReleased
+	p.unpause()
 }
 
 func (p *fakePool) setPaused(paused bool) {
@@ -162,10 +238,16 @@ func (p *fakePool) setPaused(paused bool) {
 	}
 }
 
-// pause and resume are the commands; unpause is a person's edit of the pool, which ends our hold too.
-func (p *fakePool) pause()   { p.PausedByPerson = true; p.setPaused(true) }
-func (p *fakePool) resume()  { p.PausedByPerson = false; p.setPaused(p.Held) }
-func (p *fakePool) unpause() { p.PausedByPerson = false; p.setPaused(false) }
+// pause and resume are the commands; unpause is a bare edit of spec.paused.
+func (p *fakePool) pause() { p.PausedByPerson, p.PauseOutlastsHold = true, true; p.setPaused(true) }
+func (p *fakePool) resume() {
+	p.PausedByPerson, p.PauseOutlastsHold = false, false
+	p.setPaused(p.held())
+}
+func (p *fakePool) unpause() {
+	p.PausedByPerson, p.PauseOutlastsHold = false, false
+	p.setPaused(false)
+}
 
 func (w *world) retry(pool string) {
 	w.state = w.state.Retry(pool, w.now)
@@ -244,7 +326,7 @@ func (w *world) step() (changed bool) {
 
 func (w *world) observe() rollout.Observation {
 	o := w.given
-	o.Now, o.Alongside, o.State, o.Memory, o.Disrupts = w.now, bool(w.mode), w.state, w.memory, disrupts
+	o.Now, o.Alongside, o.State, o.Memory, o.Price, o.ReleaseOf = w.now, bool(w.mode), w.state, w.memory, price, releaseOf
 	o.Nodes, o.Pools = make([]*rollout.Node, len(w.nodes)), make([]rollout.LivePool, len(w.pools))
 	for i, m := range w.nodes {
 		if m.seen == nil || w.lags == nil || m.seen != m.Node && !w.lags() {
@@ -375,8 +457,9 @@ func (w *world) writePool(r *rollout.PoolReport) (news bool) {
 	}
 	if r.Hold != rollout.HoldKeep && !w.lost() {
 		w.checkHold(p, r.Hold)
-		if p.Held = r.Hold == rollout.HoldTake; r.Hold != rollout.HoldAbandon {
-			p.setPaused(p.Held)
+		p.setHold(r.Hold == rollout.HoldTake)
+		if r.Hold == rollout.HoldOpen {
+			p.Mark = rollout.MarkOpen
 		}
 	}
 	return r.NeedsGate != "" || r.Status != nil || r.Hold != rollout.HoldKeep

@@ -23,6 +23,8 @@ type alongside struct{ Tools }
 
 func (alongside) Check(*cluster.View) error { return nil }
 
+func (alongside) Await(context.Context, *Job) error { return nil }
+
 // ReportFailure leaves the statuses to the stock controller.
 func (alongside) ReportFailure(context.Context, *Job) error { return nil }
 
@@ -44,10 +46,7 @@ func (d alongside) Apply(ctx context.Context, job *Job) error {
 
 func holdReason(job *Job) string {
 	applied, revision := job.View.State.Applied, job.Plan.Revision
-	switch {
-	case job.Plan.Purpose == plan.HandingBack:
-		return "putting back the last finished rollout"
-	case applied != nil && applied.Digest == revision.Digest:
+	if applied != nil && applied.Digest == revision.Digest {
 		return "restoring commit " + state.ShortCommit(revision.Commit)
 	}
 	return "rolling out commit " + state.ShortCommit(revision.Commit)
@@ -62,10 +61,6 @@ func (d alongside) takeHolds(ctx context.Context, job *Job) error {
 	holds := job.View.State.Applying.Holds
 	for _, name := range holds {
 		err := d.Watch.RetryPool(ctx, name, func(pool *cluster.Pool) error {
-			if pool.Overridden() && !pool.Hold.Since.Before(job.View.State.Applying.Since.Truncate(time.Second)) {
-				// A person has unpaused it during this very sync.
-				return nil
-			}
 			return d.Watch.TakeHold(ctx, pool, holdReason(job), d.Now())
 		})
 		if err != nil {

@@ -35,6 +35,8 @@ func (d direct) Check(view *cluster.View) error {
 	return nil
 }
 
+func (direct) Await(context.Context, *Job) error { return nil }
+
 // Verify has nothing to wait for, since the targets are our own writes.
 func (d direct) Verify(context.Context, *Job) (Verdict, error) { return Verdict{}, nil }
 

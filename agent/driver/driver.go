@@ -19,6 +19,8 @@ import (
 type Driver interface {
 	// Check fails if the mode cannot work on this cluster.
 	Check(view *cluster.View) error
+	// Await returns once the plan is worth recording.
+	Await(ctx context.Context, job *Job) error
 	// Apply makes the plan's writes.
 	Apply(ctx context.Context, job *Job) error
 	// Verify returns once the pools' targets are final, and says how they compare with the plan's.
@@ -39,14 +41,25 @@ type Tools struct {
 	Pruned func(kind string)
 	// Settle is how long the stock controller must be quiet before its render counts as final.
 	Settle time.Duration
+	// Quiet is how long another tool must have written nothing before what it has written is rolled.
+	Quiet time.Duration
+	// Holds says that pools are ours to hold.
+	Holds bool
 	// OwnTemplates says that the base comes from --templates.
 	OwnTemplates bool
 }
 
 // For gives the driver of a mode.
 func For(mode state.Mode, tools Tools) Driver {
-	if mode == state.Direct {
+	switch mode {
+	case state.Direct:
 		return direct{tools}
+	case state.Guard:
+		return follower{alongside{tools}}
+	case state.Observe:
+		// No node waits for its record, which only must not list every step of a change.
+		tools.Quiet = tools.Settle
+		return follower{alongside{tools}}
 	}
 	return alongside{tools}
 }

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -44,7 +45,7 @@ func (d alongside) judge(ctx context.Context, job *Job) (Verdict, error) {
 		digest := plan.SpecDigest(live)
 		// What caused a mismatch must not pass for lag in the next prediction.
 		if slices.ContainsFunc(doubted, func(pool *cluster.Pool) bool {
-			return plan.Selects(pool.Spec.MachineConfigSelector, live.Meta.Labels)
+			return mco.Selects(pool.Spec.MachineConfigSelector, live.Meta.Labels)
 		}) && job.View.State.Trusted != nil {
 			digest = job.View.State.Trusted[live.Name]
 		}
@@ -55,7 +56,9 @@ func (d alongside) judge(ctx context.Context, job *Job) (Verdict, error) {
 
 func (d alongside) mismatch(ctx context.Context, job *Job, pool *render.PoolRender, live *cluster.Pool) (state.Mismatch, error) {
 	name := live.Spec.Configuration.Name
-	mismatch := state.Mismatch{Ours: pool.Rendered.Name, Stock: name, Held: live.Held()}
+	mismatch := state.Mismatch{Ours: pool.Rendered.Name, Stock: name, Held: live.Held() || job.View.State.Applying.Expects(live.Name)}
+	mismatch.Commit = commitIn(job, live.Name)
+	mismatch.Approved = mismatch.Commit == "" && name != ""
 	mismatch.Cause = state.Clip(d.Redact(d.likelyCause(job, pool, live)), maxConditionText)
 	if name != "" {
 		stock, err := d.Watch.Config(ctx, name)
@@ -92,9 +95,9 @@ func (d alongside) likelyCause(job *Job, pool *render.PoolRender, live *cluster.
 		return "it has not merged " + strings.Join(missing, ", ")
 	}
 	if differing := d.differingGenerated(job, pool); len(differing) > 0 {
-		return "it generated " + strings.Join(differing, ", ") + " differently, as another OpenShift release than " + mco.Modelled + " may"
+		return "it generated " + strings.Join(differing, ", ") + " differently, as another OpenShift release than " + job.Plan.Result.Release.Name + " may"
 	}
-	return "it merged the same MachineConfigs differently, as another OpenShift release than " + mco.Modelled + " may"
+	return "it merged the same MachineConfigs differently, as another OpenShift release than " + job.Plan.Result.Release.Name + " may"
 }
 
 func (d alongside) differingGenerated(job *Job, pool *render.PoolRender) []string {
@@ -116,4 +119,19 @@ func sourceNames(sources []corev1.ObjectReference) []string {
 		names[i] = source.Name
 	}
 	return names
+}
+
+// commitIn names the commit of ours that is in a pool's render and not yet cleared, or gives "".
+func commitIn(job *Job, pool string) string {
+	stored := job.View.State
+	if known, differed := stored.Mismatches[pool]; differed && known.Held && !known.Approved {
+		// One that an earlier release stored names no commit.
+		return cmp.Or(known.Commit, job.Plan.Revision.Commit)
+	}
+	mark := stored.Applying
+	newDeclarations := mark != nil && (stored.Applied == nil || stored.Applied.Digest != mark.Revision.Digest)
+	if newDeclarations && (mark.Expects(pool) || slices.Contains(mark.Holds, pool)) {
+		return mark.Revision.Commit
+	}
+	return ""
 }

@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -31,6 +32,7 @@ func (d alongside) Verify(ctx context.Context, job *Job) (Verdict, error) {
 		return Verdict{Unknown: true}, nil
 	}
 	stamp, since := job.View.Stamp(), time.Now()
+	nudge := sync.OnceValue(func() error { return d.nudge(ctx, job) })
 	announce := sync.OnceFunc(func() { d.Log.Info().Msg("waiting for the stock controller to render") })
 	for outdated := job.Wrote; ctx.Err() == nil; outdated = true {
 		if outdated {
@@ -48,9 +50,31 @@ func (d alongside) Verify(ctx context.Context, job *Job) (Verdict, error) {
 			return d.judge(ctx, job)
 		}
 		announce()
+		if time.Since(since) > d.Settle/2 {
+			if err := nudge(); err != nil {
+				return Verdict{}, err
+			}
+		}
 		d.Watch.InputChanged.Await(ctx, time.Now().Add(min(max(d.Settle/8, 50*time.Millisecond), time.Second)))
 	}
 	return Verdict{}, context.Cause(ctx)
+}
+
+// nudge edits each held pool whose target is not yet ours. The stock controller does not render a
+// paused pool for a change of only a MachineConfig's labels, but it does for any edit of the pool.
+func (d alongside) nudge(ctx context.Context, job *Job) error {
+	for _, pool := range job.Plan.Result.Pools {
+		err := d.Watch.RetryPool(ctx, pool.Object.Name, func(live *cluster.Pool) error {
+			if !d.Holds || !live.Held() || live.Spec.Configuration.Name == pool.Rendered.Name {
+				return nil
+			}
+			return d.Watch.TakeHold(ctx, live, live.Hold.Reason, d.Now())
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // targetsAreFinal is given the time for which the cluster's objects have stood still.
@@ -94,7 +118,7 @@ func (d alongside) stockProgress(job *Job) (failed, busy string, err error) {
 			busy = live.String()
 		}
 	}
-	for _, name := range mark.Holds {
+	for _, name := range slices.Sorted(maps.Keys(mark.Targets)) {
 		live, pool := job.View.Pool(name), job.Plan.Result.Pool(name)
 		if live == nil || pool == nil || live.Spec.Configuration.Name == pool.Rendered.Name {
 			continue
@@ -121,5 +145,5 @@ func inDoubt(view *cluster.View, pool *render.PoolRender) bool {
 	// A target that was right before we wrote proves nothing: an intermediate render may be on its way.
 	onNodes := stock == live.Status.Configuration.Name && live.Status.MachineCount > 0
 	rightBefore := onNodes || stock == view.State.Rollout.Pools[name].Target
-	return rightBefore && mark != nil && slices.Contains(mark.Holds, name)
+	return rightBefore && mark != nil && (mark.Targets[name] != "" || slices.Contains(mark.Holds, name))
 }

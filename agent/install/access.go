@@ -25,20 +25,25 @@ func (o Options) access() []any {
 		shared += "-" + o.Namespace
 	}
 	events := rule("", "events", "create patch")
+	// Events on pools and nodes, which have no namespace, go to this one.
+	clusterEvents := o.role("default", shared, events)
+	// For gates and the etcd leader.
+	monitoring := []any{o.clusterBinding(shared+":monitoring", "cluster-monitoring-view")}
+	if !o.Mode.Rolls() {
+		clusterEvents, monitoring = nil, nil
+	}
 	return slices.Concat(
 		[]any{
 			&corev1.ServiceAccount{TypeMeta: typeMeta(corev1.SchemeGroupVersion, "ServiceAccount"), ObjectMeta: objectMeta(o.Namespace, Name)},
 			&rbacv1.ClusterRole{TypeMeta: typeMeta(rbacv1.SchemeGroupVersion, "ClusterRole"), ObjectMeta: objectMeta("", shared), Rules: o.clusterRules()},
 			o.clusterBinding(shared, shared),
-			// For gates and the etcd leader.
-			o.clusterBinding(shared+":monitoring", "cluster-monitoring-view"),
 		},
+		monitoring,
 		o.role(o.Namespace, Name,
 			rule("", "configmaps secrets", read+" create update patch delete"),
 			rule("coordination.k8s.io", "leases", read+" create update patch"),
 			events),
-		// Events on pools and nodes, which have no namespace, go to this one.
-		o.role("default", shared, events),
+		clusterEvents,
 		o.role("openshift-config", shared, rule("", "secrets", read, "pull-secret")),
 		o.role("openshift-machine-config-operator", shared,
 			rule("apps", "deployments", read, stockController),
@@ -49,21 +54,20 @@ func (o Options) access() []any {
 func (o Options) clusterRules() []rbacv1.PolicyRule {
 	var rules []rbacv1.PolicyRule
 	for _, kind := range decl.Kinds {
-		verbs := read + " create patch delete"
-		switch {
-		case kind.ReadOnly || kind.Name == decl.KindControllerConfig && !o.Direct:
-			verbs = read
-		case kind.Singleton:
-			verbs = read + " create patch"
-		}
-		rules = append(rules, rule(kind.Resource.Group, kind.Resource.Resource, verbs))
+		rules = append(rules, rule(kind.Resource.Group, kind.Resource.Resource, o.verbsOn(kind)))
+	}
+	nodeVerbs := read
+	if o.Mode.Rolls() {
+		nodeVerbs += " patch"
+		// To find an agent in another namespace.
+		rules = append(rules, rule("coordination.k8s.io", "leases", "list", Name))
 	}
 	rules = append(rules,
-		rule("", "nodes", read+" patch"),
+		rule("", "nodes", nodeVerbs),
 		rule("config.openshift.io", "schedulers clusterversions clusteroperators", read),
 		rule(machineConfigGroup, "machineosconfigs", read),
 	)
-	if o.Direct {
+	if !o.Mode.BesideStock() {
 		for _, owner := range []string{"machineconfigpools", "kubeletconfigs", "containerruntimeconfigs", "controllerconfigs"} {
 			rules = append(rules,
 				rule(machineConfigGroup, owner+"/status", "patch update"),
@@ -77,6 +81,19 @@ func (o Options) clusterRules() []rbacv1.PolicyRule {
 			rule("policy", "poddisruptionbudgets", "list"))
 	}
 	return joinAlike(rules)
+}
+
+func (o Options) verbsOn(kind decl.Kind) string {
+	operators := kind.ReadOnly || (kind.Name == decl.KindControllerConfig && o.Mode.BesideStock())
+	switch {
+	case !o.Mode.AppliesGit() && o.Mode.Rolls() && kind.Name == decl.KindPool:
+		return read + " patch"
+	case !o.Mode.AppliesGit() || operators:
+		return read
+	case kind.Singleton:
+		return read + " create patch"
+	}
+	return read + " create patch delete"
 }
 
 // joinAlike makes one rule of those with the same group and verbs, for whoever reviews them.

@@ -52,8 +52,30 @@ var alerts = []struct{ name, severity, wait, expr, summary string }{
 	},
 	{
 		"PoolsyncPoolHeld", "warning", "5m",
-		`time() - min by (pool) (poolsync_pool_hold_start_timestamp_seconds{$ours,pool!~"master|arbiter"}) > 8 * 86400`,
-		"Pool {{ $labels.pool }} has been held for eight days, and misses upgrades and new pull secrets meanwhile.",
+		`time() - min by (pool) (poolsync_pool_hold_start_timestamp_seconds{$ours,pool!~"master|arbiter"}) > 8 * 86400` +
+			` and on (pool) min_over_time((max by (pool) (poolsync_pool_nodes{$ours,state="pending"}))[8d:1h]) > 0`,
+		"Pool {{ $labels.pool }} has been held for eight days with a change pending. See poolsync status.",
+	},
+	{
+		"PoolsyncHoldsUnattended", "critical", "30m",
+		`count(count by (pool) (last_over_time(poolsync_pool_hold_start_timestamp_seconds{$ours}[7d])))` +
+			` and on () absent(poolsync_leader{$ours} == 1)`,
+		"No agent runs, and pools that it held may still be paused: they get no change at all. Start it, or run poolsync release.",
+	},
+	{
+		"PoolsyncPolicyBreach", "warning", "1m",
+		`time() - max by (pool) (poolsync_pool_breach_timestamp_seconds{$ours}) < 86400`,
+		"The stock controller started nodes of pool {{ $labels.pool }} against its policy. See poolsync status.",
+	},
+	{
+		"PoolsyncHarmlessChangeStuck", "warning", "5m",
+		`time() - min by (pool) (poolsync_pool_harmless_wait_start_timestamp_seconds{$ours}) > 12 * 3600`,
+		"A change that needs no drain, such as a new pull secret, has waited for 12 hours behind a reboot of pool {{ $labels.pool }}.",
+	},
+	{
+		"PoolsyncUpgradeOwed", "info", "24h",
+		`max by (pool, origin) (poolsync_pool_pending_origin{$ours}) and on (pool) max by (pool) (poolsync_pool_owes_upgrade{$ours}) == 1`,
+		"Pool {{ $labels.pool }} has owed an upgrade for a day. Its target comes from: {{ $labels.origin }}.",
 	},
 	{
 		"PoolsyncPoolWaiting", "info", "5m",

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
+
+	"github.com/poolsync/poolsync/agent/state"
 )
 
 const (
@@ -33,11 +35,13 @@ const (
 type Options struct {
 	// Namespace is made for the agent alone.
 	Namespace string
-	// Direct chooses direct mode and its wider rights, in place of alongside.
-	Direct bool
-	Image  string
+	// Mode decides the rights. It is not state.Auto.
+	Mode  state.Mode
+	Image string
 	// Settings become flags of `poolsync run`, in this order.
 	Settings []Setting
+	// MayUnpause names further service accounts, as "namespace:name", that may unpause a held pool.
+	MayUnpause []string
 	// NoMonitoring leaves out the objects that need the Prometheus operator's CRDs.
 	NoMonitoring bool
 }
@@ -52,7 +56,7 @@ func Objects(o Options) ([]*unstructured.Unstructured, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	typed := slices.Concat([]any{o.namespace()}, o.access(), []any{o.deployment(), o.service(), o.disruptionBudget()})
+	typed := slices.Concat([]any{o.namespace()}, o.access(), o.admission(), []any{o.deployment(), o.service(), o.disruptionBudget()})
 	if !o.NoMonitoring {
 		typed = append(typed, o.serviceMonitor(), o.prometheusRule())
 	}
@@ -88,6 +92,12 @@ func (o Options) check() error {
 		return fmt.Errorf("the namespace %s is the cluster's: the agent needs one of its own, which is restricted on install and deleted on removal", namespace)
 	case o.Image == "" || strings.ContainsFunc(o.Image, unicode.IsSpace):
 		return fmt.Errorf("%q is not an image", o.Image)
+	}
+	for _, account := range o.MayUnpause {
+		namespace, name, _ := strings.Cut(account, ":")
+		if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return fmt.Errorf("%q is not a service account: write it as namespace:name", account)
+		}
 	}
 	for _, setting := range o.Settings {
 		if setting.Flag == "kubeconfig" || slices.ContainsFunc(o.fixedSettings(), func(fixed Setting) bool { return fixed.Flag == setting.Flag }) {

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/poolsync/poolsync/agent/state"
 )
 
 const (
@@ -20,11 +23,7 @@ const (
 )
 
 func (o Options) fixedSettings() []Setting {
-	mode := "alongside"
-	if o.Direct {
-		mode = "direct"
-	}
-	return []Setting{{"mode", mode}, {"namespace", o.Namespace}, {"listen", ":" + strconv.Itoa(port)}, {"cache-dir", cacheDir}}
+	return []Setting{{"mode", string(cmp.Or(o.Mode, state.Alongside))}, {"namespace", o.Namespace}, {"listen", ":" + strconv.Itoa(port)}, {"cache-dir", cacheDir}}
 }
 
 func (o Options) args() []string {

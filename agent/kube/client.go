@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -39,6 +40,8 @@ type Client struct {
 	log       zerolog.Logger
 	fence     *fence
 	bodies    bodyCache
+	// served holds the resource of each kind that has been listed.
+	served sync.Map
 
 	core     corev1client.CoreV1Interface
 	apps     appsv1client.AppsV1Interface

@@ -85,11 +85,12 @@ func (c *Client) evict(ctx context.Context, pod *corev1.Pod) (*Obstacle, error) 
 		obstacle.Detail = "is protected by a disruption budget"
 		obstacle.Budget, err = c.budgetsOf(ctx, pod)
 		return obstacle, err
-	case apierrors.IsForbidden(err) || Refused(err):
-		obstacle.Detail = "cannot be evicted: " + err.Error()
-		return obstacle, nil
+	case ctx.Err() != nil:
+		return nil, err
 	}
-	return nil, err
+	// Whatever is wrong with this pod's eviction, the others can go meanwhile.
+	obstacle.Detail = "cannot be evicted: " + err.Error()
+	return obstacle, nil
 }
 
 func (c *Client) budgetsOf(ctx context.Context, pod *corev1.Pod) (string, error) {

@@ -26,6 +26,8 @@ type Events struct {
 	queue  chan *corev1.Event
 	done   chan struct{}
 	cancel context.CancelFunc
+	// AtHome, if set and true, drops the events that would be stored outside our namespace.
+	AtHome func() bool
 }
 
 // StartEvents starts the writer. Close ends it.
@@ -86,6 +88,8 @@ func (e *Events) add(object corev1.ObjectReference, event Event) {
 	}
 	if object.Namespace == e.client.namespace {
 		stored.Namespace = object.Namespace
+	} else if e.AtHome != nil && e.AtHome() {
+		return
 	} else {
 		// Our role reaches no other namespace.
 		stored.InvolvedObject.Namespace = ""

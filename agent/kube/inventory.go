@@ -46,7 +46,9 @@ func (c *Client) Inventory(ctx context.Context) (*cluster.Inventory, error) {
 			}
 			objects, err := list(ctx, kind)
 			// An older cluster lacks some kinds, and so has none of them.
-			if err != nil && !apierrors.IsNotFound(err) {
+			// So does, for us, one whose role is older than a kind that came with a feature gate.
+			absent := apierrors.IsNotFound(err) || (kind.Gate != "" && apierrors.IsForbidden(err))
+			if err != nil && !absent {
 				return fmt.Errorf("listing %s: %w", kind.Resource.GroupResource(), err)
 			}
 			mutex.Lock()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,6 +25,8 @@ const (
 	// wakeAnnotation passes a webhook from the standby to the leader.
 	wakeAnnotation = "poolsync.io/wake"
 
+	// ObserverPrefix starts the identity of an agent in observe mode, which is nobody's rival.
+	ObserverPrefix = "observer:"
 	// DefaultLeaseDuration is OpenShift's, which rides out a control-plane reboot.
 	DefaultLeaseDuration = 137 * time.Second
 )
@@ -70,6 +73,25 @@ func (c *Client) Leader(ctx context.Context) (string, error) {
 	return leaseHolder(lease, time.Now()), nil
 }
 
+// leaderElsewhere fails if a poolsync of another namespace leads. The two would know nothing of
+// each other's state, and fight over the same pools.
+func (c *Client) leaderElsewhere(ctx context.Context) error {
+	list, err := c.leases.Leases(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + leaseName})
+	if apierrors.IsForbidden(err) {
+		// The role is one from before this was asked.
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("looking for other agents: %w", err)
+	}
+	for _, lease := range list.Items {
+		holder := leaseHolder(&lease, time.Now())
+		if holder != "" && lease.Namespace != c.namespace && !strings.HasPrefix(holder, ObserverPrefix) {
+			return &HeldError{lease.Namespace, holder}
+		}
+	}
+	return nil
+}
+
 // WakeLeader asks whoever holds the Lease to fetch.
 func (c *Client) WakeLeader(ctx context.Context) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, wakeAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
@@ -112,6 +134,11 @@ func (c *Client) Lead(ctx context.Context, election Election, work func(context.
 	watching.Go(func() { bid.lease.follow(watchCtx, c.log) })
 	if err := bid.awaitFree(ctx); err != nil {
 		return err
+	}
+	if !strings.HasPrefix(election.Identity, ObserverPrefix) {
+		if err := c.leaderElsewhere(ctx); err != nil {
+			return err
+		}
 	}
 	return bid.lead(ctx, work)
 }

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/poolsync/poolsync/internal/pace"
@@ -33,6 +34,8 @@ type source struct {
 	name  string
 	list  func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	// optional makes a kind that our role lacks count as one that the cluster lacks.
+	optional bool
 }
 
 type listWatcher[L runtime.Object] interface {
@@ -44,7 +47,7 @@ func sourceOf[L runtime.Object](what, name string, client listWatcher[L]) source
 	list := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return client.List(ctx, options)
 	}
-	return source{what, name, list, client.Watch}
+	return source{what: what, name: name, list: list, watch: client.Watch}
 }
 
 func (s source) options() metav1.ListOptions {
@@ -68,6 +71,9 @@ type mirror[T any] struct {
 	// same says that a change is of no interest.
 	same    func(a, b T) bool
 	changed func()
+	// touched, if set, hears of each object that may have changed, before anyone can read that. It
+	// must not use the mirror. An object that is not there is zero.
+	touched func(key string, before, after T)
 
 	mutex   sync.RWMutex
 	items   map[string]versioned[T]
@@ -146,7 +152,7 @@ func (m *mirror[T]) load(ctx context.Context) error {
 	options.Limit = pageSize
 	for {
 		page, err := m.source.list(ctx, options)
-		if apierrors.IsNotFound(err) {
+		if apierrors.IsNotFound(err) || (m.source.optional && apierrors.IsForbidden(err)) {
 			m.replace(nil, "", true)
 			return nil
 		} else if err != nil {
@@ -177,6 +183,11 @@ func (m *mirror[T]) replace(items map[string]versioned[T], version string, absen
 		}
 	}
 	differs := m.cutOff || !maps.EqualFunc(m.items, items, func(a, b versioned[T]) bool { return m.same(a.value, b.value) })
+	if differs && m.touched != nil {
+		for key := range sets.KeySet(m.items).Union(sets.KeySet(items)) {
+			m.touched(key, m.items[key].value, items[key].value)
+		}
+	}
 	m.items, m.sorted, m.version, m.absent, m.cutOff = items, nil, version, absent, false
 	m.mutex.Unlock()
 	if differs {
@@ -191,12 +202,18 @@ func (m *mirror[T]) put(item runtime.Object, create bool) {
 	key, fresh := keyOf(object), versioned[T]{object.GetResourceVersion(), m.trim(item)}
 	m.mutex.Lock()
 	held, exists := m.items[key]
-	accept := exists && newer(fresh.version, held.version) || !exists && create
+	accept := create
+	if exists {
+		accept = newer(fresh.version, held.version)
+	}
 	if accept {
 		if m.items == nil {
 			m.items = map[string]versioned[T]{}
 		}
 		m.items[key] = fresh
+		if m.touched != nil {
+			m.touched(key, held.value, fresh.value)
+		}
 		if !exists {
 			m.sorted = nil
 		}
@@ -212,6 +229,10 @@ func (m *mirror[T]) remove(key, version string) {
 	m.mutex.Lock()
 	if held, exists := m.items[key]; exists && (version == "" || !newer(held.version, version)) {
 		delete(m.items, key)
+		if m.touched != nil {
+			var gone T
+			m.touched(key, held.value, gone)
+		}
 		m.sorted = nil
 	}
 	m.mutex.Unlock()

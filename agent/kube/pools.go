@@ -1,12 +1,15 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/retry"
@@ -14,6 +17,7 @@ import (
 	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/fields"
+	"github.com/poolsync/poolsync/rollout"
 	"github.com/poolsync/poolsync/rollout/policy"
 )
 
@@ -44,25 +48,45 @@ func (w *Watch) writePool(ctx context.Context, pool *cluster.Pool, doing string,
 
 // TakeHold pauses a pool in our name, or renews the hold that is on it.
 func (w *Watch) TakeHold(ctx context.Context, pool *cluster.Pool, reason string, now time.Time) error {
+	// A pause that "kubectl apply" once set has been ended since. Under our hold it would pass for a new one.
+	if record, stale := pool.WithoutAppliedPause(); stale && !pool.Spec.Paused {
+		patch := fields.Tree{}
+		fields.Set(patch, record, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+		if err := w.writePool(ctx, pool, "pausing", Write{Manager: cluster.HoldManager, Merge: true, Body: patch}); err != nil {
+			return err
+		}
+		pool = cmp.Or(w.Pool(pool.Name), pool)
+	}
 	hold := cluster.Hold{Reason: reason, Since: now.UTC().Truncate(time.Second)}
-	if pool.Held() && !pool.Hold.Since.IsZero() {
+	if pool.Hold != nil && !pool.Hold.Since.IsZero() {
 		hold.Since, hold.Renewed = pool.Hold.Since, now.UTC()
 	}
 	return w.writePool(ctx, pool, "pausing", Write{Manager: cluster.HoldManager, Body: cluster.WithHold(cluster.Skeleton(decl.PoolRef(pool.Name)), hold)})
 }
 
-// LiftHold takes our pause and its mark away. Anyone else's pause stays.
+// Open takes our pause away and marks the pool as open. Anyone else's pause stays.
+func (w *Watch) Open(ctx context.Context, pool *cluster.Pool) error {
+	body := cluster.Skeleton(decl.PoolRef(pool.Name))
+	fields.Set(body, string(rollout.MarkOpen), "metadata", "annotations", policy.HoldKey)
+	return w.writePool(ctx, pool, "opening", Write{Manager: cluster.HoldManager, Body: body})
+}
+
+// LiftHold takes our pause and our mark away. It goes by way of Open, since the admission policy
+// refuses any other end of a hold.
 func (w *Watch) LiftHold(ctx context.Context, pool *cluster.Pool) error {
-	if err := w.writePool(ctx, pool, "releasing", Write{Manager: cluster.HoldManager, Body: cluster.Skeleton(decl.PoolRef(pool.Name))}); err != nil {
-		return err
-	}
-	// A mark that someone else wrote over is no longer the apply's to remove.
-	if pool = w.Pool(pool.Name); pool == nil || pool.Hold == nil {
-		return nil
+	if pool.Spec.Paused || pool.Mark == rollout.MarkHeld {
+		if err := w.Open(ctx, pool); err != nil {
+			return err
+		}
+		// The watch may have a newer version than our own, with a hold that was taken since.
+		pool = w.Pool(pool.Name)
+		if pool == nil || pool.Mark != rollout.MarkOpen {
+			return nil
+		}
 	}
 	patch := fields.Tree{}
 	fields.Set(patch, nil, "metadata", "annotations", policy.HoldKey)
-	return w.writePool(ctx, pool, "releasing", Write{Manager: cluster.HoldManager, Merge: true, Body: patch})
+	return w.writePool(ctx, pool, "lifting the hold of", Write{Manager: cluster.HoldManager, Merge: true, Body: patch})
 }
 
 // Pause pauses a pool in a person's name. It outlasts a hold of ours.
@@ -79,6 +103,11 @@ func (w *Watch) Resume(ctx context.Context, pool *cluster.Pool) error {
 	if live == nil {
 		return err
 	}
+	annotated := pool.Annotations[policy.PausedKey] == "true"
+	annotators := fields.Owners(live.Meta.ManagedFields, "metadata", "annotations", policy.PausedKey)
+	if slices.Contains(pool.PausedBy, cluster.Manager) || (annotated && slices.Contains(annotators, cluster.Manager)) {
+		return fmt.Errorf("pool %s is paused in Git: remove \"paused: true\", or %s, from its declaration", pool.Name, policy.PausedKey)
+	}
 	patch := fields.Tree{}
 	if pool.Held() {
 		entries, err := fields.Disown(live.Meta.ManagedFields, cluster.HoldManager, "spec", "paused")
@@ -86,8 +115,14 @@ func (w *Watch) Resume(ctx context.Context, pool *cluster.Pool) error {
 			return err
 		}
 		fields.Set(patch, entries, "metadata", "managedFields")
-	} else {
+	} else if pool.Spec.Paused {
 		fields.Set(patch, false, "spec", "paused")
+	}
+	if annotated {
+		fields.Set(patch, nil, "metadata", "annotations", policy.PausedKey)
+	}
+	if record, applied := pool.WithoutAppliedPause(); applied {
+		fields.Set(patch, record, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	}
 	return w.writePool(ctx, pool, "resuming", Write{Manager: cluster.PauseManager, Merge: true, Body: patch})
 }

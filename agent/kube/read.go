@@ -8,6 +8,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/poolsync/poolsync/agent/state/cluster"
@@ -15,8 +16,8 @@ import (
 )
 
 // at points a request at a kind, and at one object if ref has a name.
-func at(request *rest.Request, ref decl.Ref) *rest.Request {
-	resource := mustKind(ref.Kind).Resource
+func (c *Client) at(request *rest.Request, ref decl.Ref) *rest.Request {
+	resource := c.resourceOf(ref.Kind)
 	request = request.AbsPath("apis", resource.Group, resource.Version).NamespaceIfScoped(ref.Namespace, ref.Namespace != "").Resource(resource.Resource)
 	if ref.Name != "" {
 		request = request.Name(ref.Name)
@@ -33,10 +34,30 @@ func send(ctx context.Context, request *rest.Request) ([]byte, error) {
 	return result.Raw()
 }
 
-func (c *Client) list(ctx context.Context, kind decl.Kind) ([]*cluster.Live, error) {
+// resourceOf gives the version of a kind that the cluster was last found to serve.
+func (c *Client) resourceOf(kind string) schema.GroupVersionResource {
+	if served, known := c.served.Load(kind); known {
+		return served.(schema.GroupVersionResource)
+	}
+	return mustKind(kind).Resource
+}
+
+// list tries each version of the kind, since an older release may serve only an earlier one.
+func (c *Client) list(ctx context.Context, kind decl.Kind) (objects []*cluster.Live, err error) {
+	for _, resource := range kind.Resources() {
+		objects, err = c.listVersion(ctx, kind, resource)
+		if !apierrors.IsNotFound(err) {
+			c.served.Store(kind.Name, resource)
+			break
+		}
+	}
+	return objects, err
+}
+
+func (c *Client) listVersion(ctx context.Context, kind decl.Kind, resource schema.GroupVersionResource) ([]*cluster.Live, error) {
 	var objects []*cluster.Live
 	for next := ""; ; {
-		data, err := send(ctx, at(c.raw.Get(), decl.Ref{Kind: kind.Name}).Param("limit", "100").Param("continue", next))
+		data, err := send(ctx, c.raw.Get().AbsPath("apis", resource.Group, resource.Version, resource.Resource).Param("limit", "100").Param("continue", next))
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +86,7 @@ func (c *Client) list(ctx context.Context, kind decl.Kind) ([]*cluster.Live, err
 
 // Get reads one object whole. It gives nil if there is none.
 func (c *Client) Get(ctx context.Context, ref decl.Ref) (*cluster.Live, error) {
-	data, err := send(ctx, at(c.raw.Get(), ref))
+	data, err := send(ctx, c.at(c.raw.Get(), ref))
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {

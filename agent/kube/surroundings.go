@@ -7,13 +7,14 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	operatorv1 "github.com/openshift/api/operator/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/internal/pace"
 )
 
@@ -26,10 +27,10 @@ const (
 type surroundings struct {
 	stockReplicas      *mirror[int32]
 	stockLease         *mirror[*coordinationv1.Lease]
-	topology           *mirror[configv1.TopologyMode]
+	controllerConfig   *mirror[controllerConfig]
 	mastersSchedulable *mirror[bool]
 	layered            *mirror[string]
-	disruptionPolicy   *mirror[*decl.Object]
+	disruptionPolicy   *mirror[*operatorv1.MachineConfiguration]
 	clusterVersion     *mirror[clusterVersion]
 	operatorVersion    *mirror[string]
 }
@@ -47,33 +48,34 @@ func (w *Watch) watchSurroundings() {
 		return ptr.Deref(object.(*appsv1.Deployment).Spec.Replicas, 1)
 	}, equal, both...)
 	w.stockLease = add(w, sourceOf("leases", stockName, w.leases.Leases(stockNamespace)), trimLease, sameHolder, both...)
-	w.topology = add(w, w.custom(machine.WithResource("controllerconfigs"), stockName), func(object runtime.Object) configv1.TopologyMode {
-		if infra := typed[mcfgv1.ControllerConfig](object).Spec.Infra; infra != nil {
-			return infra.Status.ControlPlaneTopology
-		}
-		return ""
-	}, equal, w.RolloutChanged)
+	w.controllerConfig = add(w, w.custom(machine.WithResource("controllerconfigs"), stockName), trimControllerConfig, equal, w.RolloutChanged)
 	w.mastersSchedulable = add(w, w.custom(config.WithResource("schedulers"), "cluster"), func(object runtime.Object) bool {
 		return typed[configv1.Scheduler](object).Spec.MastersSchedulable
 	}, equal, w.RolloutChanged)
 	w.layered = add(w, w.custom(machine.WithResource("machineosconfigs"), ""), func(object runtime.Object) string {
 		return typed[mcfgv1.MachineOSConfig](object).Spec.MachineConfigPool.Name
 	}, equal, both...)
-	w.disruptionPolicy = add(w, w.custom(mustKind(decl.KindMachineConfiguration).Resource, "cluster"), trimObject, SameObject, w.RolloutChanged)
+	w.disruptionPolicy = add(w, w.custom(mustKind(decl.KindMachineConfiguration).Resource, "cluster"), typed[operatorv1.MachineConfiguration], sameVersion, w.RolloutChanged)
 	w.clusterVersion = add(w, w.custom(config.WithResource("clusterversions"), "version"), trimClusterVersion, equal, both...)
 	w.operatorVersion = add(w, w.custom(config.WithResource("clusteroperators"), "machine-config"), trimOperatorVersion, equal, both...)
 }
 
-func trimObject(object runtime.Object) *decl.Object {
-	// Without the policy every change costs the default, which errs on the side of a reboot.
-	data, _ := object.(*unstructured.Unstructured).MarshalJSON()
-	trimmed, _ := decl.NewObject(data)
+type controllerConfig struct {
+	topology configv1.TopologyMode
+	release  string
+}
+
+func trimControllerConfig(object runtime.Object) controllerConfig {
+	config := typed[mcfgv1.ControllerConfig](object)
+	trimmed := controllerConfig{release: config.Annotations[mco.ReleaseVersionAnnotation]}
+	if config.Spec.Infra != nil {
+		trimmed.topology = config.Spec.Infra.Status.ControlPlaneTopology
+	}
 	return trimmed
 }
 
-// SameObject compares two objects, either of which may be nil.
-func SameObject(a, b *decl.Object) bool {
-	return a == b || a != nil && b != nil && slices.Equal(a.JSON, b.JSON)
+func sameVersion(a, b *operatorv1.MachineConfiguration) bool {
+	return a.ResourceVersion == b.ResourceVersion
 }
 
 func trimClusterVersion(object runtime.Object) clusterVersion {
@@ -110,13 +112,20 @@ func (w *Watch) StockController() string {
 func (w *Watch) Upgrade() (version string, running bool) {
 	cluster, _ := w.clusterVersion.get("version")
 	operator, _ := w.operatorVersion.get("machine-config")
-	return cluster.desired, cluster.partial || operator != "" && cluster.desired != "" && operator != cluster.desired
+	operatorBehind := operator != "" && cluster.desired != "" && operator != cluster.desired
+	return cluster.desired, cluster.partial || operatorBehind
 }
 
 // Topology is the control plane's, or empty if there is no ControllerConfig.
 func (w *Watch) Topology() configv1.TopologyMode {
-	topology, _ := w.topology.get(stockName)
-	return topology
+	config, _ := w.controllerConfig.get(stockName)
+	return config.topology
+}
+
+// Release is the OpenShift version of the node daemons, or empty if there is no ControllerConfig.
+func (w *Watch) Release() string {
+	config, _ := w.controllerConfig.get(stockName)
+	return config.release
 }
 
 // MastersSchedulable is nil if the cluster has no Scheduler object.
@@ -131,7 +140,7 @@ func (w *Watch) MastersSchedulable() *bool {
 func (w *Watch) Layered(pool string) bool { return slices.Contains(w.layered.all(), pool) }
 
 // DisruptionPolicy gives the MachineConfiguration, or nil.
-func (w *Watch) DisruptionPolicy() *decl.Object {
+func (w *Watch) DisruptionPolicy() *operatorv1.MachineConfiguration {
 	policy, _ := w.disruptionPolicy.get("cluster")
 	return policy
 }

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
@@ -28,11 +30,14 @@ type Watch struct {
 	RolloutChanged pace.Signal
 	// InputChanged is raised when something that a sync reads or enforces changes.
 	InputChanged pace.Signal
+	// Sighted is raised when a pool or a MachineConfig changes.
+	Sighted pace.Signal
 
 	nodes  *mirror[*rollout.Node]
 	pools  *mirror[*cluster.Pool]
 	stored *mirror[*storedState]
 	surroundings
+	sight sight
 
 	followed []follower
 	stop     context.CancelFunc
@@ -51,9 +56,11 @@ type follower interface {
 // Watch reads the cluster, and follows it until Close. With inputs, it also
 // follows all that a render reads.
 func (c *Client) Watch(ctx context.Context, inputs bool) (*Watch, error) {
-	w := &Watch{Client: c, RolloutChanged: pace.NewSignal(), InputChanged: pace.NewSignal()}
+	w := &Watch{Client: c, RolloutChanged: pace.NewSignal(), InputChanged: pace.NewSignal(), Sighted: pace.NewSignal()}
+	w.sight = sight{configs: map[string]input{}, differing: sets.New[string](), stripped: sets.New[string]()}
 	w.nodes = add(w, sourceOf("nodes", "", c.core.Nodes()), trimNode, (*rollout.Node).Same, w.RolloutChanged)
-	w.pools = add(w, w.custom(poolResource, ""), trimPool, samePool, w.RolloutChanged)
+	w.pools = add(w, w.custom(poolResource, ""), trimPool, samePool, w.Sighted, w.RolloutChanged)
+	w.pools.touched = w.sight.poolTouched
 	w.stored = add(w, sourceOf("configmaps", stateName, c.core.ConfigMaps(c.namespace)), trimState, (*storedState).same, w.RolloutChanged, w.InputChanged)
 	w.watchSurroundings()
 	if inputs {
@@ -71,6 +78,9 @@ func (c *Client) Watch(ctx context.Context, inputs bool) (*Watch, error) {
 	}
 	if err := loading.Wait(); err != nil {
 		return nil, err
+	}
+	if inputs {
+		w.sight.settled = maps.Clone(w.sight.configs)
 	}
 	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
 	for _, followed := range w.followed {
@@ -112,10 +122,21 @@ func equal[T any](a, b T) bool { return reflect.DeepEqual(a, b) }
 func trimNode(object runtime.Object) *rollout.Node { return rollout.ObserveNode(object.(*corev1.Node)) }
 
 func (w *Watch) watchInputs() {
+	configs := add(w, sourceOf(configResource.Resource, "", w.metadata.Resource(configResource)), func(object runtime.Object) input {
+		return inputOf(&object.(*metav1.PartialObjectMetadata).ObjectMeta)
+	}, sameInput, w.Sighted, w.InputChanged)
+	configs.touched = w.sight.configTouched
 	for _, kind := range decl.Kinds {
-		add(w, sourceOf(kind.Resource.Resource, "", w.metadata.Resource(kind.Resource)), func(object runtime.Object) string {
-			return cluster.Stamp(kind.Name, &object.(*metav1.PartialObjectMetadata).ObjectMeta)
-		}, equal, w.InputChanged)
+		if kind.Name == decl.KindMachineConfig {
+			continue
+		}
+		for _, resource := range kind.Resources() {
+			from := sourceOf(resource.Resource, "", w.metadata.Resource(resource))
+			from.optional = kind.Gate != ""
+			add(w, from, func(object runtime.Object) string {
+				return cluster.Stamp(kind.Name, &object.(*metav1.PartialObjectMetadata).ObjectMeta)
+			}, equal, w.InputChanged)
+		}
 	}
 	secrets := w.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(pullSecretNamespace)
 	add(w, sourceOf("the pull secret", pullSecretName, secrets), func(object runtime.Object) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,7 +40,10 @@ func (c *Client) Write(ctx context.Context, write Write) (*cluster.Live, error) 
 }
 
 func (c *Client) patch(ctx context.Context, write Write) ([]byte, error) {
-	body := write.Body
+	body := maps.Clone(write.Body)
+	if !write.Merge {
+		body["apiVersion"] = c.resourceOf(write.Ref.Kind).GroupVersion().String()
+	}
 	if write.IfVersion != "" {
 		fields.Set(body, write.IfVersion, "metadata", "resourceVersion")
 		defer fields.Remove(body, "metadata", "resourceVersion")
@@ -52,7 +56,7 @@ func (c *Client) patch(ctx context.Context, write Write) ([]byte, error) {
 	if write.Merge {
 		request = c.raw.Patch(types.MergePatchType)
 	}
-	request = at(request, write.Ref).Param("fieldManager", write.Manager).Body(data)
+	request = c.at(request, write.Ref).Param("fieldManager", write.Manager).Body(data)
 	if write.Status {
 		request = request.SubResource("status")
 	}
@@ -69,7 +73,7 @@ func (c *Client) Delete(ctx context.Context, live *cluster.Live) error {
 		// Controllers write these kinds' status at any time.
 		options.Preconditions.ResourceVersion = nil
 	}
-	err := c.dynamic.Resource(mustKind(live.Kind).Resource).Namespace(live.Namespace).Delete(ctx, live.Name, options)
+	err := c.dynamic.Resource(c.resourceOf(live.Kind)).Namespace(live.Namespace).Delete(ctx, live.Name, options)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("deleting %s: %w", live.Ref, err)
 	}

@@ -22,6 +22,15 @@ type PoolGauges struct {
 	OSImageOverridden bool
 	// RenderMismatch is set while the stock render differs from ours.
 	RenderMismatch bool
+	// Control says who may start nodes.
+	Control string
+	// PendingOrigin is who brought about a target that some node lacks, or empty if none does.
+	PendingOrigin string
+	OwesUpgrade   bool
+	// HarmlessSince is when a change that needs no drain began to wait behind one that does, or zero.
+	HarmlessSince time.Time
+	// BreachAt is when the stock controller started a node on the present target against the policy, or zero.
+	BreachAt time.Time
 }
 
 // Nodes counts a pool's nodes. The first three add up to the pool; the others overlap them.
@@ -127,6 +136,11 @@ var (
 	poolHalted    = gauge("poolsync_pool_halted", "1 while a failure has halted a pool.", "pool")
 	poolOSImage   = gauge("poolsync_pool_os_image_overridden", "1 while a MachineConfig overrides a pool's OS image.", "pool")
 	poolMismatch  = gauge("poolsync_pool_render_mismatch", "1 while the stock render of a pool differs from the recorded one.", "pool")
+	poolControl = gauge("poolsync_pool_control", "1 for who may start a pool's nodes.", "pool", "control")
+	poolPending = gauge("poolsync_pool_pending_origin", "1 for who brought about a target that some node lacks.", "pool", "origin")
+	poolUpgrade = gauge("poolsync_pool_owes_upgrade", "1 while a node of a pool has yet to get its target's release.", "pool")
+	poolHarmless = gauge("poolsync_pool_harmless_wait_start_timestamp_seconds", "Since when a change that needs no drain waits behind one that does.", "pool")
+	poolBreach = gauge("poolsync_pool_breach_timestamp_seconds", "When the stock controller started a node against the pool's policy.", "pool")
 	// Prometheus would rename a label "pod", which it sets to the agent's own.
 	drainStuck = gauge("poolsync_drain_stuck", "1 for each pod that keeps a node from being drained.", "node", "blocked_pod", "budget")
 )
@@ -135,6 +149,7 @@ func (s *state) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		leader, commitInfo, lastResult, lastSuccess, standingDrift,
 		poolNodes, poolWait, poolHold, poolHalted, poolOSImage, poolMismatch, drainStuck,
+		poolControl, poolPending, poolUpgrade, poolHarmless, poolBreach,
 	} {
 		out <- desc
 	}
@@ -181,6 +196,15 @@ func (s scrape) pool(pool PoolGauges) {
 	s.flag(poolHalted, pool.Halted, pool.Name)
 	s.flag(poolOSImage, pool.OSImageOverridden, pool.Name)
 	s.flag(poolMismatch, pool.RenderMismatch, pool.Name)
+	s.flag(poolUpgrade, pool.OwesUpgrade, pool.Name)
+	s.time(poolHarmless, pool.HarmlessSince, pool.Name)
+	s.time(poolBreach, pool.BreachAt, pool.Name)
+	if pool.Control != "" {
+		s.flag(poolControl, true, pool.Name, pool.Control)
+	}
+	if pool.PendingOrigin != "" {
+		s.flag(poolPending, true, pool.Name, pool.PendingOrigin)
+	}
 }
 
 func (s scrape) time(desc *prometheus.Desc, at time.Time, labels ...string) {

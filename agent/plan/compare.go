@@ -24,25 +24,34 @@ func (m *maker) compare() error {
 
 	applied := !p.First && stored.Applied.Digest == p.Revision.Digest
 	p.Same = applied && stored.Applying == nil
-	p.Steady = (applied || m.Purpose != Newest) && !m.retargets()
+	p.Steady = (applied || m.Purpose == LastGood) && !m.retargets()
 	// A new commit's render holds no drift, so neither may the cluster that has to arrive at that render.
 	p.LeavesDrift = m.ReportDrift && p.Same
 
 	p.Differ = newDiffer(m.Source, p.Result)
+	if m.Mode.AppliesGit() {
+		if err := m.findWrites(); err != nil {
+			return err
+		}
+	}
+	p.CaughtUp = !m.Mode.AppliesGit() && m.Purpose == Newest && len(m.differing) == 0 && !applied
+	m.findForeign()
+	m.findMoves()
+	return nil
+}
+
+func (m *maker) findWrites() error {
+	p := m.plan
 	var err error
 	if p.Changes, err = p.Differ.declared(m.view.Inventory, p.Objects, p.Result.Facts.Suffixes); err != nil {
 		return err
 	}
-	if m.Purpose == LastGood || m.Purpose == HandingBack {
+	if m.Purpose == LastGood {
 		// We have lost these to another tool, and must not pull at them.
 		p.Changes = slices.DeleteFunc(p.Changes, func(change *Change) bool { return change.Rival != "" })
 	}
 	m.findDrift()
-	m.findMoves()
-	if m.Mode.BesideStock() {
-		// Layered pools are left to the stock controller.
-		p.Holds = slices.DeleteFunc(m.poolsAffected(), func(pool string) bool { return slices.Contains(m.view.Layered, pool) })
-	}
+	m.findHolds()
 	return nil
 }
 

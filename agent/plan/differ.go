@@ -33,6 +33,8 @@ func (d Differ) Diff(ref decl.Ref, live *cluster.Live, body fields.Tree) (*Chang
 		dropEmpty(spec)
 	}
 	if live == nil || live.Leaving() {
+		// The operator admits no pool without its selectors.
+		fillIn(body, essentials(ref, fields.Tree{}), fields.Paths{{"spec", "machineConfigSelector"}, {"spec", "nodeSelector"}})
 		return &Change{Ref: ref, Verb: Create, Body: body}, nil
 	}
 	tree, err := fields.Parse(live.JSON)

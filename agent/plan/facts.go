@@ -19,7 +19,7 @@ import (
 
 // generatedName matches what the kubelet, runtime and image generators make.
 // Its last group is the suffix.
-var generatedName = regexp.MustCompile(`^9[789]-.+-generated-(?:kubelet|containerruntime|registries)(?:-(\d+))?$`)
+var generatedName = regexp.MustCompile(`^9[789]-.+-generated-(?:kubelet|containerruntime|registries|credentialproviderconfig)(?:-(\d+))?$`)
 
 // FromGenerator says whether a MachineConfig of this name comes from a generator that we model.
 func FromGenerator(name string) bool { return generatedName.MatchString(name) }
@@ -47,6 +47,9 @@ func (m *maker) clusterFacts() (*decl.Facts, error) {
 			facts.Current[pool.Name] = current
 		}
 	}
+	if err := m.examine(facts); err != nil {
+		return nil, err
+	}
 	if !m.Mode.BesideStock() {
 		return facts, m.assumeMissing(facts, declared)
 	}
@@ -58,12 +61,14 @@ func (m *maker) clusterFacts() (*decl.Facts, error) {
 // fact gives what of a live object stays whatever is declared, or nil.
 func (m *maker) fact(live *cluster.Live, declared *decl.Object) (*decl.Object, error) {
 	kind := decl.KindOf(live.Ref)
-	ours := live.Source() == m.Source
+	ours := live.Source() == m.Source && m.Mode.AppliesGit()
 	followsGit := ours && !kept(live)
 	switch {
 	case live.Leaving(), live.Rendered(), kind.Singleton && live.Name != mco.SingletonName:
 		return nil, nil
 	case kind.ReadOnly:
+	case live.Kind == decl.KindMachineConfig && mco.IsPinnedDefault(live.Name) && declared == nil:
+		// The operator never takes these away, even if we made them in its place.
 	case live.Generated():
 		ourOwnBase := ours && !m.Mode.BesideStock() && !StockBase(live)
 		if ourOwnBase || FromGenerator(live.Name) {
@@ -73,7 +78,7 @@ func (m *maker) fact(live *cluster.Live, declared *decl.Object) (*decl.Object, e
 		if followsGit && declared == nil && removalVerb(live.Ref, false) == Delete {
 			return nil, nil
 		}
-		return beneath(live, declared)
+		return beneath(live, declared, m.Mode.AppliesGit())
 	case declared != nil, followsGit:
 		return nil, nil
 	}

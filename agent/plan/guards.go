@@ -7,10 +7,8 @@ import (
 	"strings"
 
 	"github.com/poolsync/poolsync/agent/state"
-	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
-	"github.com/poolsync/poolsync/internal/mco"
-	"github.com/poolsync/poolsync/rollout"
+	"github.com/poolsync/poolsync/render/diff"
 )
 
 // maxListed bounds the objects that one message names.
@@ -18,18 +16,44 @@ const maxListed = 20
 
 // guard gives the problem, if any, that keeps a good commit out.
 func (m *maker) guard() *state.Problem {
+	if m.view != nil && m.Purpose != RenderOnly {
+		if problem := cmp.Or(m.doubted(), m.rendersOtherwise()); problem != nil {
+			return problem
+		}
+	}
 	if m.Purpose != Newest {
 		return nil
+	}
+	if !m.Mode.AppliesGit() {
+		return m.differsFromGit()
 	}
 	if m.view == nil {
 		// All others ask what only the cluster knows.
 		return m.unconfirmedPrune()
 	}
 	for _, guard := range []func() *state.Problem{
-		m.rejectedBefore, m.conflicts, m.unconfirmedPrune, m.unadopted, m.upgradeFirst, m.controlPlaneWait,
+		m.rejectedBefore, m.conflicts, m.refusedByNodes, m.unconfirmedPrune, m.unadopted, m.upgradeFirst, m.controlPlaneWait,
 	} {
 		if problem := guard(); problem != nil {
 			return problem
+		}
+	}
+	return nil
+}
+
+// doubted keeps direct mode from writing renders that the cluster's own have shown to be wrong.
+func (m *maker) doubted() *state.Problem {
+	if m.Mode.BesideStock() || m.plan.Result.Doubt == "" {
+		return nil
+	}
+	return m.problem(state.ModelMismatch, "direct mode applies nothing here: %s", m.plan.Result.Doubt)
+}
+
+// refusedByNodes catches a render that the operator lets through, and on which each daemon fails.
+func (m *maker) refusedByNodes() *state.Problem {
+	for _, move := range m.plan.Moves {
+		if move.Action == diff.Refused && move.Nodes > 0 && !m.plan.Same && slices.Contains(m.plan.Affected, move.Pool) {
+			return m.problem(state.Invalid, "the nodes of pool %s would fail on this change, and turn degraded: %s", move.Pool, move.Summary)
 		}
 	}
 	return nil
@@ -113,11 +137,10 @@ func (m *maker) unadopted() *state.Problem {
 		return nil
 	}
 	var lines []string
-	affected := m.poolsAffected()
 	for _, pool := range m.plan.Result.Pools {
 		name := pool.Object.Name
 		// The stock controller has its own reasons for the nodes of a pool that we do not touch.
-		ourDoing := !m.Mode.BesideStock() || slices.Contains(affected, name)
+		ourDoing := !m.Mode.BesideStock() || slices.Contains(m.plan.Affected, name)
 		if moving := m.moving(name, pool.Rendered.Name); moving > 0 && ourDoing {
 			lines = append(lines, fmt.Sprintf("pool %s: %d of %d nodes would move to %s", name, moving, len(m.members[name]), pool.Rendered.Name))
 		}
@@ -130,50 +153,6 @@ func (m *maker) unadopted() *state.Problem {
 	}
 	return m.problem(state.NeedsAdopt, "this is the first sync of this cluster, and it would move nodes that are already there:\n%s\n"+
 		"See what changes with --dry-run, then sync with --adopt. To take over with no change, start from \"poolsync import\".", List(lines))
-}
-
-func (m *maker) upgradeFirst() *state.Problem {
-	applied := m.view.State.Applied
-	isApplied := applied != nil && applied.Digest == m.plan.Revision.Digest
-	if isApplied || !m.view.Upgrading || !m.Mode.BesideStock() {
-		return nil
-	}
-	return m.problem(state.UpgradeRunning, "the cluster is upgrading to %s; the commit is applied when that has finished", m.view.Upgrade)
-}
-
-// controlPlaneWait holds a whole commit back until its control-plane pools may
-// start, because pausing one with a change pending degrades the operator.
-func (m *maker) controlPlaneWait() *state.Problem {
-	var problem *state.Problem
-	for _, name := range m.plan.Holds {
-		wait := m.controlPlaneObstacle(name)
-		if wait == nil {
-			continue
-		}
-		if problem == nil {
-			problem = m.problem(state.ControlPlaneWaits, "recorded, but none of it is applied until pool %s may start (%s): %s", name, wait.Reason, wait.Message)
-			problem.Until, problem.Awaited = wait.Until, map[string]string{}
-		}
-		problem.Awaited[name] = m.plan.Result.Pool(name).Rendered.Name
-	}
-	return problem
-}
-
-// controlPlaneObstacle says why a pool that the operator waits for may not start on its new render, or gives nil.
-func (m *maker) controlPlaneObstacle(name string) *rollout.Wait {
-	pool, live := m.plan.Result.Pool(name), m.view.Pool(name)
-	if pool == nil || live == nil || !mco.IsRequiredForUpgrade(live) || live.Held() {
-		return nil
-	}
-	stored, config := m.view.State.Rollout, pool.Rendered.Name
-	if m.moving(name, config) == 0 || stored.Pools[name].Target == config {
-		return nil
-	}
-	pausedByHand := slices.ContainsFunc(live.PausedBy, func(manager string) bool { return manager != cluster.Manager })
-	if pool.Object.Spec.Paused || pausedByHand {
-		return &rollout.Wait{Reason: rollout.ReasonPaused, Message: "a person has paused it"}
-	}
-	return rollout.MayStart(pool.Object, stored, config, m.priced(m.move(pool), pool).Action.Disrupts(), m.Now)
 }
 
 // List indents the first few lines, and counts the rest.

@@ -10,7 +10,46 @@ import (
 	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/rollout"
+	"github.com/poolsync/poolsync/rollout/policy"
 )
+
+// findHolds says which of the affected pools are paused for the writes, and puts last the writes
+// that reach a pool which is not: the stock controller may render it between any two of them.
+func (m *maker) findHolds() {
+	p := m.plan
+	p.Affected = m.poolsAffected()
+	if !m.Mode.BesideStock() {
+		return
+	}
+	last := sets.New[*Change]()
+	for _, name := range p.Affected {
+		pool, live := p.Result.Pool(name), m.view.Pool(name)
+		if pool == nil || live == nil || m.needsHold(pool, live) {
+			p.Holds = append(p.Holds, name)
+		} else {
+			last.Insert(m.touching(pool, live)...)
+		}
+	}
+	isLast := func(change *Change) bool { return last.Has(change) && change.Kind != decl.KindPool }
+	isEarly := func(change *Change) bool { return !isLast(change) }
+	p.Changes = append(slices.DeleteFunc(slices.Clone(p.Changes), isLast), slices.DeleteFunc(slices.Clone(p.Changes), isEarly)...)
+}
+
+func (m *maker) needsHold(pool *render.PoolRender, live *cluster.Pool) bool {
+	switch {
+	case live.Spec.Paused:
+		return true
+	case mco.IsRequiredForUpgrade(live):
+		// Any pause degrades the operator, so the commit waits until the pool may start, and then it just does.
+		// An obstacle is left only to a sync that was cut short.
+		return m.Unattended || rollout.BeginsPaused(pool.Object, cluster.CountNodes(m.members)) || m.obstacle(pool, live) != nil
+	case slices.Contains(m.view.Layered, live.Name):
+		// Its nodes wait for an image to be built, which outlasts our writes.
+		declared, _ := policy.Parse(pool.Object.Annotations)
+		return declared.Guards()
+	}
+	return true
+}
 
 // poolsAffected names the pools whose nodes the stock controller could move because of the plan's
 // writes, even for a moment.

@@ -3,8 +3,11 @@ package plan
 import (
 	"slices"
 
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/diff"
+	"github.com/poolsync/poolsync/rollout"
 )
 
 // Move is a pool whose nodes get another target.
@@ -13,16 +16,23 @@ type Move struct {
 	Action         diff.Action
 	Summary        string
 	Nodes          int
+	// Origin is of what is new since the last cleared target, and Harmless says that some of that
+	// needs no drain although the move does.
+	Origin   rollout.Origin
+	Harmless bool
 }
 
 func (m *maker) findMoves() {
 	for _, pool := range m.plan.Result.Pools {
 		name := pool.Object.Name
 		if slices.Contains(m.view.Layered, name) {
-			m.note("Pool %s uses on-cluster layering, so it is left to the stock controller: no hold, window or canary applies.", name)
+			m.note("Pool %s uses on-cluster layering, so the stock controller moves all its nodes: no canary, soak or rollback applies.", name)
 		}
 		if move := m.move(pool); m.isNews(move) {
-			m.plan.Moves = append(m.plan.Moves, m.priced(move, pool))
+			move = m.priced(move, pool)
+			move.Origin = m.originOf(pool)
+			move.Harmless = m.bringsHarmless(move, pool)
+			m.plan.Moves = append(m.plan.Moves, move)
 		}
 	}
 	for _, name := range m.plan.Retiring {
@@ -48,14 +58,10 @@ func (m *maker) moving(pool, config string) int {
 
 // isNews says whether the plan changes where a pool's nodes go, or when.
 func (m *maker) isNews(move Move) bool {
-	live := m.view.Pool(move.Pool)
 	mismatch, differs := m.view.State.Mismatches[move.Pool]
 	switch {
-	case live == nil:
+	case m.view.Pool(move.Pool) == nil:
 		return true
-	case m.Purpose == HandingBack:
-		// Even with its target unchanged, the end of our hold sets the nodes off.
-		return move.Nodes > 0 && len(live.PausedBy) == 0 && (live.Held() || live.Spec.Configuration.Name != move.To)
 	case differs && !mismatch.Approved && m.plan.Same, m.plan.First && move.Nodes == 0:
 		return false
 	}
@@ -73,14 +79,33 @@ func (m *maker) priced(move Move, pool *render.PoolRender) Move {
 	move.From = current.Name
 	switch {
 	case move.To != pool.Rendered.Name:
-		move.Summary = "the approved stock render"
+		move.Summary = "the stock render"
+		if stock, _ := m.view.Config(move.To); stock != nil {
+			move.Action = diff.Price(current, stock, m.daemon(pool)).Action
+		}
 	case move.From == move.To && move.Nodes > 0:
 		move.Summary = "the config that the pool had before"
 	default:
-		move.Summary = "a change of unknown cost"
-		if difference, err := diff.Compare(current, pool.Rendered, m.plan.Result.Objects); err == nil {
-			move.Action, move.Summary = difference.Action, difference.Summary()
-		}
+		difference := m.price(current, pool)
+		move.Action, move.Summary = difference.Action, difference.Summary()
 	}
 	return move
+}
+
+func (m *maker) price(from *mcfgv1.MachineConfig, pool *render.PoolRender) *diff.Difference {
+	return diff.Price(from, pool.Rendered, m.daemon(pool))
+}
+
+func (m *maker) daemon(pool *render.PoolRender) diff.Daemon {
+	daemon := diff.DaemonOf(m.plan.Result)
+	daemon.Layered = slices.Contains(m.view.Layered, pool.Object.Name)
+	return daemon
+}
+
+// Move gives the move of a pool, which is zero if it has none.
+func (p *Plan) Move(pool string) Move {
+	if at := slices.IndexFunc(p.Moves, func(move Move) bool { return move.Pool == pool }); at >= 0 {
+		return p.Moves[at]
+	}
+	return Move{}
 }

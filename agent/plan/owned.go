@@ -10,6 +10,7 @@ import (
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/fields"
 	"github.com/poolsync/poolsync/internal/mco"
+	"github.com/poolsync/poolsync/rollout"
 	"github.com/poolsync/poolsync/rollout/policy"
 )
 
@@ -46,13 +47,13 @@ func ourApply(entry metav1.ManagedFieldsEntry) bool {
 // beneath gives a pool or singleton as it would be without us: less the fields
 // that we own, and less those that a declaration is about to take. It gives
 // nil if nothing is left.
-func beneath(live *cluster.Live, declared *decl.Object) (*decl.Object, error) {
+func beneath(live *cluster.Live, declared *decl.Object, weApply bool) (*decl.Object, error) {
 	tree, err := fields.Parse(live.JSON)
 	if err != nil {
 		return nil, err
 	}
 	var taken fields.Paths
-	if !kept(live) || declared != nil {
+	if weApply && (!kept(live) || declared != nil) {
 		taken = fields.Owned(tree, live.Meta.ManagedFields, ours)
 	}
 	if declared != nil {
@@ -63,7 +64,7 @@ func beneath(live *cluster.Live, declared *decl.Object) (*decl.Object, error) {
 		taken = append(taken, fields.Leaves(body)...)
 	}
 	essential := essentials(live.Ref, tree)
-	for _, path := range append(taken, paused, fields.Path{"metadata", "annotations", policy.HoldKey}) {
+	for _, path := range append(taken, paused, annotation(policy.HoldKey), annotation(policy.PausedKey), annotation(rollout.SRIOVStateKey)) {
 		fields.Remove(tree, path...)
 	}
 	fillIn(tree, essential, fields.Leaves(essential))
@@ -133,3 +134,5 @@ func contradicts(live *cluster.Live, declared *decl.Object) bool {
 	body, err := fields.Parse(declared.JSON)
 	return liveErr != nil || err != nil || len(fields.Differing(tree, body, fields.Leaves(fields.Tree{"spec": body["spec"]}))) > 0
 }
+
+func annotation(key string) fields.Path { return fields.Path{"metadata", "annotations", key} }

@@ -28,8 +28,8 @@ const (
 	// LastGood is what has passed them before. It is not checked again: a later release's
 	// stricter check must not end its enforcement.
 	LastGood
-	// HandingBack is the last finished rollout, put back for the stock controller.
-	HandingBack
+	// Meanwhile is what of the newest commit is applied while the rest waits.
+	Meanwhile
 	// RenderOnly fails only where the operator would.
 	RenderOnly
 )
@@ -58,7 +58,15 @@ type Input struct {
 	ConfirmPrune bool
 	// ReportDrift leaves drift in place.
 	ReportDrift bool
-	Now         time.Time
+	// Unattended says that nothing will roll the nodes afterwards, so none may start by itself.
+	Unattended bool
+	// Version is that of this poolsync.
+	Version string
+	// LastSynced is how this release reads the commit that was synced last, if that may be news. It may be nil.
+	LastSynced *decl.Declarations
+	// Gates holds the answers that have been got for Plan.NeedsGates, by pool.
+	Gates map[string]rollout.Gate
+	Now   time.Time
 }
 
 // Plan is what a commit means.
@@ -83,6 +91,17 @@ type Plan struct {
 
 	// The rest needs a view of the cluster.
 
+	// Meanwhile is what to apply while the Problem is one of waiting. It may be nil.
+	Meanwhile *Plan
+	// NeedsGates gives the queries, by pool, that decide whether the commit waits. Ask them and plan again.
+	NeedsGates map[string]string
+	// Deferred, Reread and Foreign are for the fields of state.State of those names.
+	Deferred []string
+	Reread   map[string]string
+	Foreign  map[string]string
+	// StandingNotes hold for as long as the plan is applied.
+	StandingNotes []string
+
 	// Drift holds the changes that undo someone's edit. If LeavesDrift, they are not among Changes.
 	Drift       []*Change
 	LeavesDrift bool
@@ -90,10 +109,16 @@ type Plan struct {
 	Targets map[string]string
 	// Moves are the pools whose nodes get another target, and what that costs.
 	Moves []Move
-	// Holds names the pools that must be paused before the first write.
-	Holds []string
+	// Affected names the pools whose nodes the writes could set off, and Holds those of them that
+	// must be paused before the first.
+	Affected []string
+	Holds    []string
 	// First says that this source has yet to take the cluster over.
 	First bool
+	// StateLost says that it once had, and the state is gone.
+	StateLost bool
+	// CaughtUp says that another tool has just brought the cluster to a new commit.
+	CaughtUp bool
 	// Same is set if the plan holds nothing new from Git, and Steady if it leads no
 	// node anywhere new either, so that all it needs is recorded already.
 	Same, Steady bool
@@ -110,17 +135,26 @@ type maker struct {
 	managed []managedObject
 	// unapplied count in the render, but are never written.
 	unapplied []*decl.Object
+	// credited is the commit that new declarations come from.
+	credited string
+	// differing names the objects in which the cluster is not as Git has it, where another tool applies Git.
+	differing []string
 	// members are each pool's nodes once the plan is applied.
 	members map[string][]*rollout.Node
 }
 
 // Make gives the plan. What is wrong with a commit is the plan's Problem; an error is a cluster
 // that cannot be read, or cannot be rendered for.
-func Make(in Input) (*Plan, error) {
-	m := &maker{Input: in, view: in.Known.Cluster, plan: &Plan{Purpose: in.Purpose, Revision: in.Revision}}
+func Make(in Input) (*Plan, error) { return newMaker(in).make() }
+
+func newMaker(in Input) *maker {
+	return &maker{Input: in, view: in.Known.Cluster, credited: in.Revision.Commit, plan: &Plan{Purpose: in.Purpose, Revision: in.Revision}}
+}
+
+func (m *maker) make() (*Plan, error) {
 	m.findManaged()
 	m.admit()
-	if err := m.retain(); err != nil {
+	if err := m.settleObjects(); err != nil {
 		return nil, err
 	}
 	if err := m.gatherFacts(); err != nil {
@@ -133,7 +167,16 @@ func Make(in Input) (*Plan, error) {
 		return nil, fmt.Errorf("comparing with the cluster: %w", err)
 	}
 	m.plan.Problem = m.guard()
-	return m.plan, nil
+	return m.plan, m.planMeanwhile()
+}
+
+// settleObjects says which declarations are in force.
+func (m *maker) settleObjects() error {
+	if !m.Mode.AppliesGit() {
+		return m.follow()
+	}
+	m.keepEarlierReading()
+	return m.retain()
 }
 
 // Pools gives the pools as they will be.
@@ -155,6 +198,11 @@ func (p *Plan) Place(ref decl.Ref) string {
 
 func (m *maker) note(format string, args ...any) {
 	m.plan.Notes = append(m.plan.Notes, fmt.Sprintf(format, args...))
+}
+
+func (m *maker) standingNote(format string, args ...any) {
+	m.note(format, args...)
+	m.plan.StandingNotes = append(m.plan.StandingNotes, fmt.Sprintf(format, args...))
 }
 
 func (m *maker) problem(reason state.Reason, format string, args ...any) *state.Problem {

@@ -6,7 +6,6 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/mco"
@@ -28,12 +27,12 @@ func Reaches(ref decl.Ref, object []byte, pool *mcfgv1.MachineConfigPool, all []
 	case decl.NoRender:
 		return false
 	case decl.ByOwnLabels:
-		return Selects(pool.Spec.MachineConfigSelector, read.Metadata.Labels)
+		return mco.Selects(pool.Spec.MachineConfigSelector, read.Metadata.Labels)
 	case decl.ByName:
 		return builtOn(pool, ref.Name)
 	case decl.ByPoolSelector:
 		return slices.ContainsFunc(all, func(selected *mcfgv1.MachineConfigPool) bool {
-			return Selects(read.Spec.PoolSelector, selected.Labels) && builtOn(pool, selected.Name)
+			return mco.Selects(read.Spec.PoolSelector, selected.Labels) && builtOn(pool, selected.Name)
 		})
 	}
 	return true
@@ -41,7 +40,7 @@ func Reaches(ref decl.Ref, object []byte, pool *mcfgv1.MachineConfigPool, all []
 
 // builtOn says whether a pool takes the configs of the named one, which may be itself.
 func builtOn(pool *mcfgv1.MachineConfigPool, name string) bool {
-	return pool.Name == name || Selects(pool.Spec.MachineConfigSelector, map[string]string{mco.RoleLabel: name})
+	return pool.Name == name || mco.Selects(pool.Spec.MachineConfigSelector, map[string]string{mco.RoleLabel: name})
 }
 
 // touches says whether the change can alter a pool's render, by what the object
@@ -55,11 +54,4 @@ func (c *Change) touches(pool *mcfgv1.MachineConfigPool, all []*mcfgv1.MachineCo
 	}
 	body, err := json.Marshal(c.Body)
 	return c.Body != nil && (err != nil || Reaches(c.Ref, body, pool, all))
-}
-
-// Selects says whether a pool's or a config's selector matches the labels. An
-// empty selector matches nothing.
-func Selects(selector *metav1.LabelSelector, set map[string]string) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && !parsed.Empty() && parsed.Matches(labels.Set(set))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/fields"
 	"github.com/poolsync/poolsync/internal/mco"
+	"github.com/poolsync/poolsync/rollout"
 )
 
 // retiredLabel is on no node, so a pool that selects by it has none.
@@ -36,10 +37,12 @@ func (m *maker) findManaged() {
 	m.plan.First = m.view.State.IsFirst(m.Source)
 	previous := decl.IndexOf(m.previous())
 	for _, live := range m.view.All() {
-		if live.DeclaredBy(m.Source) {
+		if live.DeclaredBy(m.Source) && m.Mode.AppliesGit() {
 			m.managed = append(m.managed, managedObject{live.Ref, live.JSON, kept(live), previous[live.Ref], live})
 		}
 	}
+	marked := slices.ContainsFunc(m.view.Pools, func(pool *cluster.Pool) bool { return pool.Mark != rollout.MarkNone })
+	m.plan.StateLost = m.view.State.Source == "" && (marked || len(m.managed) > 0)
 }
 
 // previous gives the declarations that were applied last.
@@ -61,7 +64,7 @@ func (m *maker) previous() []*decl.Object {
 // only the pool, selecting no nodes, until it can be deleted.
 func (m *maker) retain() error {
 	declared := decl.IndexOf(m.plan.Objects)
-	undoing := m.Purpose == LastGood || m.Purpose == HandingBack
+	undoing := m.Purpose == LastGood
 	maps.DeleteFunc(declared, func(ref decl.Ref, object *decl.Object) bool {
 		return undoing && ref.Kind == decl.KindPool && bytes.Contains(object.JSON, []byte(retiredLabel))
 	})
@@ -83,7 +86,7 @@ func (m *maker) retain() error {
 		}
 	}
 	for _, object := range leaving {
-		if (undoing && object.Kind != decl.KindPool) || !m.servesOnlyRetiring(object) {
+		if (undoing && object.Kind != decl.KindPool) || !m.servesOnly(object, m.plan.Retiring) {
 			continue
 		}
 		retained, err := object.retained(undoing)
@@ -121,14 +124,14 @@ func (m *maker) occupied(pool string) bool {
 	return len(m.view.Members()[pool]) > 0
 }
 
-func (m *maker) servesOnlyRetiring(object managedObject) bool {
-	if object.Kind == decl.KindPool || len(m.plan.Retiring) == 0 {
-		return slices.Contains(m.plan.Retiring, object.Name)
+func (m *maker) servesOnly(object managedObject, pools []string) bool {
+	if object.Kind == decl.KindPool || len(pools) == 0 {
+		return slices.Contains(pools, object.Name)
 	}
 	all, serves := m.standingPools(), false
 	for _, pool := range all {
 		if Reaches(object.Ref, object.json, pool, all) {
-			if !slices.Contains(m.plan.Retiring, pool.Name) {
+			if !slices.Contains(pools, pool.Name) {
 				return false
 			}
 			serves = true

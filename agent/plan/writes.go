@@ -34,14 +34,9 @@ func newDiffer(source string, result *render.Result) Differ {
 func (d Differ) declared(inventory *cluster.Inventory, declared []*decl.Object, suffixes map[decl.Ref]string) ([]*Change, error) {
 	var list []*Change
 	for _, object := range declared {
-		body, err := fields.Parse(object.JSON)
+		body, err := bodyOf(object)
 		if err != nil {
 			return nil, err
-		}
-		// An owner in an export belongs to another cluster, and would get the object collected.
-		fields.Remove(body, ownerReferences...)
-		if decl.KindOf(object.Ref).Partial && body["spec"] == nil {
-			body["spec"] = fields.Tree{}
 		}
 		if suffix, has := suffixes[object.Ref]; has {
 			fields.Set(body, suffix, "metadata", "annotations", mco.SuffixAnnotation)
@@ -82,4 +77,18 @@ func (c *Change) rank() int {
 		return 0
 	}
 	return place
+}
+
+// bodyOf gives a declaration as it is sent to the API server.
+func bodyOf(object *decl.Object) (fields.Tree, error) {
+	body, err := fields.Parse(object.JSON)
+	if err != nil {
+		return nil, err
+	}
+	// An owner in an export belongs to another cluster, and would get the object collected.
+	fields.Remove(body, ownerReferences...)
+	if decl.KindOf(object.Ref).Partial && body["spec"] == nil {
+		body["spec"] = fields.Tree{}
+	}
+	return body, nil
 }

@@ -41,7 +41,7 @@ func (d Differ) Generated(inventory *cluster.Inventory, result *render.Result) (
 		}
 	}
 	for _, live := range inventory.OfKind(decl.KindMachineConfig) {
-		if live.Generated() && live.Source() == d.Source && !wanted[live.Name] && !live.Leaving() {
+		if live.Generated() && live.Source() == d.Source && !wanted[live.Name] && !mco.IsPinnedDefault(live.Name) && !live.Leaving() {
 			list = append(list, &Change{Ref: live.Ref, Verb: Delete, Live: live})
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	operatorv1 "github.com/openshift/api/operator/v1"
 
 	"github.com/poolsync/poolsync/agent/kube"
 	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/agent/status"
-	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/render/diff"
 	"github.com/poolsync/poolsync/rollout"
 )
@@ -22,15 +22,11 @@ type Observer struct {
 	// Redact, if set, is applied to the daemons' error texts, which may quote a file.
 	Redact func(string) string
 
-	costs map[move]bool
-	// policy is the disruption policy that the costs were worked out under.
-	policy *decl.Object
+	// ErrorGrace is for rollout.Observation.
+	ErrorGrace time.Duration
+
+	prices prices
 }
-
-type move struct{ from, to string }
-
-// maxCosts bounds the cache of costs over an agent's life.
-const maxCosts = 1024
 
 // view is one consistent look at the state and the pools.
 type view struct {
@@ -44,14 +40,26 @@ func (o *Observer) observe(ctx context.Context, now time.Time) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Where the state is lost, our holds may still be on the pools.
+	mode, _ := state.ChooseMode(state.Auto, stored.Mode, o.Watch.StockController())
+	released := stored.Handback != nil
 	topology := o.Watch.Topology()
+	o.prices.use(o.Watch, stored.Doubted)
 	v := &view{state: stored, pools: map[string]*cluster.Pool{}, Observation: rollout.Observation{
-		Now: now, Alongside: stored.Mode == state.Alongside, Nodes: o.Watch.Nodes(), State: stored.Rollout,
-		Applying:   stored.Applying != nil || stored.Handback != nil && (!stored.Handback.Ready || stored.Mode == state.Direct),
-		Disrupts:   func(from, to string) bool { return o.disrupts(ctx, move{from, to}) },
+		Now: now, Alongside: mode.BesideStock(), Nodes: o.Watch.Nodes(), State: stored.Rollout, ErrorGrace: o.ErrorGrace,
+		Watching: mode.BesideStock() && (released || !mode.Rolls()),
+		// After a release, direct mode only serves the drains in hand.
+		Applying:   stored.Applying != nil || (released && !mode.BesideStock()),
+		Price:      func(from, to string) rollout.Cost { return o.prices.of(ctx, from, to).Cost },
+		ReleaseOf:  func(config string) string { return o.prices.releaseOf(ctx, config) },
 		SingleNode: topology == configv1.SingleReplicaTopologyMode, Topology: string(topology),
-		MastersSchedulable: o.Watch.MastersSchedulable(),
+		MastersSchedulable:    o.Watch.MastersSchedulable(),
+		CommitAwaitsUpgrade:   stored.Problem != nil && stored.Problem.Reason == state.UpgradeRunning,
+		DisruptionPolicyStale: policyStale(o.Watch.DisruptionPolicy(), mode),
 	}}
+	if version, upgrading := o.Watch.Upgrade(); upgrading && v.Alongside {
+		v.Upgrade = version
+	}
 	for i, node := range v.Nodes {
 		if node.Reason != "" && o.Redact != nil {
 			redacted := *node
@@ -59,18 +67,32 @@ func (o *Observer) observe(ctx context.Context, now time.Time) (*view, error) {
 			v.Nodes[i] = &redacted
 		}
 	}
-	culprit, blocked := stored.Blocked()
 	for _, pool := range pools {
 		v.pools[pool.Name] = pool
-		observed := rollout.LivePool{
-			Object: pool.MachineConfigPool, PausedByPerson: len(pool.PausedBy) > 0, Held: pool.Hold != nil, Layered: o.Watch.Layered(pool.Name),
-		}
-		if blocked && observed.Held {
-			observed.Blocked = status.MismatchWait(culprit, stored.Mismatches[culprit])
-		}
-		v.Pools = append(v.Pools, observed)
+		v.Pools = append(v.Pools, livePool(o.Watch, pool, stored))
 	}
 	return v, nil
+}
+
+func livePool(watch *kube.Watch, pool *cluster.Pool, stored *state.State) rollout.LivePool {
+	live := watch.Live(pool, stored)
+	culprit, blocked := stored.Blocked()
+	// A pool that rests, and is not part of that commit, has nothing to be kept from.
+	uncleared := pool.Spec.Configuration.Name != stored.Rollout.Pools[pool.Name].Target
+	if blocked && (stored.Mismatches[pool.Name].Held || (uncleared && pool.Hold != nil)) {
+		live.Blocked = status.MismatchWait(culprit, stored.Mismatches[culprit])
+	}
+	return live
+}
+
+// policyStale says that a daemon that started now would wait for the operator, and then fail.
+// Without the stock controller, a status that was never written means that there is no operator.
+func policyStale(configuration *operatorv1.MachineConfiguration, mode state.Mode) bool {
+	if configuration == nil {
+		return false
+	}
+	observed := configuration.Status.ObservedGeneration
+	return observed < configuration.Generation && (observed > 0 || mode.BesideStock())
 }
 
 // stateAndPools reads the pools between two equal reads of the state. Older
@@ -84,32 +106,6 @@ func (o *Observer) stateAndPools() (*state.State, []*cluster.Pool, error) {
 			return after, pools, err
 		}
 	}
-}
-
-// disrupts says true when it cannot tell.
-func (o *Observer) disrupts(ctx context.Context, m move) bool {
-	if policy := o.Watch.DisruptionPolicy(); o.costs == nil || !kube.SameObject(policy, o.policy) || len(o.costs) > maxCosts {
-		o.costs, o.policy = map[move]bool{}, policy
-	}
-	if cost, known := o.costs[m]; known || m.from == "" || m.to == "" {
-		return cost || !known
-	}
-	from, fromErr := o.Watch.Config(ctx, m.from)
-	to, toErr := o.Watch.Config(ctx, m.to)
-	if fromErr != nil || toErr != nil {
-		return true
-	}
-	o.costs[m] = true
-	if from != nil && to != nil {
-		var objects []*decl.Object
-		if o.policy != nil {
-			objects = append(objects, o.policy)
-		}
-		if difference, err := diff.Compare(from, to, objects); err == nil {
-			o.costs[m] = difference.Action.Disrupts()
-		}
-	}
-	return o.costs[m]
 }
 
 // Status says where the cluster stands, by making the decision that an agent
@@ -126,5 +122,28 @@ func (o *Observer) Status(ctx context.Context, now time.Time) (*status.Status, e
 		v.Gates[pool] = gate
 	}
 	decision := rollout.Next(v.Observation)
-	return status.Of(v.state, &decision, o.Watch), nil
+	return o.describe(ctx, v, &decision), nil
+}
+
+func (o *Observer) describe(ctx context.Context, v *view, decision *rollout.Decision) *status.Status {
+	current := status.Of(v.state, decision, o.Watch)
+	for i := range current.Pools {
+		pool := &current.Pools[i]
+		pool.Action = o.Dearest(ctx, pool.Runs, pool.Target)
+	}
+	return current
+}
+
+// Dearest gives the most that it costs a node to get from any of some configs to another, or "" if all have it.
+func (o *Observer) Dearest(ctx context.Context, from []string, to string) diff.Action {
+	var dearest diff.Action
+	for _, config := range from {
+		if config == to || to == "" {
+			continue
+		}
+		if action := o.prices.of(ctx, config, to).action; dearest == "" || action.Exceeds(dearest) {
+			dearest = action
+		}
+	}
+	return dearest
 }

@@ -9,7 +9,6 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolsync/poolsync/agent/kube"
-	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/rollout"
@@ -39,11 +38,11 @@ func (r *Roller) perform(ctx context.Context, v *view, decision *rollout.Decisio
 		live := v.pools[pool.Name]
 		switch {
 		case pool.Hold == rollout.HoldTake:
-			writes.add(func() error {
-				return r.Watch.TakeHold(ctx, live, "holding back commit "+state.ShortCommit(pool.Commit), v.Now)
-			})
-		// A lift must not overtake a failed node's being sent back.
-		case pool.Hold != rollout.HoldKeep && writes.clean(), needlessHold(v, pool, live):
+			writes.add(func() error { return r.takeHold(ctx, live) })
+		// The end of a pause must not overtake a failed node's being sent back.
+		case pool.Hold == rollout.HoldOpen && writes.clean():
+			writes.add(func() error { return r.Watch.Open(ctx, live) })
+		case pool.Hold == rollout.HoldLift && writes.clean():
 			writes.add(func() error { return r.Watch.LiftHold(ctx, live) })
 		case pool.Status != nil && r.statusDue(pool, live, v.Now, result):
 			writes.add(func() error { return r.Watch.SetPoolStatus(ctx, live, pool.Status) })
@@ -60,7 +59,8 @@ func (r *Roller) perform(ctx context.Context, v *view, decision *rollout.Decisio
 	}
 	_ = writes.group.Wait()
 	r.uncertain = writes.uncertain
-	if result.idle = writes.count == 0 && !decision.StateChanged; !result.idle {
+	result.idle = writes.count == 0 && !decision.StateChanged
+	if !result.idle {
 		// Our own writes may leave the view as it was, and more may be due.
 		r.Watch.RolloutChanged.Raise()
 	}
@@ -68,17 +68,6 @@ func (r *Roller) perform(ctx context.Context, v *view, decision *rollout.Decisio
 		writes.errs = append(writes.errs, r.Watch.Refresh(ctx))
 	}
 	return errors.Join(writes.errs...)
-}
-
-// needlessHold is true of a hold whose lifting can set no node off: one left
-// from alongside mode, or one beside a person's pause, which outlasts it, on a
-// pool that is done or released.
-func needlessHold(v *view, pool rollout.PoolReport, live *cluster.Pool) bool {
-	if live.Hold == nil || v.Applying {
-		return false
-	}
-	done := pool.Phase == rollout.PhaseDone && pool.Target == live.Spec.Configuration.Name
-	return !v.Alongside || len(live.PausedBy) > 0 && (done || v.State.Pools[pool.Name].Abandoned)
 }
 
 func (s *step) wakeBy(at time.Time) {
@@ -101,7 +90,8 @@ func (r *Roller) dueUpdates(v *view, decision *rollout.Decision) []rollout.NodeU
 	lazy := 0
 	for _, update := range decision.Updates {
 		if len(update.Annotations) == 0 && update.Unschedulable == nil {
-			if lazy++; lazy > lazyWrites {
+			lazy++
+			if lazy > lazyWrites {
 				continue
 			}
 		}

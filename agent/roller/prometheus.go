@@ -45,19 +45,26 @@ func (r *Roller) askGate(ctx context.Context, pool, query string) {
 	}
 	g.asking[pool] = true
 	g.running.Go(func() {
-		gate, err := rollout.Gate{Query: query}, ErrNoPrometheus
-		if r.Prometheus != nil {
-			gate.Closed, gate.Detail, err = r.Prometheus.Gate(ctx, query)
-		}
-		if gate.Checked = r.Now(); err != nil {
-			gate.Closed, gate.Failed, gate.Detail = true, true, err.Error()
-		}
+		gate := r.AskGate(ctx, query)
 		g.mutex.Lock()
 		g.byPool[pool] = gate
 		delete(g.asking, pool)
 		g.mutex.Unlock()
 		r.Watch.RolloutChanged.Raise()
 	})
+}
+
+// AskGate gives the present answer to a gate query. It may be called from any goroutine.
+func (r *Roller) AskGate(ctx context.Context, query string) rollout.Gate {
+	gate, err := rollout.Gate{Query: query}, ErrNoPrometheus
+	if r.Prometheus != nil {
+		gate.Closed, gate.Detail, err = r.Prometheus.Gate(ctx, query)
+	}
+	gate.Checked = r.Now()
+	if err != nil {
+		gate.Closed, gate.Failed, gate.Detail = true, true, err.Error()
+	}
+	return gate
 }
 
 // leader is the etcd leader's node, or why it is not known.
@@ -74,8 +81,10 @@ func (r *Roller) learnLeader(ctx context.Context, decision *rollout.Decision) bo
 	}
 	before := r.leader
 	node, err := r.askLeader(ctx)
-	if r.leader = (leader{node: node, asked: time.Now()}); err != nil {
-		if r.leader.fault = err.Error(); before.fault == "" && r.Prometheus != nil {
+	r.leader = leader{node: node, asked: time.Now()}
+	if err != nil {
+		r.leader.fault = err.Error()
+		if before.fault == "" && r.Prometheus != nil {
 			r.Log.Warn().Err(err).Msg("asking for the etcd leader")
 		}
 	}

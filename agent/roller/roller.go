@@ -25,6 +25,8 @@ const (
 	// arrive in batches, and so keeps the work for each node from growing with it.
 	pauseFactor = 8
 	maxPause    = 30 * time.Millisecond
+	// leaveTime bounds the holding of open pools on the way out.
+	leaveTime = 5 * time.Second
 	// These bound Tidy.
 	tidyTime    = time.Minute
 	tidyRetries = 8
@@ -43,6 +45,8 @@ type Roller struct {
 	OwnNode, OwnPod string
 	// Permitted fails while the stored mode is not one that we may act in.
 	Permitted func(stored state.Mode) error
+	// Holds says whether pools are ours to hold, given the stored mode, which may be empty.
+	Holds func(stored state.Mode) bool
 	// HoldStill, while true, keeps new nodes from starting.
 	HoldStill func() bool
 	// Report hears of each decision and the events that it brings.
@@ -78,7 +82,7 @@ func (r *Roller) Run(ctx context.Context, done func(*status.Status) bool) (*stat
 		var newer *state.NewerFormatError
 		switch {
 		case ctx.Err() != nil:
-		case errors.As(err, &newer) || done != nil && errors.As(err, new(*forbidden)):
+		case errors.As(err, &newer), done != nil && errors.As(err, new(*forbidden)):
 			return nil, err
 		case err != nil:
 			if !errors.Is(err, kube.ErrStateChanged) && err.Error() != lastFault {
@@ -97,18 +101,20 @@ func (r *Roller) Run(ctx context.Context, done func(*status.Status) bool) (*stat
 			}
 		}
 	}
+	r.leave(ctx)
 	return nil, context.Cause(ctx)
 }
 
-// Tidy writes what is due and moves no node: pool statuses, and the lifting of
-// holds that have nothing left to hold.
+// Tidy writes what is due and moves no node: pool statuses, the holds of pools at rest, and the
+// lifting of holds that have nothing left to hold.
 func (r *Roller) Tidy(ctx context.Context) (*status.Status, error) {
 	defer r.finish(ctx)
 	retry := pace.Backoff(pace.Moment, time.Second)
 	for failures, deadline := 0, time.Now().Add(tidyTime); ctx.Err() == nil && time.Now().Before(deadline); {
 		switch result, err := r.step(ctx, false); {
 		case err != nil:
-			if failures++; failures > tidyRetries {
+			failures++
+			if failures > tidyRetries {
 				return nil, err
 			}
 			pace.Sleep(ctx, retry.Step())
@@ -179,7 +185,7 @@ func (r *Roller) step(ctx context.Context, moveNodes bool) (step, error) {
 		return result, err
 	}
 	r.memory = decision.Memory
-	result.status = status.Of(v.state, &decision, r.Watch)
+	result.status = r.describe(ctx, v, &decision)
 	r.announce(v, &decision)
 	r.Report(result.status, decision.Events)
 	return result, r.perform(ctx, v, &decision, &result)
@@ -191,7 +197,7 @@ func (r *Roller) decide(ctx context.Context, v *view, moveNodes bool) rollout.De
 	if !moveNodes {
 		return tidyDecision(v)
 	}
-	v.Applying = v.Applying || r.HoldStill != nil && r.HoldStill()
+	v.Applying = v.Applying || (r.HoldStill != nil && r.HoldStill())
 	decision := rollout.Next(v.Observation)
 	if r.learnLeader(ctx, &decision) {
 		v.EtcdLeader = r.leader.node
@@ -207,16 +213,16 @@ func (r *Roller) decide(ctx context.Context, v *view, moveNodes bool) rollout.De
 
 // tidyDecision keeps of a decision only what touches no node.
 func tidyDecision(v *view) rollout.Decision {
+	v.Unattended = true
 	decision := rollout.Next(v.Observation)
 	for i, pool := range decision.Pools {
-		if pool.Hold == rollout.HoldLift && pool.Updated < pool.Nodes {
+		// Even the control plane is not let go.
+		if pool.Hold == rollout.HoldOpen && pool.Updated+pool.Updating < pool.Nodes {
 			decision.Pools[i].Hold = rollout.HoldKeep
 		}
 	}
 	// What the decision would remember or announce assumes that its updates are sent.
-	abandons := slices.ContainsFunc(decision.Pools, func(pool rollout.PoolReport) bool { return pool.Hold == rollout.HoldAbandon })
-	moves := slices.ContainsFunc(decision.Pools, func(pool rollout.PoolReport) bool { return pool.Phase != rollout.PhaseDone })
-	if moves && !abandons {
+	if slices.ContainsFunc(decision.Pools, func(pool rollout.PoolReport) bool { return pool.Phase != rollout.PhaseDone }) {
 		decision.State, decision.StateChanged, decision.Events = v.State, false, nil
 	}
 	decision.Updates, decision.Drains = nil, nil

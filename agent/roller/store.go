@@ -14,12 +14,12 @@ import (
 // store writes the state before anything else is done, so that a halt is
 // never lost to a crash. It fails if anyone changed the state since the view.
 func (r *Roller) store(ctx context.Context, v *view, decision *rollout.Decision) error {
-	seen, finished := r.seen(v, decision), finishedRevision(v, decision)
-	if !decision.StateChanged && reflect.DeepEqual(seen, v.state.Seen) && finished == v.state.Finished {
+	seen := r.seen(v, decision)
+	if !decision.StateChanged && reflect.DeepEqual(seen, v.state.Seen) {
 		return nil
 	}
 	return r.Watch.SwapState(ctx, v.state, func(stored *state.State) {
-		stored.Rollout, stored.Seen, stored.Finished = decision.State, seen, finished
+		stored.Rollout, stored.Seen = decision.State, seen
 	})
 }
 
@@ -41,10 +41,12 @@ func (r *Roller) seen(v *view, decision *rollout.Decision) state.Seen {
 		before, known := v.state.Seen.Gates[pool.Name]
 		gate, asked := v.Gates[pool.Name]
 		// The detail holds values that change with every scrape.
-		if !asked || known && before.Query == gate.Query && before.Closed == gate.Closed && before.Failed == gate.Failed {
+		sameAnswer := known && before.Query == gate.Query && before.Closed == gate.Closed && before.Failed == gate.Failed
+		if !asked || sameAnswer {
 			gate = before
 		}
-		if gate.Checked = (time.Time{}); pool.Phase != rollout.PhaseDone && gate.Query != "" {
+		gate.Checked = time.Time{}
+		if pool.Phase != rollout.PhaseDone && gate.Query != "" {
 			seen.Gates = with(seen.Gates, pool.Name, gate)
 		}
 	}
@@ -68,23 +70,4 @@ func with[T any](entries map[string]T, key string, value T) map[string]T {
 		entries[key] = value
 	}
 	return entries
-}
-
-// finishedRevision moves on to the applied revision once its rollout has ended.
-// A pool that a person has paused does not count, nor a few nodes that cannot
-// move: those may stay so for months, and going back that far would reboot all others.
-func finishedRevision(v *view, decision *rollout.Decision) *state.Revision {
-	stored := v.state
-	_, blocked := stored.Blocked()
-	if !v.Alongside || v.Applying || blocked || stored.Applied == nil || stored.Finished != nil && stored.Finished.Digest == stored.Applied.Digest {
-		return stored.Finished
-	}
-	for _, pool := range decision.Pools {
-		live, progress := v.pools[pool.Name], decision.State.Pools[pool.Name]
-		ended := pool.Phase == rollout.PhaseDone || progress.Proven && progress.Halt == nil
-		if !ended && len(live.PausedBy) == 0 && (live.Hold != nil || progress.Ours) {
-			return stored.Finished
-		}
-	}
-	return stored.Applied
 }

@@ -13,10 +13,18 @@ const (
 	Auto      Mode = "auto"
 	Direct    Mode = "direct"
 	Alongside Mode = "alongside"
+	Guard     Mode = "guard"
+	Observe   Mode = "observe"
 )
 
 // BesideStock says that the stock controller renders and drains. Otherwise poolsync does.
 func (m Mode) BesideStock() bool { return m != Direct }
+
+// AppliesGit says that poolsync writes the declarations. Otherwise another tool does.
+func (m Mode) AppliesGit() bool { return m != Guard && m != Observe }
+
+// Rolls says that poolsync holds pools and rolls them. Otherwise it writes only to its own namespace.
+func (m Mode) Rolls() bool { return m != Observe }
 
 // ErrStockRunning refuses direct mode: two controllers would fight over the nodes.
 var ErrStockRunning = errors.New("direct mode cannot run beside the stock machine-config-controller")

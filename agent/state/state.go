@@ -30,12 +30,13 @@ type State struct {
 	// counts no more: it would turn into a tug of war with the tool that we took over from.
 	Adopted bool `json:"adopted,omitempty"`
 
+	// Version is that of the poolsync that last ended a sync.
+	Version string `json:"version,omitempty"`
+
 	// Applied is the last good revision, which stays enforced.
 	Applied *Revision `json:"applied,omitempty"`
 	// Applying stands from before the first write of a sync until after its last.
 	Applying *Applying `json:"applying,omitempty"`
-	// Finished is the revision of the last rollout that ended. Giving up a hold puts it back.
-	Finished *Revision `json:"finished,omitempty"`
 	// Problem says why the newest commit is not the applied one.
 	Problem *Problem `json:"problem,omitempty"`
 	// Rejected is what the cluster refused halfway. It is not tried again by itself.
@@ -44,6 +45,19 @@ type State struct {
 	PruneConfirmed string `json:"pruneConfirmed,omitempty"`
 	// Retiring names the pools that left Git and wait for their nodes to leave.
 	Retiring []string `json:"retiring,omitempty"`
+	// Deferred holds a digest of each change that waits for the control plane, to tell later changes from it.
+	Deferred []string `json:"deferred,omitempty"`
+	// Reread holds, by object, a digest of what a new release made of a commit that an earlier one had
+	// synced otherwise. While the newest commit reads so, the object stays as it was applied.
+	Reread map[string]string `json:"reread,omitempty"`
+	// RereadApproved lets the next sync take the new reading.
+	RereadApproved bool `json:"rereadApproved,omitempty"`
+	// Foreign holds a stamp of each input that is not ours, as of the last new target.
+	Foreign map[string]string `json:"foreign,omitempty"`
+	// Doubted is set if the cluster does not render as its release is known to.
+	Doubted bool `json:"doubted,omitempty"`
+	// Notes are what the last sync had to say that still holds.
+	Notes []string `json:"notes,omitempty"`
 
 	// Mismatches holds the pools whose stock render differs from ours.
 	Mismatches map[string]Mismatch `json:"mismatches,omitempty"`
@@ -68,6 +82,9 @@ type Revision struct {
 	// Digest names the stored declarations.
 	Digest string    `json:"digest"`
 	Time   time.Time `json:"time,omitzero"`
+	// Amended is set if the declarations are not just the commit's: a part of a later one is
+	// applied, or what was taken over from people is put back.
+	Amended bool `json:"amended,omitempty"`
 }
 
 // Applying marks a sync that has begun to write.
@@ -82,7 +99,12 @@ type Applying struct {
 	Changing []decl.Ref `json:"changing,omitempty"`
 	// Holds are the pools that it pauses.
 	Holds []string `json:"holds,omitempty"`
+	// Targets gives the render that it expects for each pool that its writes reach.
+	Targets map[string]string `json:"targets,omitempty"`
 }
+
+// Expects says that the sync's writes reach a pool. The mark may be nil.
+func (a *Applying) Expects(pool string) bool { return a != nil && a.Targets[pool] != "" }
 
 // Reason is the stable code of a Problem.
 type Reason string
@@ -97,9 +119,11 @@ const (
 	NeedsConfirmation Reason = "prune-needs-confirmation"
 	Rejected          Reason = "rejected"
 	SyncFailed        Reason = "sync-failed"
-	HandbackFailed    Reason = "handback-failed"
 	ControlPlaneWaits Reason = "control-plane-waits"
 	UpgradeRunning    Reason = "upgrade-running"
+	DiffersFromGit    Reason = "differs-from-git"
+	RendersOtherwise  Reason = "renders-otherwise"
+	ModelMismatch     Reason = "model-mismatch"
 )
 
 // Problem is a commit that is not applied, and why.
@@ -111,13 +135,15 @@ type Problem struct {
 	Until   time.Time `json:"until,omitzero"`
 	// Awaited holds the rendered name that each waiting control-plane pool would get.
 	Awaited map[string]string `json:"awaited,omitempty"`
+	// Renders holds the name that the waiting commit would give each pool that it changes.
+	Renders map[string]string `json:"renders,omitempty"`
 	// Cause is set for a fault that a retry may cure. It is not stored.
 	Cause error `json:"-"`
 }
 
 // Waiting says that nothing is wrong: the commit only waits its turn.
 func (p *Problem) Waiting() bool {
-	return p.Reason == ControlPlaneWaits || p.Reason == UpgradeRunning
+	return p.Reason == ControlPlaneWaits || p.Reason == UpgradeRunning || p.Reason == DiffersFromGit
 }
 
 func (p *Problem) Error() string { return p.Message }
@@ -137,15 +163,18 @@ type Mismatch struct {
 	// Diff is decoded, with secrets withheld.
 	Diff string `json:"diff,omitempty"`
 	// Held is set if our pause keeps the stock render from the pool's nodes.
-	Held     bool `json:"held,omitempty"`
-	Approved bool `json:"approved,omitempty"`
+	Held bool `json:"held,omitempty"`
+	// Approved is set by a person, or at once if no change of ours is in the render: only our own
+	// part needs a prediction. Otherwise Commit names that change.
+	Approved bool   `json:"approved,omitempty"`
+	Commit   string `json:"commit,omitempty"`
 }
 
 // Handback is a person's release of the pools.
 type Handback struct {
 	// Commit was the newest when the pools were released. It is not applied again.
 	Commit string `json:"commit,omitempty"`
-	// Ready is set once the declarations are put back, so that the holds may lift.
+	// Ready is always set. See migrate for a release that was stored without it.
 	Ready bool `json:"ready,omitempty"`
 }
 
@@ -174,7 +203,7 @@ func (s *State) Blocked() (pool string, blocked bool) {
 // Digests names every set of declarations that must stay stored.
 func (s *State) Digests() []string {
 	var digests []string
-	revisions := []*Revision{s.Applied, s.Finished}
+	revisions := []*Revision{s.Applied}
 	if s.Applying != nil {
 		revisions = append(revisions, &s.Applying.Revision, &s.Applying.Undo)
 	}
@@ -195,8 +224,13 @@ func Decode(data []byte) (*State, error) {
 	if err := decode(data, decoded); err != nil {
 		return decoded, err
 	}
+	if decoded.Version == "" {
+		if err := migrate(data, decoded); err != nil {
+			return decoded, err
+		}
+	}
 	var err error
-	decoded.unknown, err = findUnknownFields(data, decoded)
+	decoded.unknown, err = findUnknownFields(data)
 	return decoded, err
 }
 

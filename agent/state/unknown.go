@@ -3,6 +3,9 @@ package state
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"regexp"
+	"slices"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	kjson "sigs.k8s.io/json"
@@ -15,13 +18,21 @@ type unknownFields struct {
 	stored, understood []byte
 }
 
-// findUnknownFields gives nil if the state that was decoded from the data holds all of it.
-func findUnknownFields(data []byte, decoded *State) (*unknownFields, error) {
-	unknown, err := kjson.UnmarshalStrict(data, &State{}, kjson.DisallowUnknownFields)
+// retiredField matches the paths of fields that only the first release stored.
+var retiredField = regexp.MustCompile(`^(finished|rollout\.pools\..+\.abandoned)$`)
+
+// findUnknownFields gives nil if a State holds all of the data that counts.
+func findUnknownFields(data []byte) (*unknownFields, error) {
+	asStored := &State{}
+	unknown, err := kjson.UnmarshalStrict(data, asStored, kjson.DisallowUnknownFields)
+	unknown = slices.DeleteFunc(unknown, func(fault error) bool {
+		field, isField := errors.AsType[kjson.FieldError](fault)
+		return isField && retiredField.MatchString(field.FieldPath())
+	})
 	if err != nil || len(unknown) == 0 {
 		return nil, err
 	}
-	understood, err := json.Marshal(decoded)
+	understood, err := json.Marshal(asStored)
 	return &unknownFields{stored: data, understood: understood}, err
 }
 

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,6 +29,8 @@ type Publisher struct {
 	open map[string]bool
 	// told is the last problem that was sent to chat.
 	told string
+	// owed holds what was last sent to chat about a pool that keeps something from its nodes.
+	owed map[string]bool
 }
 
 // SetOSImageOverridden names the pools that do not run the release's OS image.
@@ -53,11 +56,12 @@ func (p *Publisher) Publish(now time.Time, current *Status, events []rollout.Eve
 		}
 	}
 	p.notifyOfWaits(current)
+	p.notifyOfDebts(current)
 }
 
 var notable = []string{
 	rollout.EventStarted, rollout.EventCompleted, rollout.EventHalted,
-	rollout.EventRolledBack, rollout.EventAwaitingApproval, rollout.EventOverridden,
+	rollout.EventRolledBack, rollout.EventAwaitingApproval, rollout.EventOverridden, rollout.EventBreach,
 }
 
 func (p *Publisher) notify(text string) { p.Notifier.Send(p.context() + ": " + text) }
@@ -67,13 +71,31 @@ func (p *Publisher) notifyOfWaits(current *Status) {
 	var text string
 	if pool := current.Failure(); pool != nil && pool.Mismatch != nil {
 		text = pool.Message
-	} else if problem := current.Problem; problem != nil && problem.Commit != "" && problem.Reason != string(state.SyncFailed) {
+	} else if problem := current.Problem; problem != nil && problem.Commit != "" && problem.Reason != string(state.SyncFailed) && problem.Reason != string(state.DiffersFromGit) {
 		text = fmt.Sprintf("commit %s is not applied (%s): %s", state.ShortCommit(problem.Commit), problem.Reason, firstLine(problem.Message))
 	}
 	if text != p.told && text != "" {
 		p.notify(text)
 	}
 	p.told = text
+}
+
+// notifyOfDebts tells once of an upgrade, or a change that needs no drain, that a waiting pool keeps from its nodes.
+func (p *Publisher) notifyOfDebts(current *Status) {
+	owed := map[string]bool{}
+	for _, pool := range current.Pools {
+		for what, owes := range map[string]bool{"an upgrade": pool.OwesUpgrade, "a change that needs no drain": !pool.HarmlessSince.IsZero()} {
+			key := pool.Name + what
+			waits := pool.Phase == rollout.PhaseWaiting && pool.Settled && pool.Reason != rollout.ReasonStockTarget
+			if owes && waits && !p.owed[key] {
+				p.notify(fmt.Sprintf("pool %s: %s waits with %s, from %s: %s", pool.Name, what, pool.Target, pool.Origin, pool.Message))
+			}
+			if owes && (waits || p.owed[key]) {
+				owed[key] = true
+			}
+		}
+	}
+	p.owed = owed
 }
 
 func (p *Publisher) context() string {
@@ -94,6 +116,13 @@ func (p *Publisher) setMetrics(current *Status) {
 			},
 			Halted:            pool.Phase == rollout.PhaseHalted || pool.Phase == rollout.PhaseRollingBack,
 			OSImageOverridden: slices.Contains(p.overridden, pool.Name), RenderMismatch: pool.Mismatch != nil,
+			Control: string(pool.Control), OwesUpgrade: pool.OwesUpgrade, HarmlessSince: pool.HarmlessSince,
+		}
+		if pool.Updated < pool.Nodes {
+			pools[i].PendingOrigin = cmp.Or(pool.Origin.Kinds(), "unknown")
+		}
+		if pool.Breach != nil {
+			pools[i].BreachAt = pool.Breach.At
 		}
 	}
 	p.Metrics.SetPools(pools)

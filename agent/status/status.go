@@ -11,6 +11,8 @@ import (
 	"github.com/poolsync/poolsync/agent/kube"
 	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/agent/state/cluster"
+	"github.com/poolsync/poolsync/render/diff"
+	"github.com/poolsync/poolsync/render/record"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -25,6 +27,10 @@ type Status struct {
 	// Agent names the holder of the Lease, if there is one.
 	Agent    string `json:"agent,omitempty"`
 	Released bool   `json:"released,omitempty"`
+	// MatchesGit is set where another tool applies Git, once that has been read.
+	MatchesGit *bool `json:"matchesGit,omitempty"`
+	// Release is the cluster's OpenShift version.
+	Release string `json:"release,omitempty"`
 	// Problem says why the newest commit is not applied.
 	Problem *Problem     `json:"problem,omitempty"`
 	Pools   []PoolStatus `json:"pools"`
@@ -49,6 +55,19 @@ type PoolStatus struct {
 	Commit string        `json:"commit"`
 	Target string        `json:"target"`
 	Phase  rollout.Phase `json:"phase"`
+	// Control says who may start nodes.
+	Control rollout.Control `json:"control"`
+	// Origin says who brought Target about, and Action what it still costs a node at most.
+	Origin rollout.Origin `json:"origin,omitzero"`
+	Action diff.Action    `json:"action,omitempty"`
+	// Runs names each config that a node is on or has been sent to.
+	Runs []string `json:"runs,omitempty"`
+	// OwesUpgrade is set while a node has yet to get the release of Target.
+	OwesUpgrade bool `json:"owesUpgrade,omitempty"`
+	// HarmlessSince is when a change that needs no drain began to wait behind one that does.
+	HarmlessSince time.Time `json:"harmlessSince,omitzero"`
+	// Breach names nodes that the stock controller started against the policy.
+	Breach *rollout.Breach `json:"breach,omitempty"`
 	// Reason is a stable code for why the pool waits, and Message says it in a line.
 	Reason  string    `json:"reason,omitempty"`
 	Message string    `json:"message,omitempty"`
@@ -77,6 +96,9 @@ type PoolStatus struct {
 	Drifted  []string  `json:"drifted,omitempty"`
 	Mismatch *Mismatch `json:"mismatch,omitempty"`
 	Notes    []string  `json:"notes,omitempty"`
+
+	// recorded is the pool as status.yaml has it.
+	recorded record.PoolStatus
 }
 
 // Mismatch is a stock render that is not the one that poolsync predicted.
@@ -90,7 +112,7 @@ type Mismatch struct {
 
 // Of describes a decision and what it was made from.
 func Of(stored *state.State, decision *rollout.Decision, watch *kube.Watch) *Status {
-	status := &Status{Mode: string(stored.Mode), Pools: []PoolStatus{}, Released: stored.Handback != nil && stored.Handback.Ready}
+	status := &Status{Mode: string(stored.Mode), Pools: []PoolStatus{}, Released: stored.Handback != nil, Release: watch.Release(), Notes: slices.Clone(stored.Notes)}
 	if stored.Applied != nil {
 		status.Commit, status.CommitTime = stored.Applied.Commit, stored.Applied.Time
 	}
@@ -98,8 +120,13 @@ func Of(stored *state.State, decision *rollout.Decision, watch *kube.Watch) *Sta
 		status.Applying = stored.Applying.Revision.Commit
 	}
 	status.Problem = ProblemOf(stored.Problem)
+	if differs := stored.Problem != nil && stored.Problem.Reason == state.DiffersFromGit; !stored.Mode.AppliesGit() && (differs || stored.Problem == nil) {
+		status.MatchesGit = new(!differs)
+	}
 	for _, report := range decision.Pools {
-		status.Pools = append(status.Pools, poolOf(report, stored, watch.Pool(report.Name)))
+		pool := poolOf(report, stored, watch.Pool(report.Name))
+		pool.recorded = recordOf(&pool, stored, watch)
+		status.Pools = append(status.Pools, pool)
 	}
 	for _, conflict := range decision.Conflicts {
 		status.Notes = append(status.Notes, fmt.Sprintf("Node %s matches the pools %s, so it is in none: remove one of its role labels.",
@@ -125,6 +152,7 @@ func ProblemOf(problem *state.Problem) *Problem {
 func poolOf(report rollout.PoolReport, stored *state.State, live *cluster.Pool) PoolStatus {
 	pool := PoolStatus{
 		Name: report.Name, Commit: report.Commit, Target: report.Target, Phase: report.Phase,
+		Control: report.Control, Origin: report.Origin, Runs: report.Runs, OwesUpgrade: report.OwesUpgrade, HarmlessSince: report.HarmlessSince, Breach: report.Breach,
 		Nodes: report.Nodes, Updated: report.Updated, Updating: report.Updating, Pending: report.Pending,
 		Unavailable: report.Unavailable, Degraded: report.Degraded, MaxUnavailable: report.MaxUnavailable,
 		EstimateSeconds: int(report.Estimate.Round(time.Second).Seconds()),
@@ -141,9 +169,17 @@ func poolOf(report rollout.PoolReport, stored *state.State, live *cluster.Pool) 
 		pool.Reason, pool.Message, pool.Since, pool.Until = wait.Reason, wait.Message, wait.Since, wait.Until
 	}
 	if live != nil {
-		if pool.PausedBy = live.PausedBy; live.Held() {
+		pool.PausedBy = live.PausedBy
+		if live.Held() {
 			pool.HeldSince = live.Hold.Since
 		}
+	}
+	if pool.OwesUpgrade {
+		pool.Notes = append(pool.Notes, "it owes an upgrade: some of its nodes are still on an earlier release")
+	}
+	if !pool.HarmlessSince.IsZero() {
+		pool.Notes = append(pool.Notes, "a change that needs no drain, such as a new pull secret, has waited behind this target since "+
+			pool.HarmlessSince.Format("2006-01-02 15:04 MST")+"; the nodes get it only with the rest")
 	}
 	if slices.Contains(stored.Retiring, report.Name) {
 		pool.Notes = append(pool.Notes, "it has left Git, and is deleted once its nodes are relabelled and have moved")
@@ -155,6 +191,24 @@ func poolOf(report rollout.PoolReport, stored *state.State, live *cluster.Pool) 
 func MismatchWait(pool string, mismatch state.Mismatch) *rollout.Wait {
 	return &rollout.Wait{Reason: "render-mismatch", Message: fmt.Sprintf(
 		"the stock render of pool %s is not the expected one; \"poolsync approve %s %s\" takes it", pool, pool, mismatch.Stock)}
+}
+
+// WithoutAgent says what it means for the pools that no agent runs.
+func (s *Status) WithoutAgent() {
+	var held []string
+	for i := range s.Pools {
+		pool := &s.Pools[i]
+		if !pool.HeldSince.IsZero() {
+			held = append(held, pool.Name)
+		}
+		if pool.Control != rollout.Free && !pool.Until.IsZero() {
+			pool.Message = strings.Replace(pool.Message, "nodes start ", "an agent could start nodes ", 1) + ", but none is running"
+		}
+	}
+	if len(held) > 0 {
+		s.Notes = append(s.Notes, "No agent is running, so these pools stay paused and get no change at all: "+strings.Join(held, ", ")+
+			". Start the agent, or hand them back with \"poolsync release\".")
+	}
 }
 
 // Settled says that nothing more happens without a person or a window.

@@ -7,11 +7,13 @@ import (
 
 	"github.com/poolsync/poolsync/agent/plan"
 	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/internal/mco"
 )
 
 // clear hands the targets to the rollout and takes the mark away, in one write.
 func (p *pass) clear(ctx context.Context) error {
 	if p.verdict.Unknown {
+		p.cleared = true
 		return nil
 	}
 	if err := p.saveDeclarations(ctx); err != nil {
@@ -21,6 +23,10 @@ func (p *pass) clear(ctx context.Context) error {
 	if err := p.Watch.Refresh(ctx); err != nil {
 		return err
 	}
+	if err := p.Watch.SettlePolicies(p.job.View); err != nil {
+		return err
+	}
+	p.Watch.SettleInputs(p.job.View)
 	planned, kept := p.job.Plan, p.job.View.State.Digests()
 	err := p.update(ctx, func(stored *state.State) {
 		p.claim(stored)
@@ -28,14 +34,20 @@ func (p *pass) clear(ctx context.Context) error {
 		if _, blocked := stored.Blocked(); !blocked {
 			p.clearTargets(stored)
 		}
+		if planned.Purpose != plan.LastGood {
+			stored.Deferred, stored.Reread, stored.Notes, stored.RereadApproved = planned.Deferred, planned.Reread, planned.StandingNotes, false
+			stored.Version = p.Version
+		}
+		stored.Doubted = planned.Result.Doubt != ""
 		if planned.Purpose == plan.Newest {
 			stored.Rejected, stored.Adopted = nil, stored.Adopted || p.input.Adopt
-			if p.fetched.problem == nil {
+			if p.fetched.problem == nil && p.waiting == nil {
 				stored.Problem = nil
 			}
 		}
 		stored.Applied, stored.Applying, stored.Retiring = &planned.Revision, nil, planned.Retiring
 	})
+	p.cleared = err == nil
 	if needed := p.job.View.State.Digests(); err == nil && !slices.Equal(kept, needed) {
 		return p.Watch.DropDeclarations(ctx, needed)
 	}
@@ -47,7 +59,9 @@ func withApprovals(found map[string]state.Mismatch, stored *state.State) map[str
 	mismatches := maps.Clone(found)
 	for pool, mismatch := range mismatches {
 		before := stored.Mismatches[pool]
-		mismatch.Approved = before.Approved && before.Stock == mismatch.Stock && before.Ours == mismatch.Ours
+		if before.Approved && before.Stock == mismatch.Stock && before.Ours == mismatch.Ours {
+			mismatch.Approved = true
+		}
 		mismatch.Held = mismatch.Held && !mismatch.Approved
 		mismatches[pool] = mismatch
 	}
@@ -56,23 +70,28 @@ func withApprovals(found map[string]state.Mismatch, stored *state.State) map[str
 
 func (p *pass) clearTargets(stored *state.State) {
 	planned := p.job.Plan
+	retargets := false
 	for name, target := range planned.Targets {
 		live := p.job.View.Pool(name)
-		// An approval that came during this pass is not recorded yet; the next pass clears it.
 		if p.mode.BesideStock() && (live == nil || live.Spec.Configuration.Name != target) {
+			// A stock render that was approved during this pass is not recorded yet.
+			p.again = p.again || stored.Mismatches[name].Approved
 			continue
 		}
-		stored.Rollout = stored.Rollout.Clear(name, target, planned.Revision.Commit, !p.mode.BesideStock() || live.Hold != nil, p.now)
-		if planned.Purpose == plan.HandingBack {
-			stored.Rollout = stored.Rollout.Release(name)
+		if stored.Rollout.Pools[name].Target != target {
+			retargets = true
+			move := planned.Move(name)
+			stored.Rollout = stored.Rollout.Attribute(name, move.Origin, move.Harmless, p.now)
 		}
+		ours := !p.mode.BesideStock() || live.Hold != nil || (stored.Applying.Expects(name) && mco.IsRequiredForUpgrade(live))
+		stored.Rollout = stored.Rollout.Clear(name, target, planned.Revision.Commit, ours && p.mode.Rolls(), p.now)
 	}
 	for name := range stored.Rollout.Pools {
 		if planned.Result.Pool(name) == nil {
 			stored.Rollout = stored.Rollout.Forget(name)
 		}
 	}
-	if planned.Purpose == plan.HandingBack && stored.Handback != nil {
-		stored.Handback.Ready = true
+	if (retargets && !p.again) || stored.Foreign == nil {
+		stored.Foreign = planned.Foreign
 	}
 }

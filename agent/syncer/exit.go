@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -17,7 +18,7 @@ const maxProblemText = 16 << 10
 // exit is the one way out of a pass. It takes how the newest commit and the last good one have
 // fared, tells of a problem once, and gives the fault, if a retry is called for.
 func (p *pass) exit(ctx context.Context, seen string, newest, lastGood *state.Problem) error {
-	var fault error
+	fault := p.unrecorded
 	for _, problem := range []*state.Problem{newest, lastGood} {
 		if problem != nil {
 			fault = errors.Join(fault, problem.Cause)
@@ -28,14 +29,20 @@ func (p *pass) exit(ctx context.Context, seen string, newest, lastGood *state.Pr
 		return errOvertaken
 	}
 	p.outcome.Problem = p.chiefProblem(newest, lastGood)
-	if p.outcome.Problem != nil {
-		p.outcome.WakeAt = p.outcome.Problem.Until
+	if problem := p.outcome.Problem; problem == nil {
+		p.outcome.WakeAt = time.Time{}
+	} else if p.outcome.WakeAt.IsZero() {
+		p.outcome.WakeAt = problem.Until
+	}
+	if fault == nil && !p.cleared && !p.DryRun {
+		// Nothing is going to undo an edit of a policy.
+		fault = p.Watch.SettlePolicies(p.job.View)
 	}
 	fault = errors.Join(fault, p.report(ctx))
 	switch {
 	case fault != nil:
 		return fault
-	case p.recordPutOff:
+	case p.again:
 		return errOvertaken
 	case !p.job.Wrote:
 		unchanged := *p.outcome
@@ -50,9 +57,14 @@ func (p *pass) chiefProblem(newest, lastGood *state.Problem) *state.Problem {
 	switch {
 	case newest != nil && (newest.Waiting() || newest.Cause != nil):
 		return newest
+	case lastGood != nil && lastGood.Reason == state.Invalid && p.job.View.Upgrading && p.mode.BesideStock():
+		// Nothing renders while the operator is halfway through its own objects.
+		return &state.Problem{Commit: p.fetched.commit, Reason: state.UpgradeRunning, Message: "the cluster is upgrading to " + p.job.View.Upgrade + ", and does not render for now:\n" + lastGood.Message}
 	case p.fetched.problem != nil:
 		// What is wrong with the commit that we have may long be mended in one that we cannot get.
 		return p.fetched.problem
+	case p.unrecorded != nil:
+		return &state.Problem{Commit: p.fetched.commit, Reason: state.SyncFailed, Message: p.Redact(p.unrecorded.Error())}
 	case newest == nil && lastGood != nil && lastGood.Cause == nil:
 		return lastGood
 	}
@@ -72,7 +84,7 @@ func (p *pass) countStandingDrift() {
 func (p *pass) report(ctx context.Context) error {
 	problem, before := p.outcome.Problem, p.job.View.State
 	// A sync that a person runs tells them itself, and a bad commit changes nothing at all.
-	onlyTold := p.Once && problem != nil && !problem.Waiting() && problem.Reason != state.Rejected && problem.Reason != state.HandbackFailed
+	onlyTold := p.Once && problem != nil && !problem.Waiting() && problem.Reason != state.Rejected && problem.Reason != state.RendersOtherwise
 	unknown := problem == nil && p.fetched.declarations == nil
 	if p.DryRun || onlyTold || unknown || ctx.Err() != nil {
 		return nil
@@ -114,7 +126,7 @@ func sameProblem(next, stored *state.Problem) bool {
 	if next == nil || stored == nil {
 		return next == stored
 	}
-	passing := next.Reason == state.SourceUnavailable || next.Reason == state.SyncFailed || next.Reason == state.HandbackFailed
-	return next.Reason == stored.Reason && next.Commit == stored.Commit && maps.Equal(next.Awaited, stored.Awaited) &&
+	passing := next.Reason == state.SourceUnavailable || next.Reason == state.SyncFailed
+	return next.Reason == stored.Reason && next.Commit == stored.Commit && maps.Equal(next.Awaited, stored.Awaited) && maps.Equal(next.Renders, stored.Renders) &&
 		(passing || state.Clip(next.Message, maxProblemText) == stored.Message)
 }

@@ -27,7 +27,7 @@ func (p *pass) collectGarbage(ctx context.Context) error {
 		enabled = *p.Garbage.Enabled
 	}
 	failed := p.outcome.Problem != nil && !p.outcome.Problem.Waiting()
-	if !enabled || failed || p.DryRun || p.job.View.State.IsFirst(p.source) || p.job.View.State.Applying != nil || p.Watch.CutOff() {
+	if !enabled || !p.mode.AppliesGit() || failed || p.DryRun || p.job.View.State.IsFirst(p.source) || p.job.View.State.Applying != nil || p.Watch.CutOff() {
 		return nil
 	}
 	for _, live := range p.garbage() {

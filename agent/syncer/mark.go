@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/poolsync/poolsync/agent/driver"
@@ -28,9 +29,9 @@ func (p *pass) mark(ctx context.Context) error {
 		return err
 	}
 	mark := state.Applying{Since: p.now}
-	applied, finished := before.Applied, before.Finished
+	applied := before.Applied
 	if before.Source != p.source {
-		applied, finished = nil, nil
+		applied = nil
 	} else if before.Applying != nil {
 		mark, applied = *before.Applying, &before.Applying.Undo
 	}
@@ -38,15 +39,15 @@ func (p *pass) mark(ctx context.Context) error {
 	if mark.Undo, err = p.saveUndo(ctx, applied); err != nil {
 		return err
 	}
-	if p.mode.BesideStock() {
-		undo, err := p.saveUndo(ctx, finished)
-		if err != nil {
-			return err
-		}
-		finished = &undo
-	}
 	mark.Revision, mark.Undoing = planned.Revision, mark.Undoing && planned.Purpose != plan.Newest
 	mark.Holds = union(mark.Holds, planned.Holds...)
+	reached := union(slices.Collect(maps.Keys(mark.Targets)), planned.Affected...)
+	mark.Targets = map[string]string{}
+	for _, pool := range reached {
+		if target, stays := planned.Targets[pool]; stays {
+			mark.Targets[pool] = target
+		}
+	}
 	for _, change := range planned.Changes {
 		if change.ChangesSpec() && p.mode.BesideStock() && decl.KindOf(change.Ref).Lags {
 			mark.Changing = union(mark.Changing, change.Ref)
@@ -54,12 +55,7 @@ func (p *pass) mark(ctx context.Context) error {
 	}
 	return p.update(ctx, func(stored *state.State) {
 		p.claim(stored)
-		stored.Applying, stored.Finished = &mark, finished
-		for _, name := range mark.Holds {
-			if target, known := planned.Targets[name]; planned.Purpose == plan.Newest && known && stored.Rollout.Pools[name].Target != target {
-				stored.Rollout = stored.Rollout.Reclaim(name)
-			}
-		}
+		stored.Applying = &mark
 	})
 }
 
@@ -75,13 +71,20 @@ func union[T comparable](set []T, more ...T) []T {
 
 // claim makes the stored state that of this source and mode.
 func (p *pass) claim(stored *state.State) {
+	planned := p.job.Plan
+	told := p.Once && p.Adopt
+	if lost := planned.StateLost && stored.Source == ""; lost || told {
+		for pool := range planned.Targets {
+			stored.Rollout = stored.Rollout.SetUnconfirmed(pool, !told)
+		}
+	}
 	if stored.Source != p.source {
-		stored.Applied, stored.Finished, stored.Rejected, stored.Adopted = nil, nil, nil, false
+		stored.Applied, stored.Rejected, stored.Adopted = nil, nil, false
 	}
 	if stored.Mode != p.mode {
 		stored.Mismatches, stored.Trusted = nil, nil
 	}
-	if p.job.Plan.Purpose == plan.Newest {
+	if planned.Purpose == plan.Newest {
 		stored.Handback = nil
 	}
 	stored.Source, stored.Mode = p.source, p.mode
@@ -121,14 +124,15 @@ func (p *pass) saveUndo(ctx context.Context, revision *state.Revision) (undo sta
 	if err != nil {
 		return undo, err
 	}
-	undo.Digest = state.Digest(p.job.View.DigestKey, objects)
+	digest := state.Digest(p.job.View.DigestKey, objects)
+	undo.Digest, undo.Amended = digest, undo.Amended || digest != undo.Digest
 	return undo, p.Watch.SaveDeclarations(ctx, undo.Digest, objects)
 }
 
 // turnAround answers a rejection by reversing the mark, so that whoever comes next puts things back.
 func (p *pass) turnAround(ctx context.Context, rejection *driver.Rejection) error {
 	mark, planned := p.job.View.State.Applying, p.job.Plan
-	if mark == nil || mark.Undoing || planned.Purpose == plan.HandingBack || mark.Undo.Digest == planned.Revision.Digest {
+	if mark == nil || mark.Undoing || mark.Undo.Digest == planned.Revision.Digest {
 		return rejection
 	}
 	message := p.Redact(rejection.Message) + "\nThe declarations were put back. Mend the commit, or run \"poolsync retry\"."

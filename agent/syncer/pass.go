@@ -27,10 +27,16 @@ type pass struct {
 	input   plan.Input
 	job     driver.Job
 	verdict driver.Verdict
+	// waiting is the plan of a commit that is recorded, and of which only the job's part is applied for now.
+	waiting *plan.Plan
+	// cleared is set once a revision has reached the cluster.
+	cleared bool
+	// unrecorded is why a change that did not wait for Git is not on the branch yet.
+	unrecorded error
 	// outdated is set once the view is known to lag behind the cluster.
 	outdated bool
-	// recordPutOff is set if the record has made way for the undoing of drift.
-	recordPutOff bool
+	// again is set if the pass has left something to the next: the record, or clearing a stock render.
+	again bool
 	// standingDrift holds the kind of each drift that this pass leaves in place.
 	standingDrift map[string]string
 }
@@ -40,8 +46,8 @@ var errOvertaken = errors.New("the commit or the cluster has changed")
 
 // sync takes one revision to the cluster.
 func (p *pass) sync(ctx context.Context, input plan.Input) *state.Problem {
-	p.input = input
-	steps := []func(context.Context) error{p.observe, p.plan, p.record, p.mark, p.apply, p.verify, p.clear}
+	p.input, p.waiting = input, nil
+	steps := []func(context.Context) error{p.observe, p.plan, p.await, p.record, p.mark, p.apply, p.verify, p.clear}
 	if p.DryRun {
 		steps = []func(context.Context) error{p.observe, p.plan, p.preview}
 	}
@@ -49,6 +55,9 @@ func (p *pass) sync(ctx context.Context, input plan.Input) *state.Problem {
 		if err := step(ctx); err != nil {
 			return p.failure(ctx, err)
 		}
+	}
+	if p.waiting != nil {
+		return p.failure(ctx, p.waiting.Problem)
 	}
 	return nil
 }
@@ -69,12 +78,12 @@ func (p *pass) run(ctx context.Context) error {
 	case p.released():
 		p.outcome.Notes = append(p.outcome.Notes, "The pools are released. A new commit, or \"poolsync sync --adopt\", takes them again.")
 		return nil
-	case p.mustHandBack():
-		newest = p.handBack(ctx)
 	case p.fetched.declarations == nil:
 		lastGood = p.syncLastGood(ctx)
 	default:
-		newest = p.sync(ctx, p.inputOf(plan.Newest, state.Revision{Commit: p.fetched.commit, Time: p.fetched.time}, p.fetched.declarations))
+		input := p.inputOf(plan.Newest, state.Revision{Commit: p.fetched.commit, Time: p.fetched.time}, p.fetched.declarations)
+		input.LastSynced = p.lastSynced(ctx)
+		newest = p.sync(ctx, input)
 		if p.keptOut(newest) {
 			lastGood = p.syncLastGood(ctx)
 		}
@@ -82,9 +91,37 @@ func (p *pass) run(ctx context.Context) error {
 	return p.exit(ctx, seen, newest, lastGood)
 }
 
+// released says that a person has handed the pools back, and nothing has asked for them since.
+func (p *pass) released() bool {
+	handback := p.job.View.State.Handback
+	if handback == nil || (p.Once && p.Adopt) {
+		return false
+	}
+	return p.fetched.declarations == nil || p.fetched.commit == handback.Commit || handback.Commit == ""
+}
+
+// lastSynced gives this release's reading of the commit that was synced last, if that may differ
+// from what was applied. If it cannot be had, the newest commit stands for itself.
+func (p *pass) lastSynced(ctx context.Context) *decl.Declarations {
+	stored := p.job.View.State
+	switch {
+	case stored.IsFirst(p.source) || stored.Applied.Amended || stored.Applied.Commit == "" || stored.Mode != p.mode:
+		return nil
+	case stored.Applied.Commit == p.fetched.commit:
+		return p.fetched.declarations
+	case stored.Version == p.Version:
+		return nil
+	}
+	declarations, err := p.Source.loadCommit(ctx, stored.Applied.Commit)
+	if err != nil {
+		p.Log.Warn().Err(p.redacted(err)).Msg("cannot read the last synced commit again")
+	}
+	return declarations
+}
+
 // keptOut is false for a sync that was only cut short: the next pass finishes that.
 func (p *pass) keptOut(failure *state.Problem) bool {
-	if failure == nil || errors.Is(failure, errOvertaken) {
+	if failure == nil || p.cleared || errors.Is(failure, errOvertaken) {
 		return false
 	}
 	return failure.Cause == nil || !p.job.Wrote
@@ -97,22 +134,28 @@ func (p *pass) syncLastGood(ctx context.Context) *state.Problem {
 	if stored.Applying != nil {
 		revision = &stored.Applying.Revision
 	}
-	if revision == nil || stored.Source != p.source || stored.Handback != nil || p.DryRun {
+	switch {
+	case stored.Handback != nil || p.DryRun:
+		return nil
+	case !p.mode.AppliesGit() && stored.IsFirst(p.source):
+		// The pools are guarded whatever is wrong with Git.
+		return p.sync(ctx, p.inputOf(plan.LastGood, state.Revision{}, &decl.Declarations{}))
+	case revision == nil || stored.Source != p.source:
 		return nil
 	}
-	failure := p.syncStored(ctx, plan.LastGood, *revision)
+	failure := p.syncStored(ctx, *revision)
 	if failure != nil && failure.Cause != nil {
 		failure.Cause = fmt.Errorf("enforcing the last good commit %s: %w", state.ShortCommit(revision.Commit), failure.Cause)
 	}
 	return failure
 }
 
-func (p *pass) syncStored(ctx context.Context, purpose plan.Purpose, revision state.Revision) *state.Problem {
+func (p *pass) syncStored(ctx context.Context, revision state.Revision) *state.Problem {
 	objects, err := p.Watch.LoadDeclarations(ctx, revision.Digest)
 	if err != nil {
 		return p.failure(ctx, err)
 	}
-	return p.sync(ctx, p.inputOf(purpose, revision, &decl.Declarations{Objects: objects}))
+	return p.sync(ctx, p.inputOf(plan.LastGood, revision, &decl.Declarations{Objects: objects}))
 }
 
 func (p *pass) inputOf(purpose plan.Purpose, revision state.Revision, declared *decl.Declarations) plan.Input {
@@ -120,7 +163,7 @@ func (p *pass) inputOf(purpose plan.Purpose, revision state.Revision, declared *
 	adoptionOver := !p.Once && stored.Adopted && stored.Source == p.source
 	return plan.Input{
 		Purpose: purpose, Revision: revision, Declarations: declared, Render: render.Options{Templates: p.Templates},
-		Mode: p.mode, Source: p.source, Now: p.now,
+		Mode: p.mode, Source: p.source, Now: p.now, Version: p.Version, Unattended: p.Unattended,
 		Adopt: p.Adopt && !adoptionOver, ConfirmPrune: p.ConfirmPrune, ReportDrift: p.ReportDrift,
 	}
 }

@@ -1,6 +1,7 @@
 package syncer
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -8,57 +9,57 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolsync/poolsync/agent/plan"
 	"github.com/poolsync/poolsync/agent/state"
-	"github.com/poolsync/poolsync/agent/state/cluster"
-	"github.com/poolsync/poolsync/internal/decl"
-	"github.com/poolsync/poolsync/internal/pace"
+	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/record"
 )
 
-// record puts the plan's render on the rendered branch.
+// record puts the render on the rendered branch. Of a commit that waits that is the whole one, so
+// that the branch does not go back and forth.
 func (p *pass) record(ctx context.Context) error {
 	planned := p.job.Plan
-	// Undoing drift is a race with the stock controller, and needs nothing new on the branch.
-	if planned.Steady && planned.Purpose == plan.Newest && len(planned.Changes) > 0 {
-		p.recordPutOff = true
+	whole := cmp.Or(p.waiting, planned)
+	switch {
+	case planned.Steady && planned.Purpose == plan.LastGood:
 		return nil
-	}
-	if p.Source == nil || (planned.Steady && planned.Purpose != plan.Newest) {
+	case planned.Steady && planned.Same && len(planned.Changes) > 0:
+		// Undoing drift is a race with the stock controller, and needs nothing new on the branch.
+		p.again = true
 		return nil
 	}
 	if err := p.ensureDigestKey(ctx); err != nil {
 		return err
 	}
-	approved, err := p.approvedConfigs(ctx)
+	options, err := p.treeOptions(ctx, whole)
 	if err != nil {
 		return err
 	}
 	var subject string
 	pushing, finish := p.untilDrift(ctx)
-	recorded, err := p.Source.record(pushing, contentKey(planned), func(previous fs.FS) (map[string][]byte, string, error) {
-		files, err := record.Write(planned.Result, record.Options{DigestKey: p.job.View.DigestKey, Previous: previous, Approved: approved})
+	recorded, err := p.Source.record(pushing, contentKey(whole)+fmt.Sprint(planned.Targets), func(previous fs.FS) (map[string][]byte, string, error) {
+		options.Previous = previous
+		files, err := record.Write(whole.Result, options)
 		if err != nil {
 			return nil, "", err
 		}
 		var body string
-		subject, body = record.Subject(previous, files, planned.Result)
-		return files, commitMessage(subject, body, planned), nil
+		subject, body = record.Subject(previous, files, whole.Result)
+		return files, commitMessage(subject, body, whole), nil
 	})
 	drifted := finish()
 	if drifted && err != nil {
 		p.outdated, err = true, errors.New("the remote is slow, and drift has to be undone first")
 	}
-	// When handing back, the stock controller moves the nodes, and an upgrade must not wait for Git.
-	if err != nil && planned.Purpose == plan.HandingBack {
-		p.Log.Warn().Err(p.redacted(err)).Msg("the handing back is not recorded")
-	} else if err != nil {
-		return fmt.Errorf("recording on the branch %s: %w", p.Source.RenderedBranch, err)
+	if err != nil {
+		err = fmt.Errorf("recording on the branch %s: %w", p.Source.RenderedBranch, err)
+		if drifted || ctx.Err() != nil || !p.goesUnrecorded() {
+			return err
+		}
+		p.unrecorded = err
 	}
 	if recorded.Changed {
 		p.outcome.Recorded, p.outcome.Subject = recorded.Commit, subject
@@ -67,58 +68,50 @@ func (p *pass) record(ctx context.Context) error {
 	return nil
 }
 
-// slowRecord is how long a record may take before it is checked for keeping drift waiting.
-const slowRecord = 2 * time.Second
-
-// untilDrift gives a context that ends if a slow record keeps the agent from
-// undoing drift. finish then says so.
-func (p *pass) untilDrift(ctx context.Context) (_ context.Context, finish func() bool) {
-	ctx, cancel := context.WithCancel(ctx)
-	var watching sync.WaitGroup
-	planned, drifted := p.job.Plan, false
-	racing := p.mode.BesideStock() && !p.Once && !p.ReportDrift && !planned.First && !p.job.Wrote && p.job.View.State.Applying == nil
-	if racing && planned.Purpose == plan.Newest {
-		watching.Go(func() {
-			for pace.Sleep(ctx, slowRecord); ctx.Err() == nil; pace.Sleep(ctx, slowRecord/2) {
-				if fresh, err := p.Watch.Inventory(ctx); err == nil && (len(planned.Drift) > 0 || p.editedSince(fresh)) {
-					drifted = true
-					cancel()
-				}
-			}
-		})
-	}
-	return ctx, func() bool {
-		cancel()
-		watching.Wait()
-		return drifted
-	}
-}
-
-// editedSince leaves out pools, whose spec the stock controller writes too.
-func (p *pass) editedSince(fresh *cluster.Inventory) bool {
-	return slices.ContainsFunc(p.job.View.All(), func(live *cluster.Live) bool {
-		now := fresh.Get(live.Ref)
-		return live.Source() == p.source && live.Kind != decl.KindPool && (now == nil || now.Meta.Generation != live.Meta.Generation)
-	})
-}
-
-func (p *pass) approvedConfigs(ctx context.Context) (map[string]*mcfgv1.MachineConfig, error) {
+// goesUnrecorded says that all that is new is others' doing and needs no drain, such as a pull
+// secret. That does not wait for Git.
+func (p *pass) goesUnrecorded() bool {
 	planned := p.job.Plan
-	approved := map[string]*mcfgv1.MachineConfig{}
-	for _, pool := range planned.Result.Pools {
-		name := planned.Targets[pool.Object.Name]
-		if name == pool.Rendered.Name {
-			continue
-		}
-		config, err := p.Watch.Config(ctx, name)
+	nothingOfOurs := planned.Same || planned.Purpose == plan.LastGood || !p.mode.AppliesGit()
+	disrupts := slices.ContainsFunc(planned.Moves, func(move plan.Move) bool { return move.Nodes > 0 && move.Action.Disrupts() })
+	return nothingOfOurs && len(planned.Changes) == 0 && !disrupts
+}
+
+// treeOptions adds the configs that the branch has to show beside the render.
+func (p *pass) treeOptions(ctx context.Context, whole *plan.Plan) (record.Options, error) {
+	options := record.Options{DigestKey: p.job.View.DigestKey, Approved: map[string]*mcfgv1.MachineConfig{}, Running: map[string][]*mcfgv1.MachineConfig{}}
+	for _, pool := range whole.Result.Pools {
+		name := pool.Object.Name
+		target, err := p.targetConfig(ctx, whole, pool)
 		if err != nil {
-			return nil, err
-		} else if config == nil {
-			return nil, fmt.Errorf("the approved MachineConfig %s no longer exists", name)
+			return options, err
+		} else if target != pool.Rendered {
+			options.Approved[name] = target
 		}
-		approved[pool.Object.Name] = config
+		if running := whole.Facts.Current[name]; running != nil {
+			options.Running[name] = append(options.Running[name], running)
+		}
+		if meanwhile := p.job.Plan.Result.Pool(name); p.waiting != nil && meanwhile != nil {
+			if target, err = p.targetConfig(ctx, p.job.Plan, meanwhile); err != nil {
+				return options, err
+			}
+			options.Running[name] = append(options.Running[name], target)
+		}
 	}
-	return approved, nil
+	return options, nil
+}
+
+// targetConfig gives our render of a pool, or the stock one that is approved in its place.
+func (p *pass) targetConfig(ctx context.Context, planned *plan.Plan, pool *render.PoolRender) (*mcfgv1.MachineConfig, error) {
+	name := planned.Targets[pool.Object.Name]
+	if name == pool.Rendered.Name {
+		return pool.Rendered, nil
+	}
+	config, err := p.Watch.Config(ctx, name)
+	if err == nil && config == nil {
+		err = fmt.Errorf("the approved MachineConfig %s no longer exists", name)
+	}
+	return config, err
 }
 
 // contentKey is equal for two plans whose trees are, node counts aside.
@@ -143,10 +136,9 @@ func commitMessage(subject, body string, planned *plan.Plan) string {
 	if body = strings.TrimSpace(body); body != "" {
 		paragraphs = append(paragraphs, body)
 	}
-	if planned.Purpose == plan.HandingBack {
-		paragraphs = append(paragraphs, "This is the last finished rollout, put back before the pools are handed\nto the stock controller.")
-	}
-	if planned.Revision.Commit != "" {
+	// A render that only others have changed is no commit's doing.
+	onlyOthers := len(planned.Moves) > 0 && !planned.First && !slices.ContainsFunc(planned.Moves, func(move plan.Move) bool { return move.Origin.Commit != "" })
+	if planned.Revision.Commit != "" && (!onlyOthers || !planned.Same) {
 		paragraphs = append(paragraphs, "Source-Commit: "+planned.Revision.Commit)
 	}
 	return strings.Join(paragraphs, "\n\n") + "\n"

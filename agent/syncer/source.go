@@ -29,10 +29,14 @@ type Source struct {
 	RenderedBranch string
 	Rendered       *gitsource.Repository
 
+	// fetching is held while a snapshot is read, since the next fetch ends it.
+	fetching  sync.Mutex
 	recording sync.Mutex
 	mutex     sync.Mutex
 	fetched   fetched
 	recorded  recorded
+	// recordedStatus is the gist of the status that the branch is known to have.
+	recordedStatus string
 }
 
 // fetched is what Git last said.
@@ -74,7 +78,7 @@ func (s *Source) lastRecorded() recorded {
 func (s *Source) Forget() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.fetched, s.recorded = fetched{}, recorded{}
+	s.fetched, s.recorded, s.recordedStatus = fetched{}, recorded{}, ""
 }
 
 // ID is the value of the source label. It survives a change of branch, and of
@@ -113,6 +117,8 @@ func (s *Source) Fetch(ctx context.Context) error {
 }
 
 func (s *Source) load(ctx context.Context, into *fetched) error {
+	s.fetching.Lock()
+	defer s.fetching.Unlock()
 	snapshot, err := s.Repository.Fetch(ctx, s.Revision)
 	if err != nil {
 		return err
@@ -126,6 +132,21 @@ func (s *Source) load(ctx context.Context, into *fetched) error {
 	}
 	into.commit, into.tree, into.time = snapshot.Commit, snapshot.Tree, snapshot.Time.UTC()
 	return nil
+}
+
+// loadCommit reads an earlier commit.
+func (s *Source) loadCommit(ctx context.Context, commit string) (*decl.Declarations, error) {
+	s.fetching.Lock()
+	defer s.fetching.Unlock()
+	snapshot, err := s.Repository.Fetch(ctx, gitsource.Revision{Commit: commit})
+	if err != nil {
+		return nil, err
+	}
+	declarations := load.Load(snapshot.FS, s.Path)
+	if err := snapshot.Err(); err != nil {
+		return nil, err
+	}
+	return declarations, nil
 }
 
 // RenderedMoved notices a rendered branch that has moved or gone, so that the
@@ -159,8 +180,13 @@ func (s *Source) record(ctx context.Context, content string, build func(fs.FS) (
 	result, err := s.Rendered.Record(ctx, gitsource.Update{Branch: s.RenderedBranch, Dir: s.Path, Build: build})
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.recorded = (recorded{}); err == nil {
+	s.recorded = recorded{}
+	if err == nil {
 		s.recorded = recorded{content, result.Commit}
+	}
+	if result.Changed {
+		// The branch may have been made anew.
+		s.recordedStatus = ""
 	}
 	return result, err
 }

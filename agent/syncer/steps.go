@@ -9,6 +9,7 @@ import (
 	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/render/withhold"
+	"github.com/poolsync/poolsync/rollout"
 )
 
 // begin takes a first look, which is enough to tell whether anything has changed.
@@ -31,7 +32,7 @@ func (s *Syncer) begin(ctx context.Context) (*pass, error) {
 	p.job = driver.Job{View: view, LookAgain: p.lookAgain, Drifted: p.reportDrift}
 	p.driver = driver.For(mode, driver.Tools{
 		Watch: s.Watch, Events: s.Events, Log: s.Log, Now: s.Now, Redact: s.Redact, Pruned: s.Metrics.Pruned,
-		Settle: s.Settle, OwnTemplates: s.Templates != nil,
+		Settle: s.Settle, Quiet: s.Quiet, Holds: mode.Rolls(), OwnTemplates: s.Templates != nil,
 	})
 	return p, nil
 }
@@ -50,7 +51,7 @@ func (p *pass) observe(ctx context.Context) error {
 
 // plan works out what the revision means, and fails unless all of it can be applied.
 func (p *pass) plan(ctx context.Context) error {
-	planned, err := p.makePlan(p.job.View)
+	planned, err := p.makePlan(ctx, p.job.View)
 	if err != nil {
 		return err
 	}
@@ -58,12 +59,16 @@ func (p *pass) plan(ctx context.Context) error {
 	if planned.Purpose == plan.Newest {
 		p.outcome.Findings = planned.Findings
 	}
+	if planned.Meanwhile != nil && !p.DryRun {
+		p.waiting, planned = planned, planned.Meanwhile
+		p.job.Plan = planned
+	}
 	problem := planned.Problem
 	switch {
-	case problem != nil && planned.Purpose != plan.Newest:
+	case problem != nil && problem.Reason == state.Invalid && planned.Purpose == plan.LastGood:
 		// It rendered once, so something outside Git is at fault.
 		return cmp.Or(p.driver.ReportFailure(ctx, &p.job), error(problem))
-	case problem != nil && problem.Reason == state.ControlPlaneWaits:
+	case problem != nil && problem.Waiting():
 		// It is recorded all the same, for whoever has to approve it.
 		return nil
 	case problem != nil:
@@ -78,13 +83,21 @@ func (p *pass) plan(ctx context.Context) error {
 	return err
 }
 
-func (p *pass) makePlan(view *cluster.View) (*plan.Plan, error) {
+func (p *pass) makePlan(ctx context.Context, view *cluster.View) (*plan.Plan, error) {
 	input := p.input
 	input.Known.Cluster = view
 	planned, err := plan.Make(input)
 	if err == nil && p.ShowAdoption && planned.Problem != nil && planned.Problem.Reason == state.NeedsAdopt {
 		p.outcome.Notes = append(p.outcome.Notes, "This is the first sync of this cluster, and it moves nodes that are already there: it needs --adopt.")
 		input.Adopt = true
+		planned, err = plan.Make(input)
+	}
+	if err == nil && len(planned.NeedsGates) > 0 && !p.DryRun {
+		input.Gates = map[string]rollout.Gate{}
+		for pool, query := range planned.NeedsGates {
+			input.Gates[pool] = p.AskGate(ctx, query)
+		}
+		p.outcome.WakeAt = p.now.Add(rollout.GateRefresh)
 		planned, err = plan.Make(input)
 	}
 	if err == nil && planned.Result != nil {
@@ -96,6 +109,9 @@ func (p *pass) makePlan(view *cluster.View) (*plan.Plan, error) {
 // preview is what a dry run does in place of the steps that write.
 func (p *pass) preview(context.Context) error {
 	p.describe()
+	if problem := p.job.Plan.Problem; problem != nil && problem.Reason != state.ControlPlaneWaits {
+		return problem
+	}
 	if p.mode.BesideStock() || !p.job.Plan.Steady {
 		return nil
 	}
@@ -105,6 +121,8 @@ func (p *pass) preview(context.Context) error {
 	}
 	return err
 }
+
+func (p *pass) await(ctx context.Context) error { return p.driver.Await(ctx, &p.job) }
 
 func (p *pass) apply(ctx context.Context) error {
 	p.describe()
@@ -126,7 +144,7 @@ func (p *pass) lookAgain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if view.Upgrading != before.Upgrading || (view.State.Handback == nil) != (before.State.Handback == nil) {
+	if (view.State.Handback == nil) != (before.State.Handback == nil) {
 		return errOvertaken
 	}
 	p.job.View, view.DigestKey = view, before.DigestKey
@@ -137,13 +155,17 @@ func (p *pass) lookAgain(ctx context.Context) error {
 	if err := p.Watch.Complete(ctx, view); err != nil {
 		return err
 	}
-	planned, err := p.makePlan(view)
+	planned, err := p.makePlan(ctx, view)
 	if err != nil {
 		return err
+	}
+	var waiting *plan.Plan
+	if planned.Meanwhile != nil {
+		waiting, planned = planned, planned.Meanwhile
 	}
 	if planned.Problem != nil || len(planned.Changes) > 0 || contentKey(planned) != contentKey(p.job.Plan) {
 		return errOvertaken
 	}
-	p.job.Plan = planned
+	p.job.Plan, p.waiting = planned, waiting
 	return nil
 }

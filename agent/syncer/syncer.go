@@ -12,13 +12,13 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/poolsync/poolsync/agent/driver"
 	"github.com/poolsync/poolsync/agent/kube"
 	"github.com/poolsync/poolsync/agent/metrics"
 	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/pace"
 	"github.com/poolsync/poolsync/render/withhold"
+	"github.com/poolsync/poolsync/rollout"
 )
 
 // Config says how to sync.
@@ -41,6 +41,12 @@ type Config struct {
 	// Settle is how long the stock controller must be quiet before its render counts as final.
 	Settle  time.Duration
 	Garbage GarbagePolicy
+	// Quiet is how long guard mode lets another tool's writes rest before it clears a target.
+	Quiet time.Duration
+	// Unattended says that nothing rolls the nodes afterwards.
+	Unattended bool
+	// Version is that of this poolsync.
+	Version string
 }
 
 // Syncer syncs one cluster. It is used by one goroutine.
@@ -53,6 +59,8 @@ type Syncer struct {
 	Metrics *metrics.Metrics
 	Log     zerolog.Logger
 	Now     func() time.Time
+	// AskGate gives the answer to a gate query.
+	AskGate func(ctx context.Context, query string) rollout.Gate
 
 	// last is the outcome of a pass that wrote nothing, and lastInput what it saw.
 	last      *Outcome
@@ -65,18 +73,14 @@ type Syncer struct {
 // Sync looks at Git's newest commit as last fetched and at the cluster, and does what is due. An
 // error is a fault that a retry may cure; what is wrong with a commit is the outcome's Problem.
 func (s *Syncer) Sync(ctx context.Context) (*Outcome, error) {
-	return s.untilFinished(ctx, (*pass).run)
-}
-
-// untilFinished begins anew for as long as Git or the cluster overtakes a pass.
-func (s *Syncer) untilFinished(ctx context.Context, run func(*pass, context.Context) error) (*Outcome, error) {
 	var total *Outcome
+	// It begins anew for as long as Git or the cluster overtakes a pass.
 	for backoff := pace.Backoff(pace.Moment, time.Second); ; pace.Sleep(ctx, backoff.Step()) {
 		p, err := s.begin(ctx)
 		if err != nil {
 			return total, err
 		}
-		err = run(p, ctx)
+		err = p.run(ctx)
 		total = total.Then(p.outcome)
 		if !errors.Is(err, errOvertaken) {
 			return total, s.redacted(err)
@@ -88,15 +92,13 @@ func (s *Syncer) untilFinished(ctx context.Context, run func(*pass, context.Cont
 // deal with. An agent learns this from its watches; a single sync has to ask.
 func (s *Syncer) Overtaken() bool {
 	stored, err := s.Watch.State()
-	if err != nil || stored.Mode != state.Alongside || s.Source == nil {
+	if err != nil {
 		return false
 	}
-	view := &cluster.View{State: stored, Pools: s.Watch.Pools()}
-	view.Upgrade, view.Upgrading = s.Watch.Upgrade()
-	p := &pass{Syncer: s, job: driver.Job{View: view}, mode: stored.Mode, source: stored.Source}
 	_, blocked := stored.Blocked()
-	return !blocked && (p.mustHandBack() || slices.ContainsFunc(view.Pools, func(pool *cluster.Pool) bool {
-		_, known := stored.Mismatches[pool.Name]
-		return !known && stored.Rollout.Pools[pool.Name].Target != pool.Spec.Configuration.Name
-	}))
+	return !blocked && slices.ContainsFunc(s.Watch.Pools(), func(pool *cluster.Pool) bool {
+		live := s.Watch.Live(pool, stored)
+		retargeted := stored.Mode.BesideStock() && stored.Rollout.Pools[pool.Name].Target != pool.Spec.Configuration.Name
+		return retargeted || live.InputChanged || live.PolicyChanged
+	})
 }

@@ -77,7 +77,7 @@ func doubtfulWindows(p *Policy) []Problem {
 func idleSettings(p *Policy) []Problem {
 	var problems []Problem
 	idle := func(set bool, key string) {
-		if set && p.StockDriver {
+		if set && p.Driver == DriverStock {
 			problems = append(problems, Problem{
 				Annotation: key, Code: decl.CodePolicyNoEffect, Warning: true,
 				Message: key + ` has no effect with "driver: stock", where the stock controller moves the nodes`,
@@ -85,7 +85,7 @@ func idleSettings(p *Policy) []Problem {
 			})
 		}
 	}
-	idle(p.Canary.Size(1) > 0, CanaryKey)
+	idle(p.HasCanaries(), CanaryKey)
 	idle(p.Soak > 0, SoakKey)
 	idle(p.Rollback, Prefix+"on-failure")
 	return problems

@@ -23,6 +23,8 @@ const Prefix = "poolsync.io/"
 // The annotations that code outside this package names.
 const (
 	HoldKey        = Prefix + "hold"
+	PausedKey      = Prefix + "paused"
+	GuardKey       = Prefix + "guard"
 	WindowKey      = Prefix + "window"
 	CanaryKey      = Prefix + "canary"
 	SoakKey        = Prefix + "soak"
@@ -58,13 +60,66 @@ type Policy struct {
 	Gate        string
 	Approval    Approval
 	NodeTimeout time.Duration
-	// Rollback is true for "on-failure: rollback", and StockDriver for "driver: stock".
-	Rollback, StockDriver bool
+	// Rollback is true for "on-failure: rollback".
+	Rollback bool
+	Driver   Driver
+	// Guard is nil unless poolsync.io/guard overrules what the rest implies.
+	Guard *bool
+	// Paused is a person's stop.
+	Paused bool
+}
+
+// Driver says who starts a pool's nodes beside the stock controller.
+type Driver string
+
+// The values of poolsync.io/driver.
+const (
+	// DriverAuto leaves it to the stock controller, but for what that cannot do.
+	DriverAuto     Driver = "auto"
+	DriverPoolsync Driver = "poolsync"
+	// DriverStock never sets a node's config.
+	DriverStock Driver = "stock"
+)
+
+// HoldsAtRest reports whether a pool outside the control plane is kept paused even when nothing
+// waits: only then is the policy sure to come before the stock controller.
+func (p *Policy) HoldsAtRest(now time.Time) bool {
+	if p.Guard != nil {
+		return *p.Guard
+	}
+	_, frozen := p.Calendar.Frozen(now)
+	return frozen || p.mayForbidAStart()
+}
+
+func (p *Policy) mayForbidAStart() bool {
+	return len(p.Calendar.Windows) > 0 || p.Approval != ApprovalNever || p.HasCanaries() || p.Gate != "" || len(p.After) > 0
+}
+
+// HasCanaries reports whether some nodes go first.
+func (p *Policy) HasCanaries() bool { return p.Canary.Size(1) > 0 }
+
+// Guards reports whether the policy is for others' changes too, and not only for our own.
+func (p *Policy) Guards() bool {
+	if p.Guard != nil {
+		return *p.Guard
+	}
+	return p.mayForbidAStart() || p.Calendar.Restricts() || p.Soak > 0 || p.Rollback || p.Driver == DriverPoolsync
+}
+
+// Of gives the annotations of a pool that are its policy.
+func Of(annotations map[string]string) map[string]string {
+	policy := map[string]string{}
+	for key, value := range annotations {
+		if name, ours := strings.CutPrefix(key, Prefix); ours && !slices.Contains(others, name) {
+			policy[key] = value
+		}
+	}
+	return policy
 }
 
 // NeedsApproval reports whether such a move waits for a person.
 func (p *Policy) NeedsApproval(disrupts bool) bool {
-	return p.Approval == ApprovalAlways || p.Approval == ApprovalReboot && disrupts
+	return p.Approval == ApprovalAlways || (p.Approval == ApprovalReboot && disrupts)
 }
 
 // Canary says which nodes go first. At most one field is set.
@@ -130,8 +185,16 @@ var settings = map[string]setting{
 		return oneOf(v, "halt", "rollback")
 	}},
 	"driver": {`"stock"`, func(p *Policy, v string) error {
-		p.StockDriver = v == "stock"
-		return oneOf(v, "poolsync", "stock")
+		p.Driver = Driver(v)
+		return oneOf(v, string(DriverAuto), string(DriverPoolsync), string(DriverStock))
+	}},
+	"guard": {`"true"`, func(p *Policy, v string) error {
+		p.Guard = new(v != "false")
+		return oneOf(v, "true", "false")
+	}},
+	"paused": {`"true"`, func(p *Policy, v string) error {
+		p.Paused = v != "false"
+		return oneOf(v, "true", "false")
 	}},
 }
 
@@ -140,7 +203,7 @@ var others = []string{"hold", "ignore", "prune"}
 
 // Parse reads a policy and reports every fault in it. A policy with errors must not move a node.
 func Parse(annotations map[string]string) (Policy, []Problem) {
-	p := Policy{Calendar: Calendar{Zone: time.UTC}, Approval: ApprovalNever, NodeTimeout: defaultNodeTimeout}
+	p := Policy{Calendar: Calendar{Zone: time.UTC}, Approval: ApprovalNever, Driver: DriverAuto, NodeTimeout: defaultNodeTimeout}
 	var problems []Problem
 	for key, value := range annotations {
 		name, ours := strings.CutPrefix(key, Prefix)
@@ -200,7 +263,7 @@ func readCanary(p *Policy, value string) error {
 	if isPercent || strings.Trim(number, "0123456789.+- ") == "" {
 		n, err := strconv.Atoi(strings.TrimSpace(number))
 		switch {
-		case err != nil || n < 0 || isPercent && n > 100:
+		case err != nil || n < 0, isPercent && n > 100:
 			return fmt.Errorf("%.80q is no whole number of nodes and no percentage from 0 to 100", value)
 		case isPercent:
 			p.Canary.Percent = n

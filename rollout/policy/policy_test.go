@@ -37,7 +37,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	}
 	if p.Calendar.Longest() != 4*time.Hour || p.Calendar.Zone.String() != "Europe/Berlin" || len(p.Calendar.Freezes) != 1 ||
 		p.Canary.Percent != 10 || p.Soak != 24*time.Hour || !slices.Equal(p.After, []string{"early", "infra"}) || p.Gate != query ||
-		p.Approval != ApprovalReboot || p.NodeTimeout != 45*time.Minute || !p.Rollback || !p.StockDriver {
+		p.Approval != ApprovalReboot || p.NodeTimeout != 45*time.Minute || !p.Rollback || p.Driver != DriverStock {
 		t.Errorf("got %+v", p)
 	}
 }

@@ -43,6 +43,19 @@ func (c *Calendar) Frozen(t time.Time) (until time.Time, frozen bool) {
 	return time.Time{}, false
 }
 
+// NextFreezeEdge gives the first time after t at which a freeze begins or ends, or zero.
+func (c *Calendar) NextFreezeEdge(t time.Time) time.Time {
+	var next time.Time
+	for _, f := range c.Freezes {
+		for _, edge := range []time.Time{c.midnight(f.First), c.midnight(f.Last.Add(day))} {
+			if edge.After(t) && (next.IsZero() || edge.Before(next)) {
+				next = edge
+			}
+		}
+	}
+	return next
+}
+
 // midnight gives the first moment of a date, also where summer time skips or repeats 00:00.
 func (c *Calendar) midnight(date time.Time) time.Time {
 	before, after := cron.Offset(date.Add(-day), c.Zone), cron.Offset(date.Add(day), c.Zone)

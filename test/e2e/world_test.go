@@ -16,6 +16,7 @@ import (
 
 	"github.com/poolsync/poolsync/agent"
 	"github.com/poolsync/poolsync/agent/install"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/test/faultproxy"
 	"github.com/poolsync/poolsync/test/sandbox"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
@@ -57,7 +58,7 @@ func newWorld(t *testing.T, mode string, options sandbox.Options) *world {
 	options.Installed, options.Stock = true, mode == alongside
 	w := emptyWorld(t, options)
 	w.mode = mode
-	objects, err := install.Objects(install.Options{Namespace: agent.DefaultNamespace, Direct: mode == direct, Image: "poolsync", NoMonitoring: true})
+	objects, err := install.Objects(install.Options{Namespace: agent.DefaultNamespace, Mode: state.Mode(mode), Image: "poolsync", NoMonitoring: true})
 	w.must(err)
 	manifests, err := install.YAML(objects)
 	w.must(err)

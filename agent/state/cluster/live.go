@@ -68,7 +68,8 @@ func (l *Live) Source() string {
 
 // DeclaredBy says that the object stands because this source declares it, or once did.
 func (l *Live) DeclaredBy(source string) bool {
-	return l.Source() == source && !l.Generated() && !l.Rendered() && !l.Leaving()
+	pinned := l.Kind == decl.KindMachineConfig && mco.IsPinnedDefault(l.Name)
+	return l.Source() == source && !pinned && !l.Generated() && !l.Rendered() && !l.Leaving()
 }
 
 // Leaving says that the object is deleted, and only waits for its finalizers.
@@ -77,8 +78,7 @@ func (l *Live) Leaving() bool { return l.Meta.DeletionTimestamp != nil }
 // Stamp changes whenever the object changes in a way that a sync cares about.
 func Stamp(kind string, meta *metav1.ObjectMeta) string {
 	version := fmt.Sprint(meta.Generation)
-	if kind == decl.KindFeatureGate {
-		// The gates are in the status.
+	if decl.KindOf(decl.Ref{Kind: kind}).KeepsStatus {
 		version = meta.ResourceVersion
 	}
 	sum := sha256.Sum256(fmt.Append(nil, meta.UID, version, meta.Labels, meta.Annotations, meta.Finalizers, meta.DeletionTimestamp))

@@ -35,3 +35,6 @@ func Skeleton(ref decl.Ref) fields.Tree {
 	}
 	return fields.Tree{"apiVersion": decl.KindOf(ref).APIVersion(), "kind": ref.Kind, "metadata": metadata}
 }
+
+// AdmissionPolicy names the ValidatingAdmissionPolicy that protects our holds, and its binding.
+const AdmissionPolicy = "poolsync-holds"

@@ -2,23 +2,32 @@ package cluster
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolsync/poolsync/internal/fields"
+	"github.com/poolsync/poolsync/rollout"
 	"github.com/poolsync/poolsync/rollout/policy"
 )
 
 // Pool is a live pool, and who has paused it.
 type Pool struct {
 	*mcfgv1.MachineConfigPool
-	// Hold is nil unless our mark is on the pool.
+	Mark rollout.Mark
+	// Hold is nil unless the Mark is that of our hold.
 	Hold *Hold
 	// PausedBy names the field managers, other than our hold, that paused it.
 	PausedBy []string
+	// PauseOutlastsHold says that one of them owns spec.paused.
+	PauseOutlastsHold bool
 }
+
+// clientSideApply is the field manager of a plain "kubectl apply".
+const clientSideApply = "kubectl-client-side-apply"
 
 // Hold is the mark of our pause, as the pool's annotation has it.
 type Hold struct {
@@ -31,9 +40,6 @@ type Hold struct {
 
 // Held says that our pause stands.
 func (p *Pool) Held() bool { return p.Hold != nil && p.Spec.Paused }
-
-// Overridden says that someone has unpaused a pool that we held.
-func (p *Pool) Overridden() bool { return p.Hold != nil && !p.Spec.Paused }
 
 // WithHold gives a pool's body with our pause and its mark added.
 func WithHold(body fields.Tree, hold Hold) fields.Tree {
@@ -48,18 +54,65 @@ func WithHold(body fields.Tree, hold Hold) fields.Tree {
 // NewPool takes over a pool as the API server has it, and works out who has paused it.
 func NewPool(object *mcfgv1.MachineConfigPool) *Pool {
 	pool := &Pool{MachineConfigPool: object}
-	if mark, held := pool.Annotations[policy.HoldKey]; held {
-		pool.Hold = &Hold{}
+	switch mark, marked := pool.Annotations[policy.HoldKey]; {
+	case !marked:
+	case mark == string(rollout.MarkOpen) || mark == string(rollout.MarkReleased):
+		pool.Mark = rollout.Mark(mark)
+	default:
+		pool.Mark, pool.Hold = rollout.MarkHeld, &Hold{}
 		// A mark that someone has edited is still ours.
 		_ = json.Unmarshal([]byte(mark), pool.Hold)
 	}
 	if pool.Spec.Paused {
-		owners := fields.Owners(pool.ManagedFields, "spec", "paused")
-		pool.PausedBy = slices.DeleteFunc(owners, func(manager string) bool { return manager == HoldManager })
-		if len(pool.PausedBy) == 0 && pool.Hold == nil {
-			pool.PausedBy = []string{"unknown"}
-		}
+		pool.findPausers()
 	}
 	pool.ManagedFields = nil
 	return pool
 }
+
+func (p *Pool) findPausers() {
+	owners := fields.Owners(p.ManagedFields, "spec", "paused")
+	ours := slices.Contains(owners, HoldManager)
+	p.PausedBy = slices.DeleteFunc(owners, func(manager string) bool { return manager == HoldManager })
+	switch {
+	case len(p.PausedBy) > 0:
+		p.PauseOutlastsHold = true
+	case !ours && p.Hold == nil:
+		p.PausedBy, p.PauseOutlastsHold = []string{"unknown"}, true
+	case p.Mark == rollout.MarkNone:
+		// Someone has taken the annotation off our pause. That frees nothing.
+		p.Mark = rollout.MarkOpen
+	}
+	// On a pool that is paused already, "kubectl apply" changes only its own record.
+	if _, applied := p.WithoutAppliedPause(); applied && !slices.Contains(p.PausedBy, clientSideApply) {
+		p.PausedBy = append(p.PausedBy, clientSideApply)
+	}
+}
+
+// WithoutAppliedPause gives the record of "kubectl apply" less its "paused: true", if it has that.
+func (p *Pool) WithoutAppliedPause() (record string, had bool) {
+	applied, err := fields.Parse([]byte(p.Annotations[corev1.LastAppliedConfigAnnotation]))
+	if err != nil || fields.Get(applied, "spec", "paused") != true {
+		return "", false
+	}
+	fields.Remove(applied, "spec", "paused")
+	// It was JSON a moment ago.
+	text, _ := json.Marshal(applied)
+	return string(text) + "\n", true
+}
+
+// PausedByOperator names an operator that has the pool paused for work of its own, or gives "".
+func (p *Pool) PausedByOperator() string {
+	if p.Spec.Paused && p.Annotations[rollout.SRIOVStateKey] == "Paused" {
+		return "the SR-IOV operator"
+	}
+	return ""
+}
+
+// PolicyStamp changes with the pool's policy and budget.
+func (p *Pool) PolicyStamp() string {
+	return fmt.Sprint(policy.Of(p.Annotations), p.Spec.MaxUnavailable)
+}
+
+// GuardReason is the reason of a hold that no sync has taken.
+const GuardReason = "nodes start only as the pool's policy allows"

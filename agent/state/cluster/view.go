@@ -90,7 +90,7 @@ func (v *View) Running(pool *Pool) string {
 
 // ConfigsInPlay names the rendered MachineConfigs whose bodies a plan may need.
 func (v *View) ConfigsInPlay() []string {
-	var names []string
+	names := slices.Collect(maps.Keys(v.ConfigsOnNodes()))
 	for _, pool := range v.Pools {
 		names = append(names, v.Running(pool), pool.Spec.Configuration.Name, v.State.Rollout.Pools[pool.Name].Target)
 	}

@@ -25,7 +25,7 @@ type settings struct {
 func addSettings(flags *pflag.FlagSet) *settings {
 	s := &settings{
 		flags: flags,
-		mode:  cli.NewChoice(string(state.Auto), string(state.Auto), string(state.Direct), string(state.Alongside)),
+		mode:  cli.NewChoice(string(state.Auto), string(state.Auto), string(state.Direct), string(state.Alongside), string(state.Guard), string(state.Observe)),
 		drift: cli.NewChoice("undo", "undo", "report"),
 		forge: cli.NewChoice("", append(forge.Kinds(), "none")...),
 	}
@@ -51,11 +51,13 @@ func (s *settings) addSource(flags *pflag.FlagSet) {
 
 func (s *settings) addBehaviour(flags *pflag.FlagSet) {
 	o := &s.options
-	flags.Var(s.mode, "mode", "beside the stock controller, or in its place")
+	flags.Var(s.mode, "mode", "observe only, guard the pools while another tool applies Git, apply it alongside the stock controller, or work in its place")
 	flags.StringVar(&s.templates, "templates", "", "direct mode: make the base MachineConfigs from the template tree in `DIR`")
 	flags.BoolVar(&o.Adopt, "adopt", false, "take objects over from another tool, and let a first sync move nodes")
 	flags.Var(s.drift, "drift", "what to do about edits to what poolsync manages")
 	flags.DurationVar(&o.Settle, "settle", agent.DefaultSettle, "alongside: how long the stock controller must be quiet before its render counts as final")
+	flags.DurationVar(&o.Quiet, "quiet-period", agent.DefaultQuiet, "guard: how long another tool must have written nothing before its changes roll, unless they complete a commit")
+	flags.DurationVar(&o.ErrorGrace, "error-grace", agent.DefaultErrorGrace, "the least time that a node's error must last to halt its pool")
 	flags.BoolVar(&s.collect, "gc", false, "delete unused rendered MachineConfigs (default: only in direct mode)")
 	flags.IntVar(&o.Garbage.Keep, "gc-keep", agent.DefaultKeep, "always keep each pool's newest `N` rendered MachineConfigs")
 	flags.DurationVar(&o.Garbage.MinAge, "gc-min-age", agent.DefaultGarbageAge, "keep a pool's older ones until its target has stood this long")
@@ -106,6 +108,8 @@ func (s *settings) resolve(env *cli.Env) (agent.Options, error) {
 	case o.Settle <= 0 || o.Garbage.MinAge < 0:
 		return o, cli.Usagef("--settle must be more than 0, and --gc-min-age not less")
 	}
+	build := cli.Version()
+	o.Version = build.Version + " " + build.Commit
 	o.Connection, o.Mode, o.ReportDrift = connection(env), state.Mode(s.mode.String()), s.drift.String() == "report"
 	// To the agent, zero would mean the default.
 	o.Garbage.MinAge = max(o.Garbage.MinAge, 1)

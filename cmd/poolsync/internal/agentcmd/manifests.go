@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/poolsync/poolsync/agent/install"
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 )
 
@@ -31,7 +32,7 @@ var sourceFlags = []struct{ name, usage string }{
 func ManifestCommands(env *cli.Env) []*cobra.Command {
 	var options install.Options
 	var further []string
-	mode := cli.NewChoice("alongside", "direct", "alongside")
+	mode := cli.NewChoice("alongside", "direct", "alongside", "guard", "observe")
 	command := &cobra.Command{
 		Use:   "manifests",
 		Short: "Print the objects that install the agent",
@@ -41,7 +42,7 @@ func ManifestCommands(env *cli.Env) []*cobra.Command {
     --set webhook-secret-file=` + install.CredentialsDir + `/webhook | oc apply -f -`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
-			options.Namespace, options.Direct = env.Namespace, mode.String() == "direct"
+			options.Namespace, options.Mode = env.Namespace, state.Mode(mode.String())
 			if options.Settings, err = manifestSettings(command, further); err != nil {
 				return err
 			}
@@ -49,12 +50,13 @@ func ManifestCommands(env *cli.Env) []*cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.Var(mode, "mode", "alongside the stock controller, or direct in its place")
+	flags.Var(mode, "mode", "the agent's mode, which decides its rights")
 	flags.StringVar(&options.Image, "image", localImage, "the agent's container image")
 	for _, flag := range sourceFlags {
 		flags.String(flag.name, "", flag.usage)
 	}
 	flags.StringArrayVar(&further, "set", nil, "a further flag of 'poolsync run', as `name=value`; may be repeated")
+	flags.StringArrayVar(&options.MayUnpause, "may-unpause", nil, "a further operator's service account that may unpause a held pool, as `namespace:name`; may be repeated")
 	flags.BoolVar(&options.NoMonitoring, "no-monitoring", false, "leave out the ServiceMonitor and the alert rules")
 	return []*cobra.Command{command}
 }

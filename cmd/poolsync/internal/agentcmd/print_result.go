@@ -71,6 +71,9 @@ func (p printer) changes(result *agent.Result, dryRun bool) {
 	p.table(rows, nil)
 	for _, pool := range result.Pools {
 		p.line("  pool %s: %s", cli.SafeLine(pool.Pool), cli.SafeLine(poolCost(pool)))
+		if origin := pool.Origin; len(origin.Others) > 0 || origin.Upgrade != "" {
+			p.line("    from %s", cli.SafeLine(origin.String()))
+		}
 		if pool.Diff != "" {
 			p.line("%s", indent(pool.Diff))
 		}
@@ -90,19 +93,3 @@ func poolCost(pool syncer.PoolChange) string {
 	}
 }
 
-// releaseCost says whether the release moves nodes.
-func (p printer) releaseCost(cost *agent.Result) (moves bool) {
-	if len(cost.Changes) > 0 {
-		p.line("Release puts back the last finished rollout (commit %s):", short(cost.Commit))
-	}
-	p.changes(cost, true)
-	for _, pool := range cost.Pools {
-		moves = moves || pool.Nodes > 0
-	}
-	if moves {
-		p.line("%s", p.env.Styles.Warn.Render("The stock controller moves those nodes at once, whatever the windows say."))
-	} else {
-		p.line("No node has to move.")
-	}
-	return moves
-}

@@ -3,6 +3,7 @@ package agentcmd
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +25,8 @@ func (p printer) status(current *status.Status, bars bool) {
 	if current.Problem != nil {
 		p.problem(current.Problem)
 	}
-	if current.Mode != "" {
+	// Our holds outlast the state.
+	if current.Mode != "" || slices.ContainsFunc(current.Pools, func(pool status.PoolStatus) bool { return !pool.HeldSince.IsZero() }) {
 		p.line("")
 		p.pools(current, bars)
 		p.details(current)
@@ -38,6 +40,11 @@ func headline(current *status.Status) string {
 	}
 	if current.Applying != "" {
 		parts = append(parts, "applying "+short(current.Applying))
+	}
+	if matches := current.MatchesGit; matches != nil && *matches {
+		parts = append(parts, "the cluster matches Git")
+	} else if matches != nil {
+		parts = append(parts, "the cluster does not match Git")
 	}
 	if current.Released {
 		parts = append(parts, "released")
@@ -68,7 +75,8 @@ func (p printer) pools(current *status.Status, bars bool) {
 			progress = bar(pool) + " " + progress
 		}
 		phase := string(pool.Phase)
-		if pool.Phase == rollout.PhaseRolling && pool.Updating == 0 && current.Agent == "" && !bars {
+		stockRolls := pool.HeldSince.IsZero() && pool.Control != rollout.Steered
+		if pool.Phase == rollout.PhaseRolling && pool.Updating == 0 && current.Agent == "" && !bars && !stockRolls {
 			// It would roll, but nothing runs that rolls it.
 			phase = "pending"
 		}
@@ -118,6 +126,9 @@ func (p printer) details(current *status.Status) {
 	var lines []string
 	for _, pool := range current.Pools {
 		add := func(text string) { lines = append(lines, cli.SafeLine(pool.Name+": "+text)) }
+		if pool.Updated < pool.Nodes && !pool.Origin.IsZero() {
+			add("its target comes from " + pool.Origin.String())
+		}
 		if !pool.HeldSince.IsZero() {
 			add("held by poolsync for " + duration(time.Since(pool.HeldSince)) + ", so that the stock controller moves no node")
 		}

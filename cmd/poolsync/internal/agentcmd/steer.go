@@ -1,17 +1,14 @@
 package agentcmd
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/poolsync/poolsync/agent"
-	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 )
 
@@ -29,14 +26,26 @@ func steer(env *cli.Env, act func(context.Context, *agent.Cluster, []string) (st
 }
 
 func pauseCommand(env *cli.Env) *cobra.Command {
-	return &cobra.Command{
+	var all bool
+	command := &cobra.Command{
 		Use:   "pause POOL",
 		Short: "Keep a pool's nodes from starting, until resumed",
-		Args:  cobra.ExactArgs(1),
-		RunE: steer(env, func(ctx context.Context, cluster *agent.Cluster, args []string) (string, error) {
-			return fmt.Sprintf("Pool %s is paused. Nodes that have started will finish.", args[0]), cluster.Pause(ctx, args[0])
+		Args: func(command *cobra.Command, args []string) error {
+			if all {
+				return cobra.ExactArgs(0)(command, args)
+			}
+			return cobra.ExactArgs(1)(command, args)
+		},
+		RunE: steer(env, func(ctx context.Context, cluster *agent.Cluster, pools []string) (string, error) {
+			if all {
+				pools = cluster.PoolNames()
+				return fmt.Sprintf("All pools are paused: %s. Nodes that have started will finish.", strings.Join(pools, ", ")), cluster.Pause(ctx, pools...)
+			}
+			return fmt.Sprintf("Pool %s is paused. Nodes that have started will finish.", pools[0]), cluster.Pause(ctx, pools...)
 		}),
 	}
+	command.Flags().BoolVar(&all, "all", false, "pause every pool")
+	return command
 }
 
 func resumeCommand(env *cli.Env) *cobra.Command {
@@ -59,6 +68,7 @@ func resumeCommand(env *cli.Env) *cobra.Command {
 
 func approveCommand(env *cli.Env) *cobra.Command {
 	var prune string
+	var reread bool
 	command := &cobra.Command{
 		Use:   "approve POOL NAME",
 		Short: "Let a pool move to exactly this rendered MachineConfig",
@@ -67,12 +77,15 @@ func approveCommand(env *cli.Env) *cobra.Command {
 That is the pool's target under poolsync.io/approval, or a stock render that
 differs from the predicted one. A later render needs its own approval.`,
 		Args: func(command *cobra.Command, args []string) error {
-			if prune != "" {
+			if prune != "" || reread {
 				return cobra.ExactArgs(0)(command, args)
 			}
 			return cobra.ExactArgs(2)(command, args)
 		},
 		RunE: steer(env, func(ctx context.Context, cluster *agent.Cluster, args []string) (string, error) {
+			if reread {
+				return "The next sync applies this release's reading. Each pool rolls under its policy.", cluster.ApproveReread(ctx)
+			}
 			if prune != "" {
 				return fmt.Sprintf("Commit %s may remove what it no longer declares.", short(prune)), cluster.ConfirmPrune(ctx, prune)
 			}
@@ -80,6 +93,8 @@ differs from the predicted one. A later render needs its own approval.`,
 		}),
 	}
 	command.Flags().StringVar(&prune, "prune", "", "in place of a pool, let this `COMMIT` remove most of what poolsync manages")
+	command.Flags().BoolVar(&reread, "reread", false, "in place of a pool, take what this release of poolsync reads or renders otherwise than the last")
+	command.MarkFlagsMutuallyExclusive("prune", "reread")
 	return command
 }
 
@@ -96,56 +111,4 @@ func retryCommand(env *cli.Env) *cobra.Command {
 			return fmt.Sprintf("Pool %s will be tried again.", args[0]), err
 		}),
 	}
-}
-
-func releaseCommand(env *cli.Env) *cobra.Command {
-	var yes, dryRun bool
-	var settle time.Duration
-	command := &cobra.Command{
-		Use:   "release",
-		Short: "Hand every pool back to the stock controller",
-		Long: `Lift all of poolsync's pauses, and sync nothing more until there is a new commit.
-
-The stock controller rolls a pool the moment its pause ends. So if nodes are still
-to move, the declarations of the last finished rollout are put back first. That
-can move nodes, so release shows the cost and asks. People's pauses stay.`,
-		Args: cobra.NoArgs,
-		RunE: steer(env, func(ctx context.Context, cluster *agent.Cluster, _ []string) (string, error) {
-			cost, err := cluster.ReleaseCost(ctx)
-			if err != nil {
-				return "", err
-			}
-			moves := printer{env}.releaseCost(cost)
-			if dryRun {
-				return "Nothing was changed.", nil
-			}
-			if moves && !yes {
-				if err := confirm(env); err != nil {
-					return "", err
-				}
-			}
-			done := "All pools are the stock controller's again."
-			if cost.Mode == state.Direct {
-				done = "poolsync moves no more nodes. Scale the stock machine-config-controller up to hand over."
-			}
-			return done, cluster.Release(ctx, settle)
-		}),
-	}
-	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask, even if nodes will move")
-	command.Flags().BoolVar(&dryRun, "dry-run", false, "only show the cost")
-	command.Flags().DurationVar(&settle, "settle", agent.DefaultSettle, "how long the stock controller must be quiet before its render counts as final")
-	return command
-}
-
-// confirm takes the answer from standard input, which may be a pipe.
-func confirm(env *cli.Env) error {
-	_, _ = fmt.Fprint(env.Stderr, "Go on? [y/N] ")
-	answer, err := bufio.NewReader(env.Stdin).ReadString('\n')
-	if err != nil || !env.CanAsk() {
-		_, _ = fmt.Fprintln(env.Stderr)
-	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return errors.New("nothing was released: answer \"y\", or pass --yes")
-	}
-	return nil
 }

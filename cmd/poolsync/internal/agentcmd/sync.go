@@ -88,6 +88,7 @@ func (p printer) conclude(result *agent.Result, waited, exitCode bool) error {
 var intended = []string{
 	rollout.ReasonPaused, rollout.ReasonWindow, rollout.ReasonWindowClosing, rollout.ReasonFreeze,
 	rollout.ReasonApproval, rollout.ReasonAfter, rollout.ReasonLayered, rollout.ReasonOverridden,
+	rollout.ReasonUpgrade, rollout.ReasonStockRolling,
 }
 
 // stuck says that a pool has nodes to move and waits for something that nobody asked for.

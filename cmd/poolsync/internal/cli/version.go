@@ -42,7 +42,7 @@ var pseudoVersion = regexp.MustCompile(`[-.]\d{14}-([0-9a-f]{12})(\+\w+)?$`)
 
 func describeBuild(info *debug.BuildInfo) Build {
 	build := Build{
-		Version: info.Main.Version, Commit: "unknown", OpenShift: mco.Modelled,
+		Version: info.Main.Version, Commit: "unknown", OpenShift: mco.DefaultRelease().Name,
 		Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	}
 	if build.Version == "" || build.Version == "(devel)" {

@@ -1,0 +1,91 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/poolsync/poolsync/agent/kube"
+	"github.com/poolsync/poolsync/agent/state"
+	"github.com/poolsync/poolsync/agent/state/cluster"
+	"github.com/poolsync/poolsync/internal/mco"
+	"github.com/poolsync/poolsync/render/record"
+	"github.com/poolsync/poolsync/rollout"
+	"github.com/poolsync/poolsync/rollout/policy"
+)
+
+// Record gives the status as the rendered branch keeps it. It gives nil while a pool is between two
+// states, or before the first sync.
+func (s *Status) Record(now time.Time) *record.Status {
+	if s.Mode == "" || s.Applying != "" {
+		return nil
+	}
+	recorded := &record.Status{Commit: s.Commit, AsOf: now}
+	if s.Release != "" {
+		recorded.Release = mco.ReleaseOf(s.Release).Name
+	}
+	for _, pool := range s.Pools {
+		unsynced := pool.Reason == rollout.ReasonStockTarget || pool.Target == ""
+		if unsynced || (pool.Phase == rollout.PhaseWaiting && rollout.Fleeting(pool.Reason)) {
+			return nil
+		}
+		entry := pool.recorded
+		if entry.Target == pool.Target {
+			entry.Action = pool.Action
+		}
+		if !entry.Paused.IsZero() && entry.Paused.At.IsZero() {
+			entry.Paused.At = now
+		}
+		recorded.Pools = append(recorded.Pools, entry)
+	}
+	return recorded
+}
+
+// AtStandstill is the status of a cluster that nothing rolls: a pool that could start has not.
+func (s *Status) AtStandstill() *Status {
+	still := *s
+	still.Pools = slices.Clone(s.Pools)
+	for i, pool := range still.Pools {
+		oursToStart := !pool.HeldSince.IsZero() || pool.Control == rollout.Steered
+		if pool.Phase == rollout.PhaseRolling && pool.Updating == 0 && oursToStart {
+			still.Pools[i].recorded.State, still.Pools[i].recorded.Reason = record.Waiting, ""
+		}
+	}
+	return &still
+}
+
+func recordOf(pool *PoolStatus, stored *state.State, watch *kube.Watch) record.PoolStatus {
+	progress := stored.Rollout.Pools[pool.Name]
+	entry := record.PoolStatus{
+		Name: pool.Name, Runs: pool.Runs, Target: pool.Target, Origin: record.Origin(pool.Origin), Layered: watch.Layered(pool.Name),
+		NodeSeconds: int(progress.NodeTime.Seconds()), Control: string(pool.Control), State: record.State(pool.Phase),
+		Reason: pool.Reason, Since: pool.Since, Nodes: pool.Nodes, Updated: pool.Updated,
+	}
+	if rollout.Fleeting(pool.Reason) {
+		entry.Reason = ""
+	}
+	if problem := stored.Problem; problem != nil && problem.Renders[pool.Name] != "" && pool.Phase == rollout.PhaseDone {
+		// All that waits for this pool is a commit that is not applied yet.
+		entry.Target, entry.Origin, entry.Updated = problem.Renders[pool.Name], record.Origin{Commit: problem.Commit}, 0
+		entry.State, entry.Reason, entry.Since = record.Waiting, string(problem.Reason), problem.Since
+	}
+	if act := progress.ApprovedBy; act.Config == entry.Target {
+		entry.Approved = record.Act{By: act.By, At: act.At}
+	}
+	if act := progress.OverriddenBy; act.Config == entry.Target {
+		entry.Overridden = record.Act{By: act.By, At: act.At}
+	} else if pool.Reason == rollout.ReasonOverridden {
+		entry.Overridden.By = policy.HoldKey + ": released"
+	}
+	if breach := pool.Breach; breach != nil {
+		entry.Breach = record.Breach{Nodes: len(breach.Nodes), At: breach.At}
+	}
+	if pool.Control == rollout.Stopped {
+		entry.Paused.By = cmp.Or(strings.Join(pool.PausedBy, ", "), policy.PausedKey)
+		if act := progress.StoppedBy; slices.Contains(pool.PausedBy, cluster.PauseManager) && act.By != "" {
+			entry.Paused = record.Act{By: act.By, At: act.At}
+		}
+	}
+	return entry
+}
