@@ -2,38 +2,55 @@ package install
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/test/sandbox"
 	"github.com/poolsync/poolsync/test/tools"
 )
 
 func TestMain(m *testing.M) { sandbox.Main(m) }
 
+const (
+	always   = "alongside direct guard observe"
+	rolling  = "alongside direct guard"
+	applying = "alongside direct"
+	never    = ""
+)
+
 // rights says in which modes the agent may do a thing: the verb, the resource
 // with its group, the namespace ("own" is the agent's) and the name.
 var rights = map[string]string{
-	"patch machineconfigs.machineconfiguration.openshift.io":      "both",
-	"delete machineconfigpools.machineconfiguration.openshift.io": "both",
-	"create imagepolicies.config.openshift.io shop":               "both",
-	"patch images.config.openshift.io":                            "both",
-	"watch featuregates.config.openshift.io":                      "both",
-	"watch clusterversions.config.openshift.io":                   "both",
-	"list machineosconfigs.machineconfiguration.openshift.io":     "both",
-	"watch controllerconfigs.machineconfiguration.openshift.io":   "both",
-	"patch nodes":                                "both",
-	"update secrets own":                         "both",
-	"update leases.coordination.k8s.io own":      "both",
-	"create events default":                      "both",
-	"watch secrets openshift-config pull-secret": "both",
-	"get deployments.apps openshift-machine-config-operator machine-config-controller":             "both",
-	"watch leases.coordination.k8s.io openshift-machine-config-operator machine-config-controller": "both",
+	"watch machineconfigs.machineconfiguration.openshift.io":    always,
+	"watch featuregates.config.openshift.io":                    always,
+	"watch clusterversions.config.openshift.io":                 always,
+	"list machineosconfigs.machineconfiguration.openshift.io":   always,
+	"watch controllerconfigs.machineconfiguration.openshift.io": always,
+	"watch nodes":                                always,
+	"update secrets own":                         always,
+	"update leases.coordination.k8s.io own":      always,
+	"watch secrets openshift-config pull-secret": always,
+	"get deployments.apps openshift-machine-config-operator machine-config-controller":             always,
+	"watch leases.coordination.k8s.io openshift-machine-config-operator machine-config-controller": always,
+
+	"patch machineconfigpools.machineconfiguration.openshift.io": rolling,
+	"patch nodes":           rolling,
+	"create events default": rolling,
+
+	"patch machineconfigs.machineconfiguration.openshift.io":      applying,
+	"delete machineconfigpools.machineconfiguration.openshift.io": applying,
+	"create imagepolicies.config.openshift.io shop":               applying,
+	"patch images.config.openshift.io":                            applying,
 
 	"patch controllerconfigs.machineconfiguration.openshift.io":          "direct",
 	"patch machineconfigpools.machineconfiguration.openshift.io/status":  "direct",
@@ -43,16 +60,16 @@ var rights = map[string]string{
 	"get daemonsets.apps shop":         "direct",
 	"list poddisruptionbudgets.policy": "direct",
 
-	"delete images.config.openshift.io":          "never",
-	"patch featuregates.config.openshift.io":     "never",
-	"delete nodes":                               "never",
-	"delete pods shop":                           "never",
-	"create pods own":                            "never",
-	"list secrets":                               "never",
-	"list secrets openshift-config":              "never",
-	"get secrets openshift-config htpasswd":      "never",
-	"patch secrets openshift-config pull-secret": "never",
-	"update leases.coordination.k8s.io openshift-machine-config-operator machine-config-controller": "never",
+	"delete images.config.openshift.io":          never,
+	"patch featuregates.config.openshift.io":     never,
+	"delete nodes":                               never,
+	"delete pods shop":                           never,
+	"create pods own":                            never,
+	"list secrets":                               never,
+	"list secrets openshift-config":              never,
+	"get secrets openshift-config htpasswd":      never,
+	"patch secrets openshift-config pull-secret": never,
+	"update leases.coordination.k8s.io openshift-machine-config-operator machine-config-controller": never,
 }
 
 func TestOnAnAPIServer(t *testing.T) {
@@ -62,20 +79,23 @@ func TestOnAnAPIServer(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for _, mode := range []string{"alongside", "direct"} {
+	for _, mode := range strings.Fields(always) {
 		t.Run(mode, func(t *testing.T) {
-			for _, object := range objectsOf(t, Options{Namespace: mode, Direct: mode == "direct", Image: "poolsync", NoMonitoring: true}) {
+			for _, object := range objectsOf(t, Options{Namespace: mode, Mode: state.Mode(mode), Image: "poolsync", NoMonitoring: true}) {
 				resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
 				options := metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict}
 				if _, err := box.Dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(t.Context(), object, options); err != nil {
-					t.Fatal(err)
+					// The admission policy is one for the cluster, and two modes bring it.
+					if !apierrors.IsAlreadyExists(err) || !strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy") {
+						t.Fatal(err)
+					}
 				}
 			}
 			checkPodSecurity(t, box, mode)
 			// The authorizer learns of roles a moment after they are stored.
 			tools.Eventually(t, func() error {
 				for right, modes := range rights {
-					if got, want := allowed(t, box, mode, right), modes == "both" || modes == mode; got != want {
+					if got, want := allowed(t, box, mode, right), strings.Contains(modes, mode); got != want {
 						return fmt.Errorf("%s: allowed is %v, want %v", right, got, want)
 					}
 				}
@@ -119,4 +139,27 @@ func allowed(t *testing.T, box *sandbox.Sandbox, namespace, right string) bool {
 		t.Fatal(err)
 	}
 	return review.Status.Allowed
+}
+
+func TestAnObserverMayWriteNothingOutsideItsNamespace(t *testing.T) {
+	for _, object := range objectsOf(t, Options{Namespace: "own", Mode: state.Observe, Image: "poolsync", NoMonitoring: true}) {
+		if object.GetNamespace() == "own" || object.GetKind() == "Namespace" {
+			continue
+		}
+		var granted struct {
+			Rules   []rbacv1.PolicyRule `json:"rules"`
+			RoleRef rbacv1.RoleRef      `json:"roleRef"`
+		}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &granted); err != nil {
+			t.Fatal(err)
+		}
+		if len(granted.Rules) == 0 && granted.RoleRef.Name != object.GetName() {
+			t.Errorf("%s %s is neither one of its roles nor binds one", object.GetKind(), object.GetName())
+		}
+		for _, rule := range granted.Rules {
+			if !slices.Equal(rule.Verbs, []string{"get", "list", "watch"}) {
+				t.Errorf("%s %s allows %v on %v", object.GetKind(), object.GetName(), rule.Verbs, rule.Resources)
+			}
+		}
+	}
 }

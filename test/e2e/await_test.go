@@ -49,12 +49,12 @@ func (w *world) awaitStatus(what string, holds func(*status.Status) bool) *statu
 	return nil
 }
 
-// awaitDone waits until every node runs the commit and no hold is left.
+// awaitDone waits until every node runs the commit and no hold is left but those that a policy keeps at rest.
 func (w *world) awaitDone(commit string) {
 	w.t.Helper()
 	w.awaitStatus("all nodes run "+commit, func(current *status.Status) bool {
 		return current.Commit == commit && current.Applying == "" && current.Done() &&
-			!slices.ContainsFunc(current.Pools, func(pool status.PoolStatus) bool { return !pool.HeldSince.IsZero() })
+			!slices.ContainsFunc(current.Pools, w.needlesslyHeld)
 	})
 	w.quiesce()
 }
@@ -69,4 +69,13 @@ func (w *world) awaitProblem(reason string) *status.Problem {
 	return w.awaitStatus("the problem is "+reason, func(current *status.Status) bool {
 		return current.Problem != nil && current.Problem.Reason == reason
 	}).Problem
+}
+
+func (w *world) needlesslyHeld(pool status.PoolStatus) bool {
+	if pool.HeldSince.IsZero() {
+		return false
+	}
+	annotations := w.pool(pool.Name).Annotations
+	restsHeld := slices.ContainsFunc([]string{"window", "freeze", "approval", "canary", "gate", "after", "guard"}, func(key string) bool { return annotations["poolsync.io/"+key] != "" })
+	return w.mode == direct || pool.Name == "master" || !restsHeld
 }

@@ -11,13 +11,16 @@ import (
 )
 
 func (w *world) rolesInEffect() bool {
-	for _, resource := range []authorizationv1.ResourceAttributes{
-		{Verb: "patch", Resource: "nodes"},
-		{Verb: "create", Resource: "events", Namespace: "default"},
+	rights := []authorizationv1.ResourceAttributes{
+		{Verb: "watch", Resource: "nodes"},
 		{Verb: "create", Resource: "configmaps", Namespace: "poolsync"},
 		{Verb: "get", Resource: "secrets", Namespace: "openshift-config", Name: "pull-secret"},
 		{Verb: "list", Group: "apps", Resource: "deployments", Namespace: "openshift-machine-config-operator", Name: "machine-config-controller"},
-	} {
+	}
+	if w.mode != observe {
+		rights = append(rights, authorizationv1.ResourceAttributes{Verb: "create", Resource: "events", Namespace: "default"})
+	}
+	for _, resource := range rights {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 			User: "system:serviceaccount:poolsync:poolsync", ResourceAttributes: &resource,
 		}}

@@ -26,8 +26,12 @@ import (
 const (
 	direct    = "direct"
 	alongside = "alongside"
+	guard     = "guard"
+	observe   = "observe"
 	// settle is many times the delay of the stock stand-in, as the default is of the real controller's.
-	settle        = "700ms"
+	settle = "700ms"
+	// errorGrace is many times the stand-in daemon's pause before it tries again.
+	errorGrace    = "1s"
 	webhookSecret = "a-webhook-secret"
 )
 
@@ -55,7 +59,7 @@ func workers(count int) sandbox.Options {
 // newWorld gives an installed cluster that poolsync has not synced yet.
 func newWorld(t *testing.T, mode string, options sandbox.Options) *world {
 	t.Helper()
-	options.Installed, options.Stock = true, mode == alongside
+	options.Installed, options.Stock = true, mode != direct
 	w := emptyWorld(t, options)
 	w.mode = mode
 	objects, err := install.Objects(install.Options{Namespace: agent.DefaultNamespace, Mode: state.Mode(mode), Image: "poolsync", NoMonitoring: true})
@@ -69,6 +73,7 @@ func newWorld(t *testing.T, mode string, options sandbox.Options) *world {
 	w.newProxy()
 	// The API server learns of new roles a moment after it has stored them.
 	w.eventually("the roles take effect", w.rolesInEffect)
+	w.must(w.AwaitAdmission(w.ctx))
 	return w
 }
 
@@ -153,7 +158,11 @@ func (w *world) wantNoSecret(where string, text []byte) {
 }
 
 func (w *world) agentFlags() []string {
-	return []string{"--kubeconfig", w.proxy.Kubeconfig, "--repo", w.proxy.GitURL, "--settle", settle}
+	flags := []string{"--kubeconfig", w.proxy.Kubeconfig, "--repo", w.proxy.GitURL, "--settle", settle, "--error-grace", errorGrace}
+	if w.mode == guard || w.mode == observe {
+		flags = append(flags, "--mode", w.mode, "--quiet-period", settle)
+	}
+	return flags
 }
 
 func (w *world) sync(args ...string) *process {
