@@ -51,7 +51,7 @@ func (c *Cluster) Status(ctx context.Context) (*status.Status, error) {
 	}
 	mode := state.Mode(current.Mode)
 	if mode != "" && mode.BesideStock() && mode.Rolls() && !current.Released && c.watch.LacksAdmissionPolicy(ctx) {
-		current.Notes = append(current.Notes, "The admission policy "+cluster.AdmissionPolicy+" is missing, so anyone can unpause a held pool for a moment, "+
+		current.Notes = append(current.Notes, "The admission policy is missing, so anyone can unpause a held pool for a moment, "+
 			"and \"kubectl patch\" of \"paused: true\" does not stop one. \"poolsync manifests\" prints it.")
 	}
 	return current, nil

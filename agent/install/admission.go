@@ -45,7 +45,7 @@ func (o Options) admission() []any {
 	typed := func(kind string) metav1.TypeMeta { return typeMeta(admissionv1.SchemeGroupVersion, kind) }
 	return []any{
 		&admissionv1.ValidatingAdmissionPolicy{
-			TypeMeta: typed("ValidatingAdmissionPolicy"), ObjectMeta: objectMeta("", cluster.AdmissionPolicy),
+			TypeMeta: typed("ValidatingAdmissionPolicy"), ObjectMeta: objectMeta("", cluster.AdmissionPolicy(o.Namespace)),
 			Spec: admissionv1.ValidatingAdmissionPolicySpec{
 				// A fault in the policy must not keep the operator from its pools.
 				FailurePolicy: new(admissionv1.Ignore),
@@ -77,8 +77,8 @@ func (o Options) admission() []any {
 			},
 		},
 		&admissionv1.ValidatingAdmissionPolicyBinding{
-			TypeMeta: typed("ValidatingAdmissionPolicyBinding"), ObjectMeta: objectMeta("", cluster.AdmissionPolicy),
-			Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: cluster.AdmissionPolicy, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
+			TypeMeta: typed("ValidatingAdmissionPolicyBinding"), ObjectMeta: objectMeta("", cluster.AdmissionPolicy(o.Namespace)),
+			Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: cluster.AdmissionPolicy(o.Namespace), ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
 		},
 	}
 }

@@ -66,7 +66,7 @@ func TestAlertsUseOnlySeriesThatTheAgentHas(t *testing.T) {
 	m.Synced(metrics.SyncApplied, now, now)
 	m.Drifted("Image")
 	m.SetStandingDrift(map[string]int{"Image": 1})
-	m.SetPools([]metrics.PoolGauges{{Name: "master", WaitReason: "window", HeldSince: now}})
+	m.SetPools([]metrics.PoolGauges{{Name: "master", WaitReason: "window", HeldSince: now, PendingOrigin: "upgrade", HarmlessSince: now, BreachAt: now}})
 	m.SetStuckDrains([]metrics.StuckDrain{{Node: "a", Pod: "b", Budget: "c"}})
 	var served strings.Builder
 	for _, result := range []metrics.SyncResult{metrics.SyncFailed, metrics.SyncRejected} {

@@ -9,7 +9,6 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -85,10 +84,7 @@ func TestOnAnAPIServer(t *testing.T) {
 				resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
 				options := metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict}
 				if _, err := box.Dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(t.Context(), object, options); err != nil {
-					// The admission policy is one for the cluster, and two modes bring it.
-					if !apierrors.IsAlreadyExists(err) || !strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy") {
-						t.Fatal(err)
-					}
+					t.Fatal(err)
 				}
 			}
 			checkPodSecurity(t, box, mode)

@@ -30,7 +30,7 @@ func (c *Client) Whoami(ctx context.Context) string {
 // It is false if we may not look.
 func (c *Client) LacksAdmissionPolicy(ctx context.Context) bool {
 	return slices.ContainsFunc([]string{"validatingadmissionpolicies", "validatingadmissionpolicybindings"}, func(resource string) bool {
-		_, err := c.metadata.Resource(admissionv1.SchemeGroupVersion.WithResource(resource)).Get(ctx, cluster.AdmissionPolicy, metav1.GetOptions{})
+		_, err := c.metadata.Resource(admissionv1.SchemeGroupVersion.WithResource(resource)).Get(ctx, cluster.AdmissionPolicy(c.namespace), metav1.GetOptions{})
 		return Missing(err)
 	})
 }

@@ -79,6 +79,10 @@ tests:
       - {series: 'poolsync_pool_hold_start_timestamp_seconds{namespace="fleet",pool="arbiter"}', values: -22000x20}
       - {series: 'poolsync_pool_hold_start_timestamp_seconds{namespace="fleet",pool="worker"}', values: -700000x20}
       - {series: 'poolsync_pool_wait_start_timestamp_seconds{namespace="fleet",pool="worker",reason="approval"}', values: -700000x20}
+      - {series: 'poolsync_pool_nodes{namespace="fleet",pool="worker",state="pending"}', values: 3x20}
+      # A pool that is held at rest is no cause for alarm.
+      - {series: 'poolsync_pool_hold_start_timestamp_seconds{namespace="fleet",pool="infra"}', values: -700000x20}
+      - {series: 'poolsync_pool_nodes{namespace="fleet",pool="infra",state="pending"}', values: 0x20}
     promql_expr_test:
       - expr: *firing
         eval_time: 10m
@@ -87,6 +91,34 @@ tests:
           - {labels: '{alertname="PoolsyncControlPlaneHeld",pool="arbiter"}', value: 1}
           - {labels: '{alertname="PoolsyncPoolHeld",pool="worker"}', value: 1}
           - {labels: '{alertname="PoolsyncPoolWaiting",pool="worker",reason="approval"}', value: 1}
+
+  - name: holds that outlast the agent
+    interval: 1m
+    input_series:
+      - {series: 'poolsync_leader{namespace="fleet",pod="a"}', values: 1x5 stale}
+      - {series: 'poolsync_pool_hold_start_timestamp_seconds{namespace="fleet",pool="worker"}', values: 0x5 stale}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{alertname="PoolsyncNoLeader"}', value: 1}
+          - {labels: '{alertname="PoolsyncHoldsUnattended"}', value: 1}
+
+  - name: what others' changes leave behind
+    interval: 1m
+    input_series:
+      - {series: 'poolsync_leader{namespace="fleet",pod="a"}', values: 1x1600}
+      - {series: 'poolsync_pool_breach_timestamp_seconds{namespace="fleet",pool="infra"}', values: 0x1600}
+      - {series: 'poolsync_pool_harmless_wait_start_timestamp_seconds{namespace="fleet",pool="worker"}', values: 0x1600}
+      - {series: 'poolsync_pool_owes_upgrade{namespace="fleet",pool="worker"}', values: 1x1600}
+      - {series: 'poolsync_pool_pending_origin{namespace="fleet",pool="worker",origin="upgrade"}', values: 1x1600}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="PoolsyncPolicyBreach",pool="infra"}', value: 1}]}
+      - expr: *firing
+        eval_time: 25h
+        exp_samples:
+          - {labels: '{alertname="PoolsyncHarmlessChangeStuck",pool="worker"}', value: 1}
+          - {labels: '{alertname="PoolsyncUpgradeOwed",pool="worker",origin="upgrade"}', value: 1}
 
   - name: drift
     interval: 1m

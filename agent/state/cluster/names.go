@@ -36,5 +36,10 @@ func Skeleton(ref decl.Ref) fields.Tree {
 	return fields.Tree{"apiVersion": decl.KindOf(ref).APIVersion(), "kind": ref.Kind, "metadata": metadata}
 }
 
-// AdmissionPolicy names the ValidatingAdmissionPolicy that protects our holds, and its binding.
-const AdmissionPolicy = "poolsync-holds"
+// AdmissionPolicy names the ValidatingAdmissionPolicy that protects the holds of the agent in a namespace, and its binding.
+func AdmissionPolicy(namespace string) string {
+	if namespace == "poolsync" {
+		return "poolsync-holds"
+	}
+	return "poolsync-holds-" + namespace
+}
