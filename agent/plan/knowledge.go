@@ -97,6 +97,10 @@ func For(known Knowledge, declared *decl.Declarations, options render.Options) I
 		// Only writing is refused beside the stock controller.
 		input.Mode, _ = state.ChooseMode(state.Auto, view.State.Mode, view.StockController)
 		input.Source = sourceOf(view)
+		if !input.Mode.AppliesGit() {
+			// That agent follows what another tool has applied. The question here is what will happen once it has.
+			input.Mode, input.Adopt, input.ConfirmPrune = state.Alongside, true, true
+		}
 	}
 	return input
 }

@@ -7,9 +7,7 @@ import (
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
-	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/ignition"
-	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render/withhold"
 )
 
@@ -42,12 +40,7 @@ func (c *comparison) run() (changes []Change, disputed bool) {
 	return c.changes, disputed
 }
 
-// Compare is Price for the default release, under the policy among the objects.
-func Compare(before, after *mcfgv1.MachineConfig, objects []*decl.Object) (*Difference, error) {
-	return compare(before, after, Daemon{Release: mco.DefaultRelease(), Objects: objects}, nil)
-}
-
-// compare also gives the contents that the filter lets through, if there is one.
+// compare is Price, with the contents that the filter lets through if there is one.
 func compare(before, after *mcfgv1.MachineConfig, daemon Daemon, filter *withhold.Filter) (*Difference, error) {
 	c := comparison{before: version{Config: before}, after: version{Config: after}, daemon: daemon}
 	for _, v := range []*version{&c.before, &c.after} {

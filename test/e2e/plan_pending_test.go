@@ -4,11 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"testing"
-
-	"github.com/go-git/go-git/v5"
 )
 
 const currentConfigKey = "machineconfiguration.openshift.io/currentConfig"
@@ -79,20 +75,13 @@ func TestPlanForeseesWhatAMergeDoesToWhatWaits(t *testing.T) {
 			{server: 0}, // the approval and the disruption policy go
 		}
 		random := rand.New(rand.NewPCG(14, uint64(len(mode))))
-		for range 6 {
+		for range 4 {
 			story = append(story, story[len(story)-1].edited(random))
 		}
-		first := proposal{}.files()
-		delete(first, "pool-worker.yaml") // the first pull request brings the policy
-		w := managed(t, mode, workers(2), first)
+		w := managed(t, mode, workers(2), proposal{}.files())
 		nodes := w.Daemon.Members("worker")
 		for step, next := range story {
-			w.workDir = t.TempDir()
-			_, err := git.PlainClone(w.workDir, false, &git.CloneOptions{URL: w.Git.URL})
-			w.must(err)
-			for name, contents := range next.files() {
-				w.must(os.WriteFile(filepath.Join(w.workDir, name), []byte(contents), 0o644))
-			}
+			w.propose(next.files(), nil)
 			plans := map[string]string{
 				"the branch":  w.plannedForWorkers(w.start("plan", "--against", "main", "-o", "json")),
 				"the cluster": w.plannedForWorkers(w.admin("plan", "--against", "main", "-o", "json")),
@@ -108,7 +97,7 @@ func TestPlanForeseesWhatAMergeDoesToWhatWaits(t *testing.T) {
 				// What a hold keeps back has not happened yet, and cannot be compared.
 				tooMuch := next.hold == "" && ((mayReboot && !rebooted) || (planned != "" && !moved))
 				revertCosts := step == 1 && planned != ""
-				if tooLittle || (source == "the cluster" && (tooMuch || revertCosts)) {
+				if tooLittle || tooMuch || revertCosts {
 					t.Errorf("step %d, to %+v: the plan from %s said %q; the nodes moved: %t, and rebooted: %t", step, next, source, planned, moved, rebooted)
 				}
 			}

@@ -131,12 +131,13 @@ func unreadable() diff.Difference {
 
 // release marks the pools whose pending change the proposal may let start sooner.
 func (r *reviewer) release(courses []*course) {
+	letIn := r.keptOut() && r.next.Problem == nil
 	for _, c := range courses {
 		loosened := slices.ContainsFunc(r.review.Policies, func(p PolicyChange) bool { return p.Pool == c.proposed.Name && p.Releases() })
 		// A halt bars one target only, and a move without a drain waits for no window.
 		newTarget := c.halted && c.proposed.From != c.proposed.To
 		cheaper := c.anyway().Action.Disrupts() && !c.total().Disrupts()
-		c.released = len(c.lagging) > 0 && (loosened || newTarget || cheaper)
+		c.released = len(c.lagging) > 0 && (loosened || newTarget || cheaper || letIn)
 	}
 	waitsFor := func(c, other *course) bool {
 		rules, _ := policy.Parse(c.old.Object.Annotations)

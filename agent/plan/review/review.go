@@ -102,7 +102,9 @@ func (p Proposal) Review() (*Review, error) {
 	r.doubtUnseenWaits()
 	r.doubtModel(edits)
 
-	review.noteAgent(next.Plan)
+	if r.agentApplies() {
+		review.noteAgent(next.Plan)
+	}
 	review.notePools()
 	review.notePending()
 	r.noteIdle(edits)
@@ -123,6 +125,14 @@ type reviewer struct {
 	// members gives each pool's nodes. It needs a view of the cluster.
 	members func() map[string][]*rollout.Node
 }
+
+// agentApplies is false if the cluster shows that another tool applies Git, so that no write or guard is the agent's.
+func (r *reviewer) agentApplies() bool {
+	return r.Known.Cluster == nil || r.Known.Cluster.State.Mode.AppliesGit()
+}
+
+// keptOut says that a guard of the agent keeps the old side from the cluster.
+func (r *reviewer) keptOut() bool { return r.old.Problem != nil && r.agentApplies() }
 
 func (p Proposal) sides(review *Review) (old, next side, err error) {
 	if p.Before == nil {

@@ -69,7 +69,7 @@ func (r *reviewer) liveStanding(view *cluster.View, pool *render.PoolRender) (st
 	}
 	live := view.Pool(name)
 	switch waits := s.halted || s.reason != ""; {
-	case r.old.Problem != nil:
+	case r.keptOut():
 		s.reason = string(r.old.Problem.Reason)
 	case live != nil && len(live.PausedBy) > 0:
 		s.reason = rollout.ReasonPaused
