@@ -3,9 +3,12 @@ package agent
 import (
 	"cmp"
 	"context"
+"sync"
 	"time"
 
 	"github.com/poolsync/poolsync/agent/kube"
+"github.com/poolsync/poolsync/agent/plan"
+"github.com/poolsync/poolsync/render/withhold"
 	"github.com/poolsync/poolsync/agent/roller"
 	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/agent/state/cluster"
@@ -31,7 +34,25 @@ func Connect(ctx context.Context, connection Connection) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{connection, watch, roller.Observer{Watch: watch, ErrorGrace: DefaultErrorGrace}}, nil
+	return &Cluster{connection, watch, roller.Observer{Watch: watch, Redact: redactorOf(ctx, watch), ErrorGrace: DefaultErrorGrace}}, nil
+}
+
+// redactorOf reads the cluster's secrets only once a node has an error that could quote them.
+func redactorOf(ctx context.Context, watch *kube.Watch) func(string) string {
+	secrets := sync.OnceValues(func() (*withhold.Redactor, error) {
+		view, err := watch.Glance(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return plan.ClusterSecrets(view.Inventory), nil
+	})
+	return func(text string) string {
+		redactor, err := secrets()
+		if err != nil {
+			return "its error is in the node's annotations"
+		}
+		return redactor.Redact(text)
+	}
 }
 
 // Close ends the connection.

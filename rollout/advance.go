@@ -57,6 +57,9 @@ func (p *pool) finish() {
 	p.complete = true
 	if s.Completed.IsZero() {
 		s.Completed = p.c.Now
+		if s.Opened {
+			p.arrivedUnseen()
+		}
 		if p.memory.Slowest > 0 {
 			s.NodeTime = p.memory.Slowest
 		}

@@ -72,6 +72,24 @@ func (p *pool) arrived(n *Node) {
 	p.c.out.Finished = append(p.c.out.Finished, visit)
 }
 
+// arrivedUnseen records the nodes that the stock controller moved while no agent looked. Their
+// visits have no start, and may repeat one that is known.
+func (p *pool) arrivedUnseen() {
+	for _, n := range p.nodes {
+		visit := Visit{Node: n.Name, Pool: p.name, Config: n.CurrentConfig, Commit: p.state.Commit, At: p.c.Now}
+		readyAgain := time.Unix(n.ReadyChanged, 0).UTC()
+		rebooted := readyAgain.After(p.state.Started)
+		if rebooted {
+			visit.At = readyAgain
+		}
+		_, followed := p.c.journey(n)
+		hadToMove := rebooted || p.state.Good != p.state.Target
+		if hadToMove && n.CurrentConfig == p.state.Target && !n.AsBooted && !followed && !sentByUs(n) {
+			p.c.out.Finished = append(p.c.out.Finished, visit)
+		}
+	}
+}
+
 // learn takes in how long a node took. State follows only when that is clearly longer than it
 // says, and at the end of the rollout.
 func (p *pool) learn(took time.Duration) {

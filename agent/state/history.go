@@ -49,13 +49,16 @@ func (h *History) Encode() ([]byte, error) { return compress(h) }
 // Add takes in the visits that are new, and says whether there were any.
 func (h *History) Add(visits []Visit) bool {
 	known := make(map[VisitKey]bool, len(h.Visits))
+	latest := map[string]string{}
 	for _, visit := range h.Visits {
-		known[visit.Key()] = true
+		known[visit.Key()], latest[visit.Node] = true, visit.Config
 	}
 	before := len(h.Visits)
 	for _, visit := range visits {
-		if !known[visit.Key()] {
-			known[visit.Key()] = true
+		// A visit that nobody saw begin is only news if the node was last known elsewhere.
+		nothingNew := known[visit.Key()] || (visit.Started.IsZero() && latest[visit.Node] == visit.Config)
+		if !nothingNew {
+			known[visit.Key()], latest[visit.Node] = true, visit.Config
 			h.Visits = append(h.Visits, visit)
 		}
 	}

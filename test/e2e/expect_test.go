@@ -2,12 +2,16 @@ package e2e
 
 import (
 	"fmt"
+"maps"
+"path"
+"slices"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolsync/poolsync/test/faultproxy"
+"github.com/poolsync/poolsync/test/sandbox/gitserver"
 )
 
 func (w *world) rolesInEffect() bool {
@@ -102,4 +106,19 @@ func (w *world) wantPaused(pool string, paused bool) {
 	want(w, "paused of pool "+pool, w.pool(pool).Spec.Paused, paused)
 }
 
-func (w *world) renderedCommits() int { return len(w.Git.Log("rendered")) }
+// renders gives the commits of the rendered branch that record a render, and not only where the rollouts stand. The newest is first.
+func (w *world) renders() []gitserver.LogEntry {
+	var renders []gitserver.LogEntry
+	var before map[string]string
+	for _, commit := range slices.Backward(w.Git.Log("rendered")) {
+		tree := w.Git.Files(commit.Hash)
+		maps.DeleteFunc(tree, func(name, _ string) bool { return path.Base(name) == "status.yaml" || strings.Contains("/"+name, "/running/") })
+		if !maps.Equal(tree, before) {
+			renders = slices.Insert(renders, 0, commit)
+		}
+		before = tree
+	}
+	return renders
+}
+
+func (w *world) renderedCommits() int { return len(w.renders()) }

@@ -74,7 +74,7 @@ func TestAHoldGivesWayToAnUpgrade(t *testing.T) {
 	w.must(upgrade.ReachOperator(w.ctx))
 	w.eventually("the upgrade reaches every node", func() bool { return len(w.Daemon.Reached()) == 3 })
 	w.wantFile("worker", chrony, "a.example.com")
-	w.eventually("the upgrade is recorded as theirs", func() bool { return strings.Contains(w.Git.Log("rendered")[0].Subject, "by others") })
+	w.eventually("the upgrade is recorded as theirs", func() bool { return strings.Contains(w.renders()[0].Subject, "by others") })
 
 	w.must(upgrade.Finish(w.ctx))
 	w.awaitStatus("the commit is applied again", func(current *status.Status) bool {

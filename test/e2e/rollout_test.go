@@ -65,7 +65,8 @@ func TestABadCommitTouchesOneCanaryAndIsRolledBack(t *testing.T) {
 		w.sync("--wait").exits(0, "20/20")
 		w.wantRebootsEach(1)
 		w.wantFile("worker", chrony, "better.example.com")
-		w.wantPaused("worker", false)
+		// A pool with a canary is held at rest.
+		w.wantPaused("worker", mode == alongside)
 	})
 }
 
@@ -95,11 +96,14 @@ func TestAnOldErrorThatQuotesASecretNeitherLeaksNorHaltsTheFix(t *testing.T) {
 	release := w.Daemon.Hang(daemon.When{Node: "worker-0"})
 	w.Git.Push(timeServer("bad.example.com"))
 	first := w.run()
-	w.eventually("the node is drained", func() bool { return w.node("worker-0").Spec.Unschedulable })
+	w.eventually("the node is drained", func() bool {
+		return strings.HasPrefix(w.node("worker-0").Annotations["machineconfiguration.openshift.io/lastAppliedDrain"], "drain-")
+	})
 	w.annotateNode("worker-0", map[string]string{
 		"machineconfiguration.openshift.io/state":  "Degraded",
 		"machineconfiguration.openshift.io/reason": "cannot log in with " + sandbox.PullSecretPassword,
 	})
+	w.admin("status").exits(0, "cannot log in with")
 	w.awaitReason("worker", "halted")
 	first.says("cannot log in with")
 

@@ -155,8 +155,8 @@ func TestChatHearsOfARollout(t *testing.T) {
 
 func TestTwentyAgentsRecordOnOneBranchAtOnce(t *testing.T) {
 	t.Parallel()
-	// Twenty clusters would need twenty API servers. With nothing declared, twenty
-	// agents can share one if each has a namespace, and the stock controller owns the rest.
+	// Twenty clusters would need twenty API servers. Twenty agents that only observe
+	// can share one, if each has a namespace.
 	w := emptyWorld(t, sandbox.Options{Stock: true})
 	paths := files{}
 	for i := range 20 {
@@ -165,7 +165,7 @@ func TestTwentyAgentsRecordOnOneBranchAtOnce(t *testing.T) {
 	w.Git.Push(paths)
 	var agents []*process
 	for i := range 20 {
-		agents = append(agents, w.sync("--path", fmt.Sprint("clusters/", i), "--namespace", fmt.Sprint("agent-", i)))
+		agents = append(agents, w.sync("--mode", observe, "--path", fmt.Sprint("clusters/", i), "--namespace", fmt.Sprint("agent-", i)))
 	}
 	for i, agent := range agents {
 		agent.exits(0)

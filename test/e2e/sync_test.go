@@ -27,7 +27,7 @@ func TestOneCommitOfFourKindsCostsOneReboot(t *testing.T) {
 		w.sync("--wait").exits(0, "worker", "6/6")
 
 		want(w, "new rendered commits", w.renderedCommits()-before, 1)
-		w.wantIn("the rendered commit", w.Git.Log("rendered")[0].Message, "worker", "reboot", "Source-Commit: "+commit)
+		w.wantIn("the rendered commit", w.renders()[0].Message, "worker", "reboot", "Source-Commit: "+commit)
 		w.wantRebootsEach(1, w.Daemon.Members("worker")...)
 		// The blocked registry drains the masters, but does not reboot them.
 		w.wantRebootsEach(0, w.Daemon.Members("master")...)

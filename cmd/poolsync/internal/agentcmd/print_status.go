@@ -110,7 +110,9 @@ func bar(pool status.PoolStatus) string {
 // why answers in one line why a pool waits, or how it gets on.
 func why(pool status.PoolStatus) string {
 	var parts []string
-	if pool.Reason != "" {
+	// That is how nodes move as a rule, and no news.
+	usual := pool.Reason == rollout.ReasonStockRolling && pool.Control == rollout.Open
+	if pool.Reason != "" && !usual {
 		parts = append(parts, pool.Reason+": "+pool.Message)
 	} else if pool.Updating > 0 {
 		parts = append(parts, fmt.Sprintf("%d under way", pool.Updating))
