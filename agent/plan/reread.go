@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/poolsync/poolsync/agent/state"
@@ -63,7 +64,10 @@ func (m *maker) otherReadings(previous decl.Index) map[decl.Ref]string {
 }
 
 func (m *maker) wasRetained(object *decl.Object) bool {
-	return m.servesOnly(managedObject{Ref: object.Ref, json: object.JSON}, m.view.State.Retiring)
+	retiring := m.view.State.Retiring
+	// Once the pool is deleted, nothing tells what served it.
+	halfRemoved := slices.ContainsFunc(retiring, func(pool string) bool { return m.view.Pool(pool) == nil })
+	return halfRemoved || m.servesOnly(managedObject{Ref: object.Ref, json: object.JSON}, retiring)
 }
 
 // rendersOtherwise is for direct mode, in which a change of our own renderer would reach the nodes.

@@ -132,7 +132,7 @@ func TestALeaderFrozenPastItsLeaseWritesNothing(t *testing.T) {
 		old := w.proxy
 		w.newProxy()
 		release := w.Daemon.Hang(daemon.When{Node: "worker-2"})
-		w.run("POD_NAME=second")
+		w.run("POD_NAME=second").says(`"leading"`)
 		w.eventually("the other agent has gone on", func() bool { return len(w.Daemon.Sent("worker-2")) > 0 })
 
 		old.ClearLog()
