@@ -19,7 +19,7 @@ func (p *pool) report() PoolReport {
 		Name: p.name, Target: p.state.Target, Commit: p.state.Commit, Phase: p.phase(), Wait: p.wait,
 		Nodes: len(p.nodes), Updated: p.updated, Updating: len(p.moving), Pending: len(p.nodes) - p.updated - len(p.moving),
 		Unavailable: len(p.down), MaxUnavailable: p.effectiveBudget(), Degraded: countFunc(p.down, (*Node).Degraded),
-		Notes: p.notes(), Settled: p.settled(), Estimate: p.estimate(),
+		Notes: p.notes(), Settled: p.settled(), Estimate: p.timeLeft(),
 		Runs: p.configsOnNodes(), Control: p.control, Origin: p.state.Origin, Breach: p.state.Breach,
 		Hold: p.hold, NeedsGate: p.needsGate, NeedsLeader: p.needsLeader,
 	}
@@ -172,6 +172,15 @@ func (p *pool) effectiveBudget() int {
 		return min(p.budget, p.c.quorum.limit())
 	}
 	return p.budget
+}
+
+// timeLeft includes the nodes and soaks of the pools that this one waits for.
+func (p *pool) timeLeft() time.Duration {
+	left := p.estimate()
+	for earlier := p.awaited; earlier != nil && left > 0; earlier = earlier.awaited {
+		left += earlier.estimate()
+	}
+	return left
 }
 
 func (p *pool) estimate() time.Duration {

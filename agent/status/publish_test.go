@@ -33,6 +33,13 @@ func TestACommitIsGreenOnlyWhenEveryNodeRunsIt(t *testing.T) {
 			Status{Pools: beside(PoolStatus{Commit: "good", Phase: rollout.PhaseHalted, Failed: true, Message: "worker-0 degraded"})},
 			map[string]forge.Status{"good": {State: forge.Failure, Description: "worker: worker-0 degraded"}},
 		},
+		"the pool that failed comes before one that waits for it": {
+			Status{Pools: []PoolStatus{
+				{Name: "infra", Phase: rollout.PhaseWaiting, Reason: rollout.ReasonAfterHalted, Failed: true, Message: "rolls after worker"},
+				{Name: "worker", Phase: rollout.PhaseRollingBack, Reason: rollout.ReasonRollingBack, Failed: true, Message: "worker-0 degraded"},
+			}},
+			map[string]forge.Status{"good": {State: forge.Failure, Description: "worker: worker-0 degraded"}},
+		},
 		"a broken commit follows": {
 			Status{Pools: []PoolStatus{done}, Problem: &Problem{Commit: "bad", Reason: "invalid-commit", Message: "a.yaml:1: first\nb.yaml:2: second"}},
 			map[string]forge.Status{"good": green, "bad": {State: forge.Failure, Description: "a.yaml:1: first"}},

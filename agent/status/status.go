@@ -216,11 +216,11 @@ func (s *Status) Settled() bool {
 	return !slices.ContainsFunc(s.Pools, func(pool PoolStatus) bool { return !pool.Settled })
 }
 
-// Failure gives the first pool that has failed, or nil.
+// Failure gives the first pool that has failed, or else one that waits for such a pool, or nil.
 func (s *Status) Failure() *PoolStatus {
-	for _, halted := range []bool{true, false} {
+	for _, itself := range []bool{true, false} {
 		for i, pool := range s.Pools {
-			if pool.Failed && (pool.Phase == rollout.PhaseHalted) == halted {
+			if pool.Failed && (pool.Reason != rollout.ReasonAfterHalted) == itself {
 				return &s.Pools[i]
 			}
 		}
