@@ -168,22 +168,6 @@ func TestARejectedDeclarationIsPutBack(t *testing.T) {
 	w.wantRebootsEach(1)
 }
 
-func TestAPersonsUnpauseIsNotFought(t *testing.T) {
-	t.Parallel()
-	w := managed(t, alongside, workers(2), timeServer("a.example.com"))
-	commit := w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", closedWindow...)))
-	w.run()
-	w.awaitReason("worker", "window")
-	w.wantIn("our mark", w.pool("worker").Annotations["poolsync.io/hold"], commit[:8], "since")
-
-	w.patchPool("worker", `{"spec":{"paused":false}}`)
-	w.awaitDone(commit)
-	w.awaitEvent("HoldOverridden")
-	w.wantRebootsEach(1)
-	w.wantPaused("worker", false)
-	want(w, "our mark", w.pool("worker").Annotations["poolsync.io/hold"], "")
-}
-
 func TestNothingIsAppliedUntilThePauseHasTakenHold(t *testing.T) {
 	t.Parallel()
 	w := managed(t, alongside, workers(2), timeServer("a.example.com"))
@@ -253,39 +237,6 @@ func TestASyncThatMovesNoNodeLeavesNoHold(t *testing.T) {
 	w.sync().exits(0)
 	w.wantPaused("spare", false)
 	w.wantNoneMoved()
-}
-
-func TestAControlPlaneCommitWaitsUnapplied(t *testing.T) {
-	t.Parallel()
-	w := managed(t, alongside, sandbox.Options{Nodes: map[string]int{"master": 3, "worker": 1}}, timeServer("a.example.com"))
-	commit := w.Git.Push(with(timeServer("b.example.com"), partialPool("master", "", "approval", "reboot"),
-		files{"master.yaml": machineConfig("50-master", "master", "/etc/master", "x")}))
-	w.sync("--wait").exits(0, "Recorded", "control-plane-waits")
-	w.wantPaused("master", false)
-	w.wantIn("the workers' MachineConfig", string(w.config("50-worker-time").Spec.Config.Raw), "a.example.com")
-	w.wantNoneMoved()
-	w.wantQuiet()
-
-	w.run()
-	_, rest, _ := strings.Cut(w.awaitProblem("control-plane-waits").Message, "approve master ")
-	w.admin("approve", "master", rest[:len("rendered-master-")+32]).exits(0)
-	w.awaitDone(commit)
-	w.wantRebootsEach(1)
-	want(w, "a problem is left", w.status().Problem != nil, false)
-}
-
-func TestOthersChangesAreRecordedAsTheirs(t *testing.T) {
-	t.Parallel()
-	w := managed(t, alongside, workers(2), timeServer("a.example.com"))
-	w.Daemon.OnSent(nil)
-	w.run().says("leading")
-	w.apply("cluster-node-tuning-operator", machineConfig("50-tuned-worker", "worker", "/etc/tuned.conf", "their-own-content"))
-	w.eventually("it is recorded", func() bool { return strings.Contains(w.renders()[0].Subject, "by others") })
-	w.eventually("the stock controller rolls it", func() bool { return len(w.Daemon.Reached()) == 2 })
-	want(w, "their content is recorded", strings.Contains(manifests(w.Git.Files("rendered")), "their-own-content"), false)
-	if writes := w.proxy.Requests(faultproxy.Writes, faultproxy.To("nodes", "machineconfigpools", "machineconfigs")); len(writes) > 0 {
-		t.Errorf("we took part: %v", writes)
-	}
 }
 
 func TestTheStockDriverOnlyPausesAndUnpauses(t *testing.T) {

@@ -2,37 +2,55 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
-	"github.com/poolsync/poolsync/agent/status"
-	"github.com/poolsync/poolsync/test/sandbox"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolsync/poolsync/agent"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
 )
 
-func TestReleaseAfterARollbackPutsTheOldTargetBack(t *testing.T) {
+// rolledBack gives a cluster whose workers are held, with a stock target on which a node has failed.
+func rolledBack(t *testing.T) *world {
+	t.Helper()
+	w := managed(t, alongside, workers(3), with(timeServer("good.example.com"), rollsBack))
+	w.Daemon.Fail(daemon.When{Path: chrony, Contains: "bad"})
+	w.Git.Push(timeServer("bad.example.com"))
+	w.sync("--wait").exits(1, "rolled-back")
+	w.quiesce()
+	w.Daemon.ResetRecords()
+	return w
+}
+
+// loseState deletes what went with the agent's namespace.
+func (w *world) loseState() {
+	w.t.Helper()
+	core := w.Kube.CoreV1()
+	w.must(core.ConfigMaps(agent.DefaultNamespace).DeleteCollection(w.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+	w.must(core.Secrets(agent.DefaultNamespace).DeleteCollection(w.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+}
+
+func TestReleaseAfterARollbackWarnsUntilItIsReverted(t *testing.T) {
 	t.Parallel()
 	for _, running := range []bool{false, true} {
 		t.Run(fmt.Sprint("agent running ", running), func(t *testing.T) {
-			w := managed(t, alongside, workers(3), with(timeServer("good.example.com"), partialPool("worker", "", "on-failure", "rollback")))
-			good := w.pool("worker").Spec.Configuration.Name
-			w.Daemon.Fail(daemon.When{Path: chrony, Contains: "bad"})
-			w.Git.Push(timeServer("bad.example.com"))
-			w.sync("--wait").exits(1, "rolled-back")
-			w.quiesce()
-			w.Daemon.ResetRecords()
+			w := rolledBack(t)
+			w.admin("release").exits(1, "reboot 3 nodes", "worker-0, worker-1, worker-2", "revert it first", "--yes")
+			w.wantPaused("worker", true)
+
+			w.Git.Push(with(timeServer("good.example.com"), partialPool("worker", "", closedWindow...)))
+			w.sync("--wait").exits(0)
+			w.wantPaused("worker", true)
 			if running {
 				w.run().says("leading")
 			}
-
-			w.admin("release", "--settle", settle).exits(0, "MachineConfig/50-worker-time", "No node has to move")
-			want(w, "the target", w.pool("worker").Spec.Configuration.Name, good)
+			w.admin("release", "--settle", settle).exits(0, "No node has to move")
 			w.wantPaused("worker", false)
 			w.wantNoneMoved()
 			want(w, "released", w.status().Released, true)
 			if !running {
 				w.wantQuiet("--wait")
-				w.Git.Push(timeServer("next.example.com"))
+				w.Git.Push(with(timeServer("next.example.com"), partialPool("worker", "")))
 				w.sync("--wait").exits(1, "--adopt")
 				w.sync("--wait", "--adopt").exits(0, "3/3")
 			}
@@ -44,42 +62,15 @@ func TestReleaseAsksBeforeItMovesNodes(t *testing.T) {
 	t.Parallel()
 	w := managed(t, alongside, workers(3), timeServer("a.example.com"))
 	w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", "canary", "1", "soak", "1h")))
-	agent := w.run()
+	w.run()
 	w.awaitReason("worker", "soak")
-	agent.kill()
+	w.agent.kill()
 
-	w.admin("release", "--settle", settle).exits(1, "reboot 1 node", "--yes")
+	w.admin("release", "--settle", settle).exits(1, "reboot 2 nodes", "--yes")
 	w.wantPaused("worker", true)
 	w.admin("release", "--settle", settle, "--yes").exits(0)
-	w.quiesce()
-	w.must(w.Daemon.WaitDone(w.ctx))
-	w.wantFile("worker", chrony, "a.example.com")
-	want(w, "nodes touched", len(w.touched()), 1)
-}
-
-func TestAHoldGivesWayToAnUpgrade(t *testing.T) {
-	t.Parallel()
-	w := managed(t, alongside, sandbox.Options{Nodes: map[string]int{"master": 1, "worker": 2}}, timeServer("a.example.com"))
-	w.Daemon.OnSent(nil)
-	commit := w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", closedWindow...)))
-	w.run()
-	w.awaitReason("worker", "window")
-
-	upgrade, err := w.Stock.BeginUpgrade(w.ctx, "4.22.1")
-	w.must(err)
-	w.eventually("the hold is lifted", func() bool { return !w.pool("worker").Spec.Paused })
-	w.wantIn("the problem", w.awaitProblem("upgrade-running").Message, "4.22.1")
-	w.wantNoneMoved()
-
-	w.must(upgrade.ReachOperator(w.ctx))
-	w.eventually("the upgrade reaches every node", func() bool { return len(w.Daemon.Reached()) == 3 })
-	w.wantFile("worker", chrony, "a.example.com")
-	w.eventually("the upgrade is recorded as theirs", func() bool { return strings.Contains(w.renders()[0].Subject, "by others") })
-
-	w.must(upgrade.Finish(w.ctx))
-	w.awaitStatus("the commit is applied again", func(current *status.Status) bool {
-		return current.Commit == commit && current.Problem == nil && poolIn(current, "worker").Reason == "window"
-	})
+	w.eventually("all nodes have moved", func() bool { return len(w.Daemon.Reached()) == 3 })
+	w.wantFile("worker", chrony, "b.example.com")
 	w.wantRebootsEach(1)
 }
 
@@ -90,7 +81,6 @@ func TestReleaseLeavesAPersonsPauseAndShowsWhatItsEndCosts(t *testing.T) {
 	w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", closedWindow...)))
 	w.sync("--wait").exits(0, "paused")
 
-	// The rollout counts as finished by now, so there is nothing to put back.
 	w.admin("resume", "worker").exits(0)
 	w.admin("release", "--settle", settle).exits(1, "reboot 2 nodes", "--yes")
 
@@ -112,17 +102,65 @@ func TestOneCordonedNodeDoesNotMakeAReleaseUndoARollout(t *testing.T) {
 	w.wantRebootsEach(1, "worker-0", "worker-2", "worker-3")
 }
 
-func TestAReleaseThatFailsKeepsThePauseAndCanBeCalledOff(t *testing.T) {
+func TestAReleaseCanKeepThePauseAndBeCalledOff(t *testing.T) {
 	t.Parallel()
 	w := managed(t, alongside, workers(1), timeServer("a.example.com"))
 	w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", closedWindow...)))
 	w.sync().exits(0)
-	lift := w.Stock.Skew("worker", "/etc/surprise.conf", "unexpected")
-	w.admin("release", "--settle", settle).exits(1, "stay paused")
+	w.admin("release", "--keep-paused").exits(0, "stays paused; once unpaused, it would reboot 1 node")
 	w.wantPaused("worker", true)
+	want(w, "our mark", w.pool("worker").Annotations["poolsync.io/hold"], "")
+
+	w.sync("--adopt", "--wait").exits(0, "paused")
+	w.admin("resume", "worker").exits(0)
+	w.sync("--wait").exits(0, "window")
+	w.wantNoneMoved()
+}
+
+func TestWithNoAgentStatusPromisesNoStart(t *testing.T) {
+	t.Parallel()
+	w := managed(t, alongside, workers(1), timeServer("a.example.com"))
+	w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", closedWindow...)))
+	w.sync().exits(0)
+	w.admin("status").exits(0, "none is running", "these pools stay paused and get no change at all: worker")
+}
+
+func TestStatusAndReleaseNeedNoNamespace(t *testing.T) {
+	t.Parallel()
+	w := managed(t, alongside, workers(2), timeServer("a.example.com"))
+	w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", closedWindow...)))
+	w.sync().exits(0)
+
+	// A sandbox cannot finish deleting a namespace, and one that never was looks the same.
+	w.admin("status", "--namespace", "gone").exits(0, "worker", "held by poolsync")
+	w.admin("release", "--namespace", "gone").exits(1, "reboot 2 nodes")
+	w.admin("release", "--namespace", "gone", "--yes").exits(0)
+	w.wantPaused("worker", false)
+	want(w, "our mark", w.pool("worker").Annotations["poolsync.io/hold"], "")
+}
+
+func TestAnAgentThatLostItsStateStartsNoNode(t *testing.T) {
+	t.Parallel()
+	w := rolledBack(t)
+	w.loseState()
+	w.run()
+	w.awaitReason("worker", "state-lost")
 	w.wantNoneMoved()
 
-	lift()
-	w.sync("--adopt", "--wait").exits(0, "window")
+	fix := w.Git.Push(timeServer("better.example.com"))
+	w.notify(w.agent)
+	w.awaitProblem("needs-adopt")
+	w.agent.kill()
+	w.sync("--adopt", "--wait").exits(1, "state-lost")
 	w.wantNoneMoved()
+	w.admin("resume", "worker").exits(0)
+	w.sync("--wait").exits(0)
+	w.awaitDone(fix)
+	w.wantRebootsEach(1)
+}
+
+func TestASyncInAnotherNamespaceDoesNotRunBesideTheLeader(t *testing.T) {
+	t.Parallel()
+	w := resting(t, workers(1), timeServer("a.example.com"))
+	w.admin("sync", "--repo", w.Git.URL, "--namespace", "other").exits(1, "holds the Lease poolsync/poolsync")
 }

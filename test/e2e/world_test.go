@@ -44,6 +44,8 @@ type world struct {
 	// proxy stands between the agent and both servers, and logs in as the agent's service account.
 	proxy   *faultproxy.Proxy
 	workDir string
+	// agent is the one that was started last.
+	agent *process
 }
 
 func inBothModes(t *testing.T, test func(t *testing.T, mode string)) {
@@ -174,7 +176,8 @@ func (w *world) sync(args ...string) *process {
 func (w *world) run(args ...string) *process {
 	w.t.Helper()
 	flags := []string{"run", "--schedule", "@every 1h", "--listen", "127.0.0.1:0", "--log-format", "json", "POOLSYNC_WEBHOOK_SECRET=" + webhookSecret}
-	return w.start(slices.Concat(flags, w.agentFlags(), args)...)
+	w.agent = w.start(slices.Concat(flags, w.agentFlags(), args)...)
+	return w.agent
 }
 
 // admin runs a command as a person with an administrator's kubeconfig.
