@@ -3,16 +3,16 @@ package agent
 import (
 	"cmp"
 	"context"
-"sync"
+	"sync"
 	"time"
 
 	"github.com/poolsync/poolsync/agent/kube"
-"github.com/poolsync/poolsync/agent/plan"
-"github.com/poolsync/poolsync/render/withhold"
+	"github.com/poolsync/poolsync/agent/plan"
 	"github.com/poolsync/poolsync/agent/roller"
 	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/agent/status"
+	"github.com/poolsync/poolsync/render/withhold"
 )
 
 // Cluster is a person's way to look at a cluster and steer its rollouts. It
@@ -70,8 +70,7 @@ func (c *Cluster) Status(ctx context.Context) (*status.Status, error) {
 	if current.Agent == "" {
 		current.WithoutAgent()
 	}
-	mode := state.Mode(current.Mode)
-	if mode != "" && mode.BesideStock() && mode.Rolls() && !current.Released && c.watch.LacksAdmissionPolicy(ctx) {
+	if state.Mode(current.Mode).Holds() && !current.Released && c.watch.LacksAdmissionPolicy(ctx) {
 		current.Notes = append(current.Notes, "The admission policy is missing, so anyone can unpause a held pool for a moment, "+
 			"and \"kubectl patch\" of \"paused: true\" does not stop one. \"poolsync manifests\" prints it.")
 	}

@@ -99,7 +99,7 @@ func checkImportDir(dir string) error {
 			return err
 		case entry.IsDir() && path != dir && strings.HasPrefix(entry.Name(), "."):
 			return filepath.SkipDir
-		case !entry.IsDir() && (path == dir || !strings.HasPrefix(entry.Name(), ".") && slices.Contains([]string{".yaml", ".yml", ".json", ".bu"}, filepath.Ext(path))):
+		case !entry.IsDir() && (path == dir || mayDeclare(entry.Name())):
 			return fmt.Errorf("%s is in the way: import into a folder that holds no declarations", path)
 		}
 		return nil
@@ -147,4 +147,8 @@ func prove(view *cluster.View, options ImportOptions) ([]Proof, error) {
 		proofs = append(proofs, proof)
 	}
 	return proofs, nil
+}
+
+func mayDeclare(name string) bool {
+	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json", ".bu", ".butane"}, filepath.Ext(name))
 }

@@ -139,7 +139,8 @@ func (s *service) syncLoop(ctx context.Context, t *term, fetched *atomic.Bool, c
 			caughtUp()
 		}
 		if err != nil {
-			if err.Error() != lastFault && !kube.Stale(err) && (outcome == nil || outcome.Problem == nil) {
+			reported := err.Error() == lastFault || (outcome != nil && outcome.Problem != nil)
+			if !reported && !kube.Stale(err) {
 				s.Log.Error().Err(err).Msg("the sync failed")
 			}
 			lastFault = err.Error()

@@ -19,7 +19,7 @@ const (
 	DefaultRenderedBranch = "rendered"
 	DefaultSchedule       = "@every 5m"
 	// DefaultSettle covers two of the stock controller's delays of five seconds.
-	DefaultSettle     = 12 * time.Second
+	DefaultSettle = 12 * time.Second
 	// DefaultQuiet outlasts the gaps between the sync waves of a GitOps tool.
 	DefaultQuiet = 30 * time.Second
 	// DefaultErrorGrace covers a daemon's first five tries.
@@ -57,12 +57,12 @@ type Options struct {
 	// ReportDrift leaves drift in place.
 	ReportDrift bool
 	// Settle is how long the stock controller must be quiet before its render counts as final.
-	Settle  time.Duration
+	Settle time.Duration
 	// Quiet is how long guard mode lets another tool's writes rest before it rolls them.
 	Quiet time.Duration
 	// ErrorGrace is the least time that a daemon's error must stand to halt a pool.
 	ErrorGrace time.Duration
-	Garbage syncer.GarbagePolicy
+	Garbage    syncer.GarbagePolicy
 
 	Prometheus roller.PrometheusOptions
 	Forge      ForgeOptions

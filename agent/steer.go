@@ -122,11 +122,12 @@ func onlyWaitsForOthers(stored *state.State, pool string) error {
 }
 
 func (c *Cluster) endPauses(ctx context.Context, name string, stored *state.State) error {
-	holds := stored.Mode != "" && stored.Mode.BesideStock() && stored.Mode.Rolls() && stored.Handback == nil
+	holds := stored.Mode.Holds() && stored.Handback == nil
 	err := c.watch.RetryPool(ctx, name, func(pool *cluster.Pool) error {
 		// With no agent to take the hold, the end of the pause would be the end of the policy.
 		declared, _ := policy.Parse(pool.Annotations)
-		if holds && stopped(pool) && !pool.Held() && declared.Guards() && !mco.IsRequiredForUpgrade(pool) {
+		guarded := holds && declared.Guards() && !mco.IsRequiredForUpgrade(pool)
+		if guarded && stopped(pool) && !pool.Held() {
 			return c.watch.TakeHold(ctx, pool, cluster.GuardReason, time.Now())
 		}
 		return nil

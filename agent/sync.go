@@ -84,7 +84,8 @@ func Sync(ctx context.Context, options SyncOptions) (*Result, error) {
 	// A first sync that cannot succeed must not even leave a namespace behind.
 	if options.DryRun || !exists {
 		result, err := run.preview(ctx)
-		if err != nil || options.DryRun || (result.Problem != nil && !result.Problem.Waiting) {
+		fails := err != nil || (result.Problem != nil && !result.Problem.Waiting)
+		if fails || options.DryRun {
 			return run.applied(result), err
 		}
 		if err := client.EnsureNamespace(ctx); err != nil {

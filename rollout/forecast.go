@@ -35,7 +35,8 @@ func Simulate(s Simulation) Schedule {
 		for i := range d.Pools {
 			byName[d.Pools[i].Name].note(&d.Pools[i], now)
 		}
-		if now = nextMoment(pools, d.WakeAt); now.IsZero() {
+		now = nextMoment(pools, d.WakeAt)
+		if now.IsZero() {
 			break
 		}
 	}

@@ -108,7 +108,8 @@ func (p *forecastPool) nodesAt(now time.Time, soaked bool) []*Node {
 		p.arrived++
 		p.moving--
 	}
-	if surplus := p.arrived - 1; surplus > 0 && !p.whole && (soaked || p.canaries == 0) {
+	pastCanaries := soaked || p.canaries == 0
+	if surplus := p.arrived - 1; surplus > 0 && !p.whole && pastCanaries {
 		p.nodes, p.arrived = p.nodes[surplus:], 1
 	}
 	// One more than can start, so that no decision takes the pool for finished; and no fewer than
@@ -144,7 +145,8 @@ func (p *forecastPool) start(now time.Time, state PoolState) {
 	s.Waves = append(s.Waves, Wave{Start: now, End: now.Add(s.NodeTime), Nodes: 1, Canary: p.canaries > 0 && !state.Soaked})
 	s.Start = s.Waves[0].Start
 	calendar := &p.policy.Calendar
-	if last := len(s.Windows) - 1; p.disrupts && len(calendar.Windows) > 0 && (last < 0 || !now.Before(s.Windows[last].End)) {
+	inNewWindow := len(s.Windows) == 0 || !now.Before(s.Windows[len(s.Windows)-1].End)
+	if p.disrupts && len(calendar.Windows) > 0 && inNewWindow {
 		s.Windows = append(s.Windows, Span{Start: calendar.Opened(now), End: calendar.OpenUntil(now, now.Add(maxWindowLength))})
 	}
 }
@@ -157,7 +159,8 @@ func (p *forecastPool) note(r *PoolReport, now time.Time) {
 		s.Soak = Span{Start: r.Wait.Since, End: r.Wait.Until}
 	}
 	if r.Phase == PhaseDone && s.End.IsZero() {
-		if s.End = now; s.Start.IsZero() {
+		s.End = now
+		if s.Start.IsZero() {
 			s.Start = now
 		}
 	}

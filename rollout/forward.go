@@ -96,7 +96,8 @@ func (p *pool) cordonInTheWay(n *Node) bool {
 // recall sends a stray back if it never left the target, as far as its annotations tell. No policy
 // applies, but the quorum does: a node that failed after its reboot has the other config on disk.
 func (p *pool) recall(n *Node) bool {
-	if n.CurrentConfig != p.state.Target || p.moveDisrupts(n) || (n.Degraded() && !p.quorumSpares(n)) {
+	neverLeft := n.CurrentConfig == p.state.Target && !p.moveDisrupts(n)
+	if !neverLeft || (n.Degraded() && !p.quorumSpares(n)) {
 		return false
 	}
 	p.send(n, p.state.Target, true)

@@ -83,8 +83,9 @@ func (p *pool) arrivedUnseen() {
 			visit.At = readyAgain
 		}
 		_, followed := p.c.journey(n)
-		hadToMove := rebooted || p.state.Good != p.state.Target
-		if hadToMove && n.CurrentConfig == p.state.Target && !n.AsBooted && !followed && !sentByUs(n) {
+		hadToMove := !n.AsBooted && (rebooted || p.state.Good != p.state.Target)
+		known := followed || sentByUs(n)
+		if hadToMove && !known && n.CurrentConfig == p.state.Target {
 			p.c.out.Finished = append(p.c.out.Finished, visit)
 		}
 	}

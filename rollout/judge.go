@@ -37,7 +37,8 @@ func (p *pool) judged() bool {
 // mayPass reports whether a node's error is too young to count. The daemon reports any error at
 // once, and then tries again.
 func (p *pool) mayPass(n *Node) bool {
-	if n.State != StateDegraded || p.c.ErrorGrace == 0 || (n.CurrentConfig != n.DesiredConfig && p.overdue(n)) {
+	timedOut := n.CurrentConfig != n.DesiredConfig && p.overdue(n)
+	if n.State != StateDegraded || p.c.ErrorGrace == 0 || timedOut {
 		return false
 	}
 	if p.suspect != nil {

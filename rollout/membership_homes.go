@@ -15,12 +15,15 @@ import (
 // recall fills in each node's home, and reports whether known had them all.
 func (m *matcher) recall(nodes []*Node, known *Homes, homes []int32) bool {
 	for i, n := range nodes {
-		var found bool
 		if m.byHostname(n) {
 			homes[i] = m.home(n.Labels)
-		} else if homes[i], found = known.ByLabels[n.Labels.Shared()]; !found {
+			continue
+		}
+		home, found := known.ByLabels[n.Labels.Shared()]
+		if !found {
 			return false
 		}
+		homes[i] = home
 	}
 	return true
 }

@@ -43,7 +43,7 @@ type PoolMemory struct {
 // Journey is a node's move as far as it was watched.
 type Journey struct {
 	From, To string
-	Started time.Time
+	Started  time.Time
 	// Timed is true when its duration tells how long a healthy node takes.
 	Timed bool
 	// Asking is true while it waits for a drain or an uncordon, and Served is when it last did, or was redirected.

@@ -126,7 +126,8 @@ func (p *pool) approvalAside() string {
 // stallsSRIOV reports whether the SR-IOV operator waits for the pool. It drains no node of a pool
 // whose target is not the config of its nodes.
 func (p *pool) stallsSRIOV() bool {
-	if p.complete || p.wait == nil || p.control == Free || p.control == Open || p.PausedByOperator != "" {
+	unpaused := p.control == Free || p.control == Open
+	if p.complete || p.wait == nil || unpaused || p.PausedByOperator != "" {
 		return false
 	}
 	_, managed := p.Object.Annotations[SRIOVStateKey]

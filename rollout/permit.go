@@ -137,7 +137,8 @@ func (p *pool) room() time.Duration {
 	nodeTime := max(p.state.NodeTime, p.memory.Slowest)
 	if nodeTime == 0 {
 		// A guess must not use up a short window.
-		if nodeTime = policy.AssumedNodeTime; calendar.Longest() > 0 {
+		nodeTime = policy.AssumedNodeTime
+		if calendar.Longest() > 0 {
 			nodeTime = min(nodeTime, calendar.Longest()/4)
 		}
 	}

@@ -92,7 +92,8 @@ func (p *pool) steerAlone() {
 }
 
 func (p *pool) awaitTarget() {
-	if p.wait = p.blocked(); p.wait == nil {
+	p.wait = p.blocked()
+	if p.wait == nil {
 		p.wait = waitFor(ReasonNoTarget, "no commit has been synced for this pool yet")
 		p.passing = p.c.Applying
 	}

@@ -22,10 +22,10 @@ func nextPoolStatus(pool *mcfgv1.MachineConfigPool, nodes []*Node, now time.Time
 	c, degraded := countForStatus(nodes, target)
 	updated := target != "" && c.ready == c.machines
 	conditions := conditionsOf(pool, updated, degraded)
-	if live.ObservedGeneration == pool.Generation &&
-		c == (counts{live.MachineCount, live.UpdatedMachineCount, live.ReadyMachineCount, live.UnavailableMachineCount, live.DegradedMachineCount}) &&
-		(!updated || sameConfiguration(&live.Configuration, &pool.Spec.Configuration)) &&
-		!slices.ContainsFunc(conditions[:], func(want condition) bool { return !want.standsIn(live) }) {
+	sameCounts := c == counts{live.MachineCount, live.UpdatedMachineCount, live.ReadyMachineCount, live.UnavailableMachineCount, live.DegradedMachineCount}
+	sameConfig := !updated || sameConfiguration(&live.Configuration, &pool.Spec.Configuration)
+	sameConditions := !slices.ContainsFunc(conditions[:], func(want condition) bool { return !want.standsIn(live) })
+	if live.ObservedGeneration == pool.Generation && sameCounts && sameConfig && sameConditions {
 		return nil
 	}
 	status := live.DeepCopy()

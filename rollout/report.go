@@ -145,7 +145,7 @@ func (p *pool) phase() Phase {
 		return PhaseRollingBack
 	case p.state.Halt != nil || reason == ReasonAfterHalted:
 		return PhaseHalted
-	case p.complete && p.Blocked == nil && reason != ReasonStockTarget && (!p.c.Alongside || p.stockTarget() == p.state.Target):
+	case p.complete && reason != ReasonStockTarget && !p.hasUnclearedTarget():
 		return PhaseDone
 	case p.soaking():
 		return PhaseSoaking
@@ -158,8 +158,9 @@ func (p *pool) phase() Phase {
 func (p *pool) settled() bool {
 	// No pool awaits another in a cycle of "after", so this ends.
 	for ; p != nil; p = p.awaited {
-		watched := p.control != Free
-		if p.passing || p.writes || p.hold != HoldKeep || (watched && p.busy()) || p.soaking() {
+		aboutToWrite := p.writes || p.hold != HoldKeep
+		watchesNodes := p.control != Free && p.busy()
+		if p.passing || aboutToWrite || watchesNodes || p.soaking() {
 			return false
 		}
 	}
@@ -222,3 +223,7 @@ func (p *pool) configsOnNodes() []string {
 
 // Fleeting reports whether a wait comes and goes with a sync or a node, and so is not worth recording.
 func Fleeting(reason string) bool { return slices.Contains(fleeting, reason) }
+
+func (p *pool) hasUnclearedTarget() bool {
+	return p.Blocked != nil || (p.c.Alongside && p.stockTarget() != p.state.Target)
+}

@@ -83,8 +83,7 @@ func (p *pool) wayBack(n *Node) string {
 		return ""
 	case s.Good != "" && s.Good != s.Target:
 		return s.Good
-	case sentByUs(n) && n.Move.Round == s.Round && n.Move.From != s.Target &&
-		slices.Contains(s.CameFrom, n.Move.From) && !slices.Contains(s.Failed, n.Move.From):
+	case p.leftAGoodConfig(n):
 		return n.Move.From
 	}
 	return ""
@@ -142,4 +141,11 @@ func (p *pool) rememberWayBack(n *Node) {
 	if s := &p.state; s.Good == "" || s.Good == s.Target {
 		s.CameFrom = remember(s.CameFrom, n.CurrentConfig)
 	}
+}
+
+// leftAGoodConfig reports whether this rollout took a node from a config that is not known to fail.
+func (p *pool) leftAGoodConfig(n *Node) bool {
+	s, from := &p.state, n.Move.From
+	inThisRollout := sentByUs(n) && n.Move.Round == s.Round && slices.Contains(s.CameFrom, from)
+	return inThisRollout && from != s.Target && !slices.Contains(s.Failed, from)
 }

@@ -115,6 +115,7 @@ func (p *pool) noticeBreach() {
 func (p *pool) startedAgainstPolicy(n *Node) bool {
 	s, config := &p.state, n.DesiredConfig
 	_, followed := p.c.journey(n)
+	beingRolledOut := config == s.Target && s.Completed.IsZero() && s.Good != "" && s.Good != config
 	switch {
 	case followed:
 		return false
@@ -122,7 +123,7 @@ func (p *pool) startedAgainstPolicy(n *Node) bool {
 		// After a restart, a node of a pool that takes no notes may have started long ago.
 		unknownStart := p.c.Memory == nil && s.Opened && !p.maySteer()
 		return !unknownStart && p.c.disrupts(n.CurrentConfig, config) && p.forbids(config, p.c.Now)
-	case n.AsBooted || s.Good == "" || s.Good == config || config != s.Target || !s.Completed.IsZero():
+	case n.AsBooted || !beingRolledOut:
 		return false
 	case s.Started.IsZero():
 		// It has arrived, in a pool that we never let go.

@@ -170,7 +170,9 @@ func (p *pool) overdue(n *Node) bool {
 // needsStamp reports whether the stock controller has drained a node of ours and we have not yet
 // noted when. If we missed the whole drain, the uncordon stands in for it, but only when it matters.
 func (p *pool) needsStamp(n *Node) bool {
-	if !p.c.Alongside || !p.maySteer() || n.Served != 0 || !sentByUs(n) || n.Requesting() || n.CurrentConfig == n.DesiredConfig {
+	unstamped := sentByUs(n) && n.Served == 0
+	updating := n.CurrentConfig != n.DesiredConfig && !n.Requesting()
+	if !p.c.Alongside || !unstamped || !updating || !p.maySteer() {
 		return false
 	}
 	return requested(n, DrainPrefix) || (requested(n, UncordonPrefix) && !p.c.Now.Before(p.deadline(n)))

@@ -25,7 +25,9 @@ var masterTaint = corev1.Taint{Key: masterRole, Effect: corev1.TaintEffectNoSche
 func (c *cluster) tidyNodes() {
 	for i := range c.pools {
 		p := &c.pools[i]
-		if c.Alongside && (c.Watching || !p.held() || p.hold != HoldKeep || p.pauseUnseen()) {
+		// The stock controller leaves a pool's nodes to us only once it has seen a pause that stays.
+		leftToUs := !c.Watching && p.held() && p.hold == HoldKeep && !p.pauseUnseen()
+		if c.Alongside && !leftToUs {
 			continue
 		}
 		add, keep := p.taintsWanted()

@@ -90,8 +90,25 @@ func (d alongside) targetsAreFinal(job *Job, quiet time.Duration) (bool, error) 
 		return false, fmt.Errorf("the stock controller has not acted on %s for %s: is it running?", busy, stockPatience)
 	case failed != "" || busy != "":
 		return false, nil
+	case quiet < unrenderedPatience*d.Settle && awaitsFirstRender(job):
+		return false, nil
 	}
 	return settled || !slices.ContainsFunc(job.Plan.Result.Pools, func(pool *render.PoolRender) bool { return inDoubt(job.View, pool) }), nil
+}
+
+// unrenderedPatience is how many times the usual wait a stock controller gets that shows no sign of
+// having rendered. It is more likely to be busy than to disagree.
+const unrenderedPatience = 5
+
+// awaitsFirstRender says that a pool which our writes should change still has its last cleared target.
+func awaitsFirstRender(job *Job) bool {
+	stored := job.View.State
+	return slices.ContainsFunc(job.Plan.Result.Pools, func(pool *render.PoolRender) bool {
+		name := pool.Object.Name
+		live, cleared := job.View.Pool(name), stored.Rollout.Pools[name].Target
+		shouldChange := stored.Applying.Expects(name) && pool.Rendered.Name != cleared
+		return shouldChange && live != nil && live.Spec.Configuration.Name == cleared
+	})
 }
 
 // stockProgress gives the stock controller's refusal of something that we have

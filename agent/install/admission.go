@@ -9,6 +9,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/rollout"
 	"github.com/poolsync/poolsync/rollout/policy"
@@ -26,7 +27,7 @@ const serviceAccountPrefix = "system:serviceaccount:"
 // admission gives the policy that keeps a held pool from being unpaused in passing, and a person
 // from believing that they have stopped one.
 func (o Options) admission() []any {
-	if !o.Mode.BesideStock() || !o.Mode.Rolls() {
+	if o.Mode == state.Direct || o.Mode == state.Observe {
 		return nil
 	}
 	var admitted []string

@@ -39,7 +39,8 @@ func (l *timedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord
 	case l.theirs:
 		// The elector would sit out a whole term even for a Lease that ran out long ago.
 		lease := &coordinationv1.Lease{Spec: resourcelock.LeaderElectionRecordToLeaseSpec(record)}
-		if record.HolderIdentity = leaseHolder(lease, time.Now()); record.HolderIdentity != "" {
+		record.HolderIdentity = leaseHolder(lease, time.Now())
+		if record.HolderIdentity != "" {
 			l.fail(&HeldError{l.client.namespace, record.HolderIdentity})
 		}
 	}

@@ -167,7 +167,8 @@ func (m *mirror[T]) load(ctx context.Context) error {
 		if err = errors.Join(err, listErr); err != nil {
 			return err
 		}
-		if options.Continue = list.GetContinue(); options.Continue == "" {
+		options.Continue = list.GetContinue()
+		if options.Continue == "" {
 			m.replace(items, list.GetResourceVersion(), false)
 			return nil
 		}

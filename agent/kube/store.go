@@ -35,7 +35,8 @@ type storedState struct {
 func trimState(object runtime.Object) *storedState {
 	configMap := object.(*corev1.ConfigMap)
 	stored := &storedState{version: configMap.ResourceVersion, data: []byte(configMap.Data[stateKey])}
-	if stored.value, stored.err = state.Decode(stored.data); stored.err != nil {
+	stored.value, stored.err = state.Decode(stored.data)
+	if stored.err != nil {
 		stored.err = fmt.Errorf("cannot read the ConfigMap %s/%s: %w", configMap.Namespace, stateName, stored.err)
 	}
 	return stored

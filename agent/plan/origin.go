@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -52,13 +53,28 @@ func (m *maker) originOf(pool *render.PoolRender) rollout.Origin {
 		origin.Commit = m.credited
 	}
 	if running := m.plan.Facts.Current[name]; running != nil && mco.Upgrades(running, pool.Rendered) && !m.upgradedBefore(pool) {
-		origin.Upgrade = cmp.Or(pool.Rendered.Annotations[mco.ReleaseVersionAnnotation], "another OS image")
+		origin.Upgrade = upgradeOf(running, pool, decl.IndexOf(m.plan.Objects))
 	}
 	origin.Others = m.othersReaching(pool, origin.Upgrade != "")
 	if origin.IsZero() && !m.plan.First {
 		origin.Others = []string{"the stock controller"}
+		if !m.Mode.BesideStock() {
+			origin.Others = []string{"this release of poolsync"}
+		}
 	}
 	return origin
+}
+
+// upgradeOf names what a pool is upgraded to, or gives "" if Git has only chosen another OS stream.
+func upgradeOf(running *mcfgv1.MachineConfig, pool *render.PoolRender, declared decl.Index) string {
+	version := pool.Rendered.Annotations[mco.ReleaseVersionAnnotation]
+	switch {
+	case version != "" && version != running.Annotations[mco.ReleaseVersionAnnotation]:
+		return version
+	case pool.StreamChosenBy != nil && declared[pool.StreamChosenBy.Ref] != nil:
+		return ""
+	}
+	return "another OS image"
 }
 
 // upgradedBefore says that the cleared target has brought the upgrade already.

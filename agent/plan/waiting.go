@@ -165,12 +165,13 @@ func (m *maker) tryMeanwhile(edits, ahead []edit) error {
 	var deferred []string
 	for _, e := range edits {
 		goesAhead := slices.Contains(ahead, e)
+		poolStays := e.Kind == decl.KindPool && m.view.Pool(e.Name) != nil && (e.object != nil || mco.IsBuiltIn(e.Name))
 		switch {
 		case goesAhead && e.object == nil:
 			delete(objects, e.Ref)
 		case goesAhead:
 			objects[e.Ref] = e.object
-		case e.Kind == decl.KindPool && m.view.Pool(e.Name) != nil && (e.object != nil || mco.IsBuiltIn(e.Name)):
+		case poolStays:
 			pool, err := withPolicyOf(e, objects[e.Ref])
 			if err != nil {
 				return err
@@ -187,8 +188,11 @@ func (m *maker) tryMeanwhile(edits, ahead []edit) error {
 	part := newMaker(input)
 	part.credited = m.credited
 	planned, err := part.make()
-	if err != nil || planned.Problem != nil || (len(ahead) > 0 && part.controlPlaneWait() != nil) {
+	if err != nil || planned.Problem != nil {
 		return err
+	}
+	if len(ahead) > 0 && part.controlPlaneWait() != nil {
+		return nil
 	}
 	planned.Deferred, planned.Reread, planned.StandingNotes = deferred, m.plan.Reread, m.plan.StandingNotes
 	m.plan.Meanwhile = planned

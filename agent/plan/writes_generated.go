@@ -41,7 +41,9 @@ func (d Differ) Generated(inventory *cluster.Inventory, result *render.Result) (
 		}
 	}
 	for _, live := range inventory.OfKind(decl.KindMachineConfig) {
-		if live.Generated() && live.Source() == d.Source && !wanted[live.Name] && !mco.IsPinnedDefault(live.Name) && !live.Leaving() {
+		madeByUs := live.Generated() && live.Source() == d.Source
+		stays := wanted[live.Name] || mco.IsPinnedDefault(live.Name)
+		if madeByUs && !stays && !live.Leaving() {
 			list = append(list, &Change{Ref: live.Ref, Verb: Delete, Live: live})
 		}
 	}

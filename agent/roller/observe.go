@@ -79,7 +79,8 @@ func livePool(watch *kube.Watch, pool *cluster.Pool, stored *state.State) rollou
 	culprit, blocked := stored.Blocked()
 	// A pool that rests, and is not part of that commit, has nothing to be kept from.
 	uncleared := pool.Spec.Configuration.Name != stored.Rollout.Pools[pool.Name].Target
-	if blocked && (stored.Mismatches[pool.Name].Held || (uncleared && pool.Hold != nil)) {
+	partOfCommit := stored.Mismatches[pool.Name].Held || (uncleared && pool.Hold != nil)
+	if blocked && partOfCommit {
 		live.Blocked = status.MismatchWait(culprit, stored.Mismatches[culprit])
 	}
 	return live

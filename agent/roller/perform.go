@@ -131,7 +131,10 @@ func (r *Roller) statusDue(pool rollout.PoolReport, live *cluster.Pool, now time
 		return a.Type == b.Type && a.Status == b.Status
 	})
 	last := r.statuses[pool.Name]
-	if due := last.Add(statusInterval); sameConditions && !pool.Settled && now.Before(due) && !now.Before(last) && pool.Status.ObservedGeneration == live.Status.ObservedGeneration {
+	due := last.Add(statusInterval)
+	onlyCountsChanged := sameConditions && pool.Status.ObservedGeneration == live.Status.ObservedGeneration
+	writtenLately := now.Before(due) && !now.Before(last)
+	if onlyCountsChanged && writtenLately && !pool.Settled {
 		result.wakeBy(due)
 		return false
 	}

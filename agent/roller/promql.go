@@ -38,7 +38,7 @@ type Prometheus struct {
 // NewPrometheus checks the URL. It reads no file and sends nothing.
 func NewPrometheus(o PrometheusOptions) (*Prometheus, error) {
 	address, err := url.Parse(o.URL)
-	if err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" {
+	if err != nil || address.Host == "" || !slices.Contains([]string{"https", "http"}, address.Scheme) {
 		return nil, errors.New("the Prometheus URL must start with https:// or http://")
 	}
 	if address.User != nil {

@@ -48,3 +48,6 @@ func ChooseMode(asked, stored Mode, stockSign string) (Mode, error) {
 	}
 	return mode, nil
 }
+
+// Holds says that the mode is known, and keeps the stock controller back by pausing pools.
+func (m Mode) Holds() bool { return m == Alongside || m == Guard }

@@ -193,7 +193,8 @@ type Seen struct {
 // there is one, no pool of that commit moves.
 func (s *State) Blocked() (pool string, blocked bool) {
 	for name, mismatch := range s.Mismatches {
-		if mismatch.Held && !mismatch.Approved && (pool == "" || name < pool) {
+		sortsFirst := pool == "" || name < pool
+		if mismatch.Held && !mismatch.Approved && sortsFirst {
 			pool = name
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -83,7 +84,7 @@ func (n *Notifier) target() (*url.URL, error) {
 		text = string(document.Text(content))
 	}
 	target, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || target.Hostname() == "" || (target.Scheme != "https" && target.Scheme != "http") {
+	if err != nil || target.Hostname() == "" || !slices.Contains([]string{"https", "http"}, target.Scheme) {
 		return nil, errors.New("the notification URL is not one line that starts with https:// or http://")
 	}
 	return target, nil

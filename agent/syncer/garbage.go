@@ -27,7 +27,10 @@ func (p *pass) collectGarbage(ctx context.Context) error {
 		enabled = *p.Garbage.Enabled
 	}
 	failed := p.outcome.Problem != nil && !p.outcome.Problem.Waiting()
-	if !enabled || !p.mode.AppliesGit() || failed || p.DryRun || p.job.View.State.IsFirst(p.source) || p.job.View.State.Applying != nil || p.Watch.CutOff() {
+	mayDelete := enabled && p.mode.AppliesGit() && !p.DryRun
+	stored := p.job.View.State
+	unsettled := failed || stored.IsFirst(p.source) || stored.Applying != nil || p.Watch.CutOff()
+	if !mayDelete || unsettled {
 		return nil
 	}
 	for _, live := range p.garbage() {

@@ -133,7 +133,8 @@ func contentKey(planned *plan.Plan) string {
 
 func commitMessage(subject, body string, planned *plan.Plan) string {
 	paragraphs := []string{subject}
-	if body = strings.TrimSpace(body); body != "" {
+	body = strings.TrimSpace(body)
+	if body != "" {
 		paragraphs = append(paragraphs, body)
 	}
 	// A render that only others have changed is no commit's doing.

@@ -148,7 +148,8 @@ func (c *Calendar) nextOpen(t time.Time) time.Time {
 func (c *Calendar) firstFit(t time.Time, need time.Duration) time.Time {
 	need = max(need, time.Nanosecond)
 	for range maxSpans {
-		if t = c.nextOpen(t); t.IsZero() {
+		t = c.nextOpen(t)
+		if t.IsZero() {
 			break
 		}
 		end := c.OpenUntil(t, t.Add(need))

@@ -55,7 +55,8 @@ func parseDuration(text string) (time.Duration, error) {
 		if err != nil {
 			return 0, bad
 		}
-		if total, text = time.Duration(days)*day, rest; rest == "" {
+		total, text = time.Duration(days)*day, rest
+		if rest == "" {
 			text = "0"
 		}
 	}
@@ -103,7 +104,8 @@ func parseDay(text string) (time.Time, error) {
 func parseList[T any](text, separators string, parse func(string) (T, error)) ([]T, error) {
 	var list []T
 	for entry := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
 		if len(list) == maxEntries {

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolsync/poolsync/agent"
+	"github.com/poolsync/poolsync/agent/status"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
 )
 
@@ -149,12 +150,11 @@ func TestAnAgentThatLostItsStateStartsNoNode(t *testing.T) {
 
 	fix := w.Git.Push(timeServer("better.example.com"))
 	w.notify(w.agent)
-	w.awaitProblem("needs-adopt")
-	w.agent.kill()
-	w.sync("--adopt", "--wait").exits(1, "state-lost")
+	w.awaitStatus("the fix waits too", func(current *status.Status) bool {
+		return current.Commit == fix && poolIn(current, "worker").Reason == "state-lost"
+	})
 	w.wantNoneMoved()
 	w.admin("resume", "worker").exits(0)
-	w.sync("--wait").exits(0)
 	w.awaitDone(fix)
 	w.wantRebootsEach(1)
 }

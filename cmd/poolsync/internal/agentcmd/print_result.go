@@ -92,4 +92,3 @@ func poolCost(pool syncer.PoolChange) string {
 		return fmt.Sprintf("%s %s for %s", pool.Action, nodes, pool.Summary)
 	}
 }
-

@@ -76,8 +76,8 @@ func (p printer) pools(current *status.Status, bars bool) {
 		}
 		phase := string(pool.Phase)
 		stockRolls := pool.HeldSince.IsZero() && pool.Control != rollout.Steered
-		if pool.Phase == rollout.PhaseRolling && pool.Updating == 0 && current.Agent == "" && !bars && !stockRolls {
-			// It would roll, but nothing runs that rolls it.
+		nobodyRolls := current.Agent == "" && !bars && !stockRolls
+		if pool.Phase == rollout.PhaseRolling && pool.Updating == 0 && nobodyRolls {
 			phase = "pending"
 		}
 		rows = append(rows, []string{pool.Name, short(pool.Commit), progress, phase, why(pool)})

@@ -46,7 +46,9 @@ func (p *progress) changes(current *status.Status) []string {
 	for _, pool := range current.Pools {
 		key := fmt.Sprint(pool.Commit, pool.Phase, pool.Updated, pool.Nodes, pool.Reason, p.env.IsTerminal && pool.Updating > 0)
 		before, known := p.last[pool.Name]
-		if p.last[pool.Name] = key; key == before || !known && pool.Phase == rollout.PhaseDone {
+		p.last[pool.Name] = key
+		doneFromTheStart := !known && pool.Phase == rollout.PhaseDone
+		if key == before || doneFromTheStart {
 			continue
 		}
 		line := fmt.Sprintf("%s: %d/%d updated, %s", pool.Name, pool.Updated, pool.Nodes, pool.Phase)

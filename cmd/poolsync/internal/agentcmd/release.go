@@ -100,7 +100,8 @@ func confirm(env *cli.Env) error {
 	if err != nil || !env.CanAsk() {
 		_, _ = fmt.Fprintln(env.Stderr)
 	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
 		return errors.New("nothing was released: answer \"y\", or pass --yes")
 	}
 	return nil

@@ -78,7 +78,8 @@ func (p printer) conclude(result *agent.Result, waited, exitCode bool) error {
 			p.line("\nNo node was moved. Run again with --wait, or leave them to \"poolsync run\".")
 		}
 	}
-	if exitCode && (len(result.Changes) > 0 || len(result.Pools) > 0 || result.Problem != nil) {
+	differed := len(result.Changes) > 0 || len(result.Pools) > 0 || result.Problem != nil
+	if exitCode && differed {
 		return cli.ErrDifferences
 	}
 	return nil

@@ -98,8 +98,9 @@ func (r *configReader) readTable(command string, table map[string]toml.Primitive
 		_, isCommand := r.flags[key]
 		var inner map[string]toml.Primitive
 		var problem string
+		headsCommand := isTable && command == "" && key != "" && isCommand
 		switch {
-		case isTable && command == "" && key != "" && isCommand && r.meta.PrimitiveDecode(table[key], &inner) == nil:
+		case headsCommand && r.meta.PrimitiveDecode(table[key], &inner) == nil:
 			r.readTable(key, inner)
 		case isTable:
 			problem = fmt.Sprintf("the heading [%s] is not a command%s", key, suggest(key, slices.Collect(maps.Keys(r.flags))))
