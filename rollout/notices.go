@@ -31,6 +31,16 @@ func (p *pool) noticeTroubles() {
 	for _, n := range p.drifted {
 		notice("drift/"+n.Name, func() { p.event(EventDrift, true, n.Name, "%s", driftNote(n)) })
 	}
+	if p.keepsBack("upgrade") && p.owesUpgrade(p.state.Target) {
+		notice("upgrade", func() {
+			p.event(EventUpgradeOwed, false, "", "the pool owes an upgrade: %s%s waits (%s)", p.state.Target, p.fromOrigin(), p.wait.Reason)
+		})
+	}
+	if p.keepsBack("harmless") && !p.harmlessSince().IsZero() {
+		notice("harmless", func() {
+			p.event(EventHarmlessWaits, true, "", "a change that needs no drain waits with %s%s (%s)", p.state.Target, p.fromOrigin(), p.wait.Reason)
+		})
+	}
 	if !slices.Equal(noted, p.stored.Noted) {
 		p.state.Noted = noted
 	}
@@ -38,6 +48,12 @@ func (p *pool) noticeTroubles() {
 		p.state.Asked = true
 		p.event(EventAwaitingApproval, false, "", "%s%s", p.wait.Message, p.approvalAside())
 	}
+}
+
+// keepsBack reports whether the pool waits for what can take days, or a trouble of that key stands from when it did.
+func (p *pool) keepsBack(key string) bool {
+	long := []string{ReasonWindow, ReasonFreeze, ReasonApproval, ReasonPaused, ReasonHalted, ReasonRolledBack}
+	return (p.wait != nil && slices.Contains(long, p.wait.Reason)) || slices.Contains(p.stored.Noted, key)
 }
 
 // stuckBefore reports whether a node still waits for a drain that was reported stuck. After a restart
@@ -80,6 +96,9 @@ func (p *pool) notes() []string {
 	if p.complete && p.stopped() && p.PausedByOperator == "" {
 		notes = append(notes, "paused by a person, with nothing to roll")
 	}
+	if p.degradesOperator() {
+		notes = append(notes, "while it is paused with a change pending, the machine-config operator is Degraded, and no upgrade can start")
+	}
 	if p.stallsSRIOV() {
 		notes = append(notes, "the SR-IOV operator drains no node of this pool while its target waits")
 	}
@@ -121,6 +140,11 @@ func (p *pool) approvalAside() string {
 		return ""
 	}
 	return " (from " + p.state.Origin.String() + ")"
+}
+
+func (p *pool) degradesOperator() bool {
+	lacksTarget := func(n *Node) bool { return n.CurrentConfig != p.stockTarget() }
+	return p.c.Alongside && p.required() && p.Object.Spec.Paused && slices.ContainsFunc(p.nodes, lacksTarget)
 }
 
 // stallsSRIOV reports whether the SR-IOV operator waits for the pool. It drains no node of a pool

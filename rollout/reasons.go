@@ -50,6 +50,8 @@ const (
 	EventOverridden       = "HoldOverridden"
 	EventHoldRestored     = "HoldRestored"
 	EventBreach           = "PolicyBreach"
+	EventUpgradeOwed      = "UpgradeOwed"
+	EventHarmlessWaits    = "HarmlessChangeWaits"
 	EventLeaderUnknown    = "EtcdLeaderUnknown"
 	EventDrainStuck       = "DrainStuck"
 	EventDrift            = "ConfigDrift"

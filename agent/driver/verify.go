@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -100,14 +101,19 @@ func (d alongside) targetsAreFinal(job *Job, quiet time.Duration) (bool, error) 
 // having rendered. It is more likely to be busy than to disagree.
 const unrenderedPatience = 5
 
-// awaitsFirstRender says that a pool which our writes should change still has its last cleared target.
+// awaitsFirstRender says that a pool whose target should change still has the one from before.
 func awaitsFirstRender(job *Job) bool {
 	stored := job.View.State
 	return slices.ContainsFunc(job.Plan.Result.Pools, func(pool *render.PoolRender) bool {
-		name := pool.Object.Name
-		live, cleared := job.View.Pool(name), stored.Rollout.Pools[name].Target
-		shouldChange := stored.Applying.Expects(name) && pool.Rendered.Name != cleared
-		return shouldChange && live != nil && live.Spec.Configuration.Name == cleared
+		name, ours := pool.Object.Name, pool.Rendered.Name
+		live := job.View.Pool(name)
+		if live == nil {
+			return false
+		}
+		stock, known := live.Spec.Configuration.Name, stored.Mismatches[name]
+		unmoved := stock == cmp.Or(stored.Rollout.Pools[name].Target, live.Status.Configuration.Name)
+		knownToDiffer := known.Stock == stock && known.Ours == ours
+		return stock != ours && unmoved && !knownToDiffer
 	})
 }
 

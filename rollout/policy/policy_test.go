@@ -84,7 +84,7 @@ func TestEachFaultGetsOneProblemWithItsMend(t *testing.T) {
 		{"gate=up{a)", decl.CodePolicyInvalid, "stray ')'", false},
 		{"approval=true", decl.CodePolicyInvalid, "none of never, reboot, always", false},
 		{"on-failure=revert", decl.CodePolicyInvalid, "none of halt, rollback", false},
-		{"driver=mco", decl.CodePolicyInvalid, "none of poolsync, stock", false},
+		{"driver=mco", decl.CodePolicyInvalid, "none of auto, poolsync, stock", false},
 		{"maxUnavailable=two", decl.CodePolicyInvalid, "no number and no percentage", false},
 		{"after=infar", decl.CodePolicyAfterUnknown, "Did you mean infra?", false},
 		{"after=worker", decl.CodePolicyAfterCycle, "worker after worker", false},

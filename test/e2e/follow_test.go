@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -110,7 +111,11 @@ func TestAnObserverRecordsAndWritesNothingElse(t *testing.T) {
 			t.Errorf("an observer sends %s", request)
 		}
 	}
-	for _, request := range w.proxy.Requests(func(request faultproxy.Request) bool { return request.Status == 403 }) {
+	// An agent in its namespace need not be allowed to ask whether that exists.
+	forbidden := func(request faultproxy.Request) bool {
+		return request.Status == http.StatusForbidden && request.Resource != "namespaces"
+	}
+	for _, request := range w.proxy.Requests(forbidden) {
 		t.Errorf("its role does not allow %s", request)
 	}
 	w.wantExactPlanInAClone()

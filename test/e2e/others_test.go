@@ -113,6 +113,7 @@ func TestANewPullSecretWaitsOnlyBehindAReboot(t *testing.T) {
 	w.must(err)
 	w.awaitStatus("it is known to wait", func(current *status.Status) bool { return !poolIn(current, "worker").HarmlessSince.IsZero() })
 	w.admin("status").exits(0, "such as a new pull secret, has waited")
+	w.awaitEvent("HarmlessChangeWaits", "the pull secret")
 	w.awaitMetric(w.agent, `poolsync_pool_harmless_wait_start_timestamp_seconds{pool="worker"}`)
 	w.wantRebootsEach(0)
 }

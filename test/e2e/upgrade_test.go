@@ -34,6 +34,7 @@ func TestAnUpgradePutsNothingBack(t *testing.T) {
 	w.awaitStatus("the later commit is applied", func(current *status.Status) bool { return current.Commit == later && current.Applying == "" })
 	want(w, "the origin", w.awaitOwedUpgrade("worker", "window").Origin.Upgrade, "4.22.1")
 	w.admin("status").exits(0, "owes an upgrade")
+	w.awaitEvent("UpgradeOwed", "4.22.1")
 	w.wantRebootsEach(1, w.Daemon.Members("master")...)
 	w.wantRebootsEach(0, w.Daemon.Members("worker")...)
 	w.wantFile("master", "/etc/master", "x")
