@@ -27,7 +27,10 @@ func (s *Status) Record(now time.Time) *record.Status {
 	}
 	for _, pool := range s.Pools {
 		unsynced := pool.Reason == rollout.ReasonStockTarget || pool.Target == ""
-		if unsynced || (pool.Phase == rollout.PhaseWaiting && rollout.Fleeting(pool.Reason)) {
+		waitsAMoment := pool.Phase == rollout.PhaseWaiting && rollout.Fleeting(pool.Reason)
+		// The control plane rolls on while its next target is not cleared yet.
+		betweenTargets := pool.Phase == rollout.PhaseRolling && pool.Updated == pool.Nodes
+		if unsynced || waitsAMoment || betweenTargets {
 			return nil
 		}
 		entry := pool.recorded

@@ -57,7 +57,7 @@ func TestOutcomesSayWhatHappenedAndWhoCausedIt(t *testing.T) {
 		{func(p *pool) { p.State, p.Reason = record.Rolling, "" }, "worker: started rebooting 7 nodes for commit 1a2b3c4"},
 		{func(p *pool) { p.State, p.Runs, p.Updated = record.Done, []string{"b"}, 12 }, "worker: rebooted 12 nodes for commit 1a2b3c4"},
 		{func(p *pool) {
-			*p = pool{Runs: p.Runs, Target: "c", Action: diff.Drain, State: record.Rolling, Origin: record.Origin{Others: []string{"Image/cluster"}, Upgrade: "4.22.3"}}
+			*p = pool{Runs: p.Runs, Target: "c", Action: diff.Drain, State: record.Rolling, Origin: record.Origin{Others: []string{"Image/cluster by kubectl-edit"}, Upgrade: "4.22.3"}}
 		}, "worker: started draining 12 nodes for an upgrade to 4.22.3 and a change by others (Image/cluster)"},
 		{func(p *pool) { p.Control = "open" }, ""},
 		{func(p *pool) { p.Breach = record.Breach{Nodes: 1, At: monday} }, "worker: the stock controller started 1 node against the policy"},

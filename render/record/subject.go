@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/diff"
 	"github.com/poolsync/poolsync/render/withhold"
@@ -28,6 +29,8 @@ type event struct {
 	nodes int
 	// some is set if part of the nodes have the render already.
 	some bool
+	// upgrade is the release that the new render brings, if another.
+	upgrade string
 	// what is set for an event that is not a change of render.
 	what string
 	diff.Difference
@@ -74,7 +77,9 @@ func Subject(previous fs.FS, next map[string][]byte, r *render.Result) (subject,
 		lines[i] = oneLine(redact(line), 4*longestSubject)
 	}
 	subject = oneLine(redact(subject), longestSubject)
-	if len(others) > 0 {
+	if i := slices.IndexFunc(events, func(e event) bool { return e.upgrade != "" }); i >= 0 {
+		subject += " (changed by others: an upgrade to " + oneLine(inert(events[i].upgrade), longestSubject/2) + ")"
+	} else if len(others) > 0 {
 		subject += " (changed by others: " + oneLine(redact(andMore(others)), longestSubject/2) + ")"
 	}
 	return subject, strings.TrimSpace(strings.Join(lines, "\n"))
@@ -125,6 +130,9 @@ func (e *event) compare(previous fs.FS, next map[string][]byte, r *render.Result
 		}
 		if e.what != "" {
 			e.what, e.nodes = "", -1
+		}
+		if release := after.Annotations[mco.ReleaseVersionAnnotation]; release != before.Annotations[mco.ReleaseVersionAnnotation] {
+			e.upgrade = release
 		}
 		e.price(runningConfigs(previous, status, &before), &after, diff.DaemonOf(r))
 		return true

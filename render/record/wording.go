@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -10,10 +11,12 @@ import (
 const (
 	longestSubject = 120
 
-	// These names of changes by others are our own words. The rest are names of objects.
 	pullSecret  = "pull secret"
 	baseConfigs = "the base MachineConfigs"
 )
+
+// ownWords are the names of changes by others that are not names of objects.
+var ownWords = []string{pullSecret, baseConfigs, "the pull secret", "the stock controller", "this release of poolsync"}
 
 // inert escapes users' text for a commit message, in which forges obey "fixes #1", "@team" and "[skip ci]".
 // What is left is one word, so it cannot supply a keyword either.
@@ -38,12 +41,14 @@ func inert(text string) string {
 	return word.String()
 }
 
-// othersName gives the name of what others changed, as it may stand in a message.
+// othersName gives the name of what others changed, as it may stand in a message. Of an object's
+// it leaves out what follows, such as who changed it.
 func othersName(name string) string {
-	if name == pullSecret || name == baseConfigs {
+	if slices.Contains(ownWords, name) {
 		return name
 	}
-	return inert(name)
+	object, _, _ := strings.Cut(name, " ")
+	return inert(strings.TrimSuffix(object, ","))
 }
 
 func andMore(others []string) string {

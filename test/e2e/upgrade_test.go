@@ -1,10 +1,13 @@
 package e2e
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/poolsync/poolsync/agent/status"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
+	"github.com/poolsync/poolsync/test/sandbox/gitserver"
 )
 
 func (w *world) awaitOwedUpgrade(pool, reason string) status.PoolStatus {
@@ -35,6 +38,9 @@ func TestAnUpgradePutsNothingBack(t *testing.T) {
 	want(w, "the origin", w.awaitOwedUpgrade("worker", "window").Origin.Upgrade, "4.22.1")
 	w.admin("status").exits(0, "owes an upgrade")
 	w.awaitEvent("UpgradeOwed", "4.22.1")
+	want(w, "the upgrade is recorded as one", slices.ContainsFunc(w.renders(), func(commit gitserver.LogEntry) bool {
+		return strings.Contains(commit.Subject, "an upgrade to 4.22.1")
+	}), true)
 	w.wantRebootsEach(1, w.Daemon.Members("master")...)
 	w.wantRebootsEach(0, w.Daemon.Members("worker")...)
 	w.wantFile("master", "/etc/master", "x")
