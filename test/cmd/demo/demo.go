@@ -32,23 +32,25 @@ type demo struct {
 	steps   int
 }
 
-// showExample syncs the example's lab, and then changes two of its objects.
-func (d *demo) showExample(ctx context.Context, fleet string) error {
+// startExample starts a sandbox for the example's lab. A stock cluster matches it already.
+func (d *demo) startExample(ctx context.Context, fleet string) (*stage.Source, error) {
 	source, err := stage.Read(filepath.Join(fleet, "clusters", "lab"))
 	if err != nil {
-		return fmt.Errorf("%w (run the demo at the root of the checkout)", err)
+		return nil, fmt.Errorf("%w (run the demo at the root of the checkout)", err)
 	}
 	d.plan.Adoptable = true
-	if err := d.start(ctx, source); err != nil {
+	return source, d.start(ctx, source)
+}
+
+// showOneCommit syncs the example in direct mode, and then changes two of its objects.
+func (d *demo) showOneCommit(ctx context.Context, fleet string) error {
+	source, err := d.startExample(ctx, fleet)
+	if err != nil {
 		return err
 	}
 	defer d.sandbox.Stop()
 
-	if d.plan.Mode == stage.Alongside {
-		d.step("Sync %s. The cluster already matches it, so taking over moves no node", stage.Fleet)
-	} else {
-		d.step("Sync %s. The nodes are new, and join their pools without a reboot", stage.Fleet)
-	}
+	d.step("Sync %s. The nodes are new, and join their pools without a reboot", stage.Fleet)
 	if err := d.bringUp(ctx, d.out, source.Commit); err != nil {
 		return err
 	}

@@ -47,16 +47,21 @@ func wantLines(t *testing.T, out *bytes.Buffer, err error, patterns ...string) {
 	}
 }
 
-func TestTheExampleRebootsEachNodeOnce(t *testing.T) {
-	for _, mode := range []string{stage.Direct, stage.Alongside} {
-		t.Run(mode, func(t *testing.T) {
-			d, out := newDemo(t, mode)
-			err := d.showExample(t.Context(), filepath.Join(checkout, stage.Fleet))
-			wantLines(t, out, err, `^\+server ntp3.example.com`, `^\+maxPods: 350`,
-				`^infra +infra-node-0 +1 +rendered-infra-`, `^master +master-0 +1 `, `^worker +worker-0 +1 `, `^worker +worker-1 +1 `,
-				`^  /etc/chrony.conf +server ntp3.example.com`)
-		})
-	}
+func TestOneCommitRebootsEachNodeOnce(t *testing.T) {
+	d, out := newDemo(t, stage.Direct)
+	err := d.showOneCommit(t.Context(), filepath.Join(checkout, stage.Fleet))
+	wantLines(t, out, err, `^\+server ntp3.example.com`, `^\+maxPods: 350`,
+		`^infra +infra-node-0 +1 +rendered-infra-`, `^master +master-0 +1 `, `^worker +worker-0 +1 `, `^worker +worker-1 +1 `,
+		`^  /etc/chrony.conf +server ntp3.example.com`)
+}
+
+func TestAllThatWaitsForAWindowCostsOneReboot(t *testing.T) {
+	d, out := newDemo(t, stage.Alongside)
+	err := d.showOneReboot(t.Context(), filepath.Join(checkout, stage.Fleet))
+	wantLines(t, out, err, `^All 4 nodes have it, after 0 reboots`, `^\+server ntp3.example.com`,
+		`^master +master-0 +1 .* 4.22.1 `, `^worker \(paused\) +worker-0 +0 .* 4.22.0 `,
+		`^worker \(paused\) +worker-0 +1 .* 4.22.1 `, `^infra \(paused\) +infra-node-0 +1 .* 4.22.1 `,
+		`^  /etc/chrony.conf +server ntp3.example.com`, `^  /etc/kubernetes/kubelet.conf +maxPods: 350`, `^  /proc/cmdline .*hugepages=16`)
 }
 
 func TestAPoolThatIsCommittedAsPausedMovesNoNode(t *testing.T) {

@@ -1,4 +1,4 @@
-// Command demo takes a commit to rolled nodes on a sandbox, and shows each step.
+// Command demo takes changes to rolled nodes on a sandbox, and shows each step.
 package main
 
 import (
@@ -19,7 +19,7 @@ import (
 func main() {
 	d := &demo{out: os.Stdout, plan: stage.Plan{Masters: 3, Workers: 4, PerPool: 2, RebootTime: 600 * time.Millisecond, StockDelay: 200 * time.Millisecond}}
 	flag.StringVar(&d.poolsync, "poolsync", filepath.Join("bin", "poolsync"), "the `program` to show")
-	flag.StringVar(&d.plan.Mode, "mode", stage.Direct, "direct, or alongside a stand-in for the stock controller")
+	flag.StringVar(&d.plan.Mode, "mode", stage.Alongside, "alongside a stand-in for the stock controller, or direct")
 	flag.StringVar(&d.plan.Release, "release", stage.DefaultRelease, "the cluster's release, from 4.18 to 4.23")
 	dir := flag.String("repo", "", "`directory` of your own declarations, in place of the example")
 	flag.Parse()
@@ -32,10 +32,13 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	var err error
-	if *dir == "" {
-		err = d.showExample(ctx, stage.Fleet)
-	} else {
+	switch {
+	case *dir != "":
 		err = d.showDirectory(ctx, *dir)
+	case d.plan.Mode == stage.Direct:
+		err = d.showOneCommit(ctx, stage.Fleet)
+	default:
+		err = d.showOneReboot(ctx, stage.Fleet)
 	}
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")

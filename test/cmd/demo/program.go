@@ -13,8 +13,8 @@ import (
 )
 
 // command runs poolsync with no settings but the sandbox's.
-func (d *demo) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, d.poolsync, append(args, "--kubeconfig", d.sandbox.Kubeconfig)...)
+func (d *demo) command(ctx context.Context, kubeconfig string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, d.poolsync, append(args, "--kubeconfig", kubeconfig)...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "POOLSYNC_") })
 	cmd.Env = append(cmd.Env, "POOLSYNC_LOG_FORMAT=text")
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
@@ -27,7 +27,7 @@ func (d *demo) show(ctx context.Context, out io.Writer, args ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	fmt.Fprintf(out, "$ poolsync %s\n", strings.Join(args, " "))
-	cmd := d.command(ctx, args...)
+	cmd := d.command(ctx, d.sandbox.Kubeconfig, args...)
 	cmd.Stdout, cmd.Stderr = out, out
 	err := cmd.Run()
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/poolsync/poolsync/test/cmd/internal/stage"
+	"github.com/poolsync/poolsync/test/sandbox/gitserver"
 )
 
 const (
@@ -41,6 +43,10 @@ func changedPaths(before, after tree) (paths []string) {
 // printRenderedCommit shows the diff of what the nodes get, as far as it fits on a screen or two.
 func (d *demo) printRenderedCommit(before tree) {
 	log := d.sandbox.Git.Log(renderedBranch)
+	// Later commits may say where the rollouts stand.
+	if at := slices.IndexFunc(log, func(commit gitserver.LogEntry) bool { return strings.Contains(commit.Subject, ": will ") }); at > 0 {
+		log = log[at:]
+	}
 	if len(log) == 0 {
 		return
 	}
@@ -50,7 +56,7 @@ func (d *demo) printRenderedCommit(before tree) {
 	}
 	fmt.Fprintln(d.out)
 
-	after := d.sandbox.Git.Files(renderedBranch)
+	after := d.sandbox.Git.Files(log[0].Hash)
 	pools := path.Join(d.path, "pools") + "/"
 	room, others := maxDiffLines, 0
 	var newPools []string
@@ -144,6 +150,14 @@ func excerpt(before, after tree, name string) string {
 	contents, exists := after[name]
 	if !exists {
 		return "(removed)"
+	}
+	switch name {
+	case pullSecretFile:
+		return "(a new pull secret)"
+	case "/proc/cmdline":
+		had := strings.Fields(before[name])
+		added := slices.DeleteFunc(strings.Fields(contents), func(argument string) bool { return slices.Contains(had, argument) })
+		return printable(cmp.Or(strings.Join(added, " "), "(no new argument)"))
 	}
 	old := strings.Split(before[name], "\n")
 	for line := range strings.SplitSeq(contents, "\n") {
