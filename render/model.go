@@ -38,7 +38,7 @@ func Examine(facts *decl.Facts, live []*decl.Object, isEvidence func(decl.Ref) b
 	})
 }
 
-// inheritedArguments gives, by pool, the standing cgroup arguments where they hold one that no cgroup mode accounts for.
+// inheritedArguments gives, by pool, the standing cgroup arguments where they would not come to be a new cluster's.
 func (r *rendering) inheritedArguments() map[string][]string {
 	var inherited map[string][]string
 	for _, pool := range r.Objects(decl.KindPool) {
@@ -48,7 +48,8 @@ func (r *rendering) inheritedArguments() map[string][]string {
 		}
 		arguments, isUsual := standing.Config.Spec.KernelArguments, false
 		for _, ofMode := range r.Release.Kubelet.CgroupArguments {
-			isUsual = isUsual || slices.Equal(arguments, ofMode)
+			// The start of a list is completed to the same list.
+			isUsual = isUsual || slices.Equal(arguments, ofMode[:min(len(arguments), len(ofMode))])
 		}
 		if isUsual && r.Release.BaseRole(pool.Name) == pool.Name {
 			continue

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -69,6 +70,9 @@ func (m *maker) fact(live *cluster.Live, declared *decl.Object) (*decl.Object, e
 	case kind.ReadOnly:
 	case live.Kind == decl.KindMachineConfig && mco.IsPinnedDefault(live.Name) && declared == nil:
 		// The operator never takes these away, even if we made them in its place.
+		if ours && m.makesPinnedDefaults() {
+			return nil, nil
+		}
 	case live.Generated():
 		ourOwnBase := ours && !m.Mode.BesideStock() && !StockBase(live)
 		if ourOwnBase || FromGenerator(live.Name) {
@@ -83,6 +87,18 @@ func (m *maker) fact(live *cluster.Live, declared *decl.Object) (*decl.Object, e
 		return nil, nil
 	}
 	return decl.NewObject(live.JSON)
+}
+
+// makesPinnedDefaults says that the render makes them anew, as a part of a base of our own.
+func (m *maker) makesPinnedDefaults() bool {
+	if m.Mode.BesideStock() || slices.ContainsFunc(m.view.OfKind(decl.KindMachineConfig), StockBase) {
+		return false
+	}
+	standing := &decl.Facts{}
+	for _, live := range m.view.OfKind(decl.KindControllerConfig) {
+		standing.Objects = append(standing.Objects, &decl.Object{Ref: live.Ref, Annotations: live.Meta.Annotations})
+	}
+	return standing.Release(m.plan.Declarations.Objects...).Base.PinsDefaults
 }
 
 // StockBase says whether this is a base MachineConfig of the stock controller.

@@ -1,14 +1,18 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolsync/poolsync/test/faultproxy"
+	"github.com/poolsync/poolsync/test/sandbox"
 	"github.com/poolsync/poolsync/test/sandbox/gitserver"
 )
 
@@ -67,4 +71,43 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	w.Git.Commit(gitserver.Change{Branch: "rendered", Files: files{"poolsync.yaml": marker}})
 	w.sync("--wait").exits(1, "newer")
 	want(w, "writes", len(w.proxy.Requests(faultproxy.Writes)), 0)
+}
+
+func (w *world) storedState() string {
+	stored, err := w.Kube.CoreV1().ConfigMaps("poolsync").Get(w.ctx, "poolsync-state", metav1.GetOptions{})
+	w.must(err)
+	return stored.Data["state.json"]
+}
+
+func TestACommandKeepsTheFieldsOfALaterRelease(t *testing.T) {
+	t.Parallel()
+	w := managed(t, direct, workers(1), timeServer("a.example.com"))
+	w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", closedWindow...)))
+	w.sync().exits(0)
+	later := strings.NewReplacer(`"format": 1,`, `"format": 1, "later": {"of": "the state"},`, `"worker": {`, `"worker": {"later": "of a pool",`).Replace(w.storedState())
+	patch, err := json.Marshal(map[string]files{"data": {"state.json": later}})
+	w.must(err)
+	_, err = w.Kube.CoreV1().ConfigMaps("poolsync").Patch(w.ctx, "poolsync-state", types.MergePatchType, patch, metav1.PatchOptions{})
+	w.must(err)
+
+	w.admin("resume", "worker", "--now").exits(0)
+	w.wantIn("the state", w.storedState(), `"override"`, `"of": "the state"`, `"later": "of a pool"`)
+}
+
+func TestAdoptionStaysOverAcrossARestart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, alongside, sandbox.Options{})
+	theirs := strings.Replace(timeServer("a.example.com")["time.yaml"], "labels: {", "annotations: {argocd.argoproj.io/tracking-id: nodes}\n  labels: {", 1)
+	w.apply("argocd-controller", theirs)
+	commit := w.Git.Push(timeServer("a.example.com"))
+	agent := w.run("--adopt")
+	w.awaitDone(commit)
+	want(w, "Argo CD's marks", len(w.config("50-worker-time").Annotations), 0)
+	agent.signal(syscall.SIGTERM)
+	agent.exits(0)
+
+	w.apply("argocd-controller", theirs)
+	w.run("--adopt")
+	w.wantIn("the problem", w.awaitProblem("ownership-conflict").Message, "Argo CD")
+	want(w, "Argo CD's marks", len(w.config("50-worker-time").Annotations), 1)
 }

@@ -36,7 +36,9 @@ func TestACommitCostsOneRebootOnEachRelease(t *testing.T) {
 		"4.18.54": nil,
 		"4.20.35": nil,
 		"4.23.0": with(partialPool("worker", "osImageStream: {name: rhel-10}"), files{
-			"provider.yaml": "{apiVersion: config.openshift.io/v1, kind: CRIOCredentialProviderConfig, metadata: {name: cluster}, spec: {matchImages: [a.example.com]}}",
+			"provider.yaml": credentialProvider,
+			// The control plane is not paused, and the stand-in is quick enough to render between two writes to it.
+			"image.yaml": forAnyRelease(1)["image.yaml"],
 		}),
 	} {
 		t.Run(release, func(t *testing.T) {
@@ -91,4 +93,20 @@ func TestWhatAnUpgradeLeavesBehindIsNeitherLagNorOurs(t *testing.T) {
 	w.admin("import", "--out", imported).exits(0)
 	want(w, "the operator's MachineConfigs are imported", strings.Contains(manifests(readTree(w, imported)), "auto-sizing-disabled"), false)
 	want(w, "they are pruned", w.config("50-worker-auto-sizing-disabled") == nil, false)
+}
+
+func TestDirectModeAppliesNothingWhereTheModelFails(t *testing.T) {
+	t.Parallel()
+	templates, err := filepath.Abs("../../templates/tree")
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := emptyWorld(t, sandbox.Options{Nodes: map[string]int{"worker": 1}, Stock: true})
+	w.must(w.Stock.Scale(w.ctx, 0))
+	w.patchConfig("97-worker-generated-kubelet", `{"spec":{"config":{"storage":{"files":[{"path":"/etc/later","contents":{"source":"data:,"}}]}}}}`)
+	w.Git.Push(timeServer("a.example.com"))
+
+	w.sync("--adopt", "--wait", "--templates", templates).exits(1, "97-worker-generated-kubelet differs")
+	want(w, "the commit is applied", w.config("50-worker-time") != nil, false)
+	w.wantNoneMoved()
 }
