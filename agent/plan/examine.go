@@ -28,6 +28,10 @@ func (m *maker) examine(facts *decl.Facts) error {
 		}
 	}
 	render.Examine(facts, objects, func(ref decl.Ref) bool { return !noEvidence.Has(ref) }, m.Render.Cache)
+	if stored := m.view.State; stored.Applying != nil && stored.Doubted {
+		// Nothing is evidence in the middle of a sync, so the last verdict stands.
+		facts.Mismatch = "its MachineConfigs differed before this sync began"
+	}
 	return nil
 }
 

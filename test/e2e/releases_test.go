@@ -8,7 +8,11 @@ import (
 	"testing"
 
 	"github.com/go-git/go-git/v5"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/test/sandbox"
 )
 
@@ -109,4 +113,49 @@ func TestDirectModeAppliesNothingWhereTheModelFails(t *testing.T) {
 	w.sync("--adopt", "--wait", "--templates", templates).exits(1, "97-worker-generated-kubelet differs")
 	want(w, "the commit is applied", w.config("50-worker-time") != nil, false)
 	w.wantNoneMoved()
+}
+
+func TestDirectModeGoesOnServingDrainsOnAnUnknownRelease(t *testing.T) {
+	t.Parallel()
+	w := managed(t, direct, workers(1), timeServer("a.example.com"))
+	_, err := w.clientOf(decl.KindFeatureGate).Patch(w.ctx, "cluster", types.JSONPatchType,
+		[]byte(`[{"op":"replace","path":"/status/featureGates/0/version","value":"5.1.0"}]`), metav1.PatchOptions{}, "status")
+	w.must(err)
+	_, err = w.clientOf(decl.KindControllerConfig).Patch(w.ctx, mco.ControllerConfigName, types.MergePatchType,
+		[]byte(`{"metadata":{"annotations":{"`+mco.ReleaseVersionAnnotation+`":"5.1.0"}}}`), metav1.PatchOptions{})
+	w.must(err)
+	w.Git.Push(timeServer("b.example.com"))
+	w.run()
+	w.wantIn("the problem", w.awaitProblem("model-mismatch").Message, "5.1")
+	w.wantNoneMoved()
+	w.wantIn("the MachineConfig", string(w.config("50-worker-time").Spec.Config.Raw), "a.example.com")
+
+	const drain = mco.OperatorPrefix + "desiredDrain"
+	w.annotateNode("worker-0", map[string]string{drain: "drain-" + w.node("worker-0").Annotations[currentConfig]})
+	w.eventually("the drain is served", func() bool { return w.node("worker-0").Spec.Unschedulable })
+}
+
+func TestAnOlderReleaseIsObservedAndGuarded(t *testing.T) {
+	t.Parallel()
+	for mode, release := range map[string]string{observe: "4.16.30", guard: "4.17.20"} {
+		t.Run(mode, func(t *testing.T) {
+			declared := forAnyRelease(1)
+			w := newWorld(t, mode, sandbox.Options{Release: release, Nodes: map[string]int{"worker": 1}, Manifests: manifests(declared)})
+			w.Git.Push(declared)
+			w.sync("--wait").exits(0, "other-release")
+			w.wantNoneMoved()
+
+			policy := "{apiVersion: operator.openshift.io/v1, kind: MachineConfiguration, metadata: {name: cluster}, " +
+				"spec: {nodeDisruptionPolicy: {files: [{path: " + chrony + ", actions: [{type: None}]}]}}}"
+			w.checkOut(files{"time.yaml": forAnyRelease(2)["time.yaml"], "policy.yaml": policy})
+			var planned struct {
+				Pools       []struct{ Action string }
+				Provisional bool
+			}
+			w.must(json.Unmarshal([]byte(w.admin("plan", "--against", "main", "-o", "json").exits(0).stdout.String()), &planned))
+			want(w, "names are provisional", planned.Provisional, true)
+			// 4.16 ignores the policy.
+			want(w, "the cost", planned.Pools[0].Action, map[string]string{"4.16.30": "reboot", "4.17.20": "none"}[release])
+		})
+	}
 }

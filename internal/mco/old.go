@@ -1,4 +1,0 @@
-package mco
-
-// Modelled is the name of the default release.
-const Modelled = defaultRelease
