@@ -86,7 +86,7 @@ func (m *maker) fact(live *cluster.Live, declared *decl.Object) (*decl.Object, e
 	case declared != nil, followsGit:
 		return nil, nil
 	}
-	return decl.NewObject(live.JSON)
+	return asRendered(live)
 }
 
 // makesPinnedDefaults says that the render makes them anew, as a part of a base of our own.
@@ -145,7 +145,7 @@ func (m *maker) stock() (*decl.Stock, error) {
 		if live.Leaving() || (!generated && !acted) {
 			continue
 		}
-		object, err := decl.NewObject(live.JSON)
+		object, err := asRendered(live)
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", live.Ref, err)
 		}

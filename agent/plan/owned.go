@@ -136,3 +136,23 @@ func contradicts(live *cluster.Live, declared *decl.Object) bool {
 }
 
 func annotation(key string) fields.Path { return fields.Path{"metadata", "annotations", key} }
+
+
+// asRendered gives a live object for a render, whose pools lack our labels. The tuning operator
+// copies all of a pool's labels into a selector, where ours add nothing to the others.
+func asRendered(live *cluster.Live) (*decl.Object, error) {
+	if !decl.KindOf(live.Ref).Reports || live.Source() != "" {
+		return decl.NewObject(live.JSON)
+	}
+	tree, err := fields.Parse(live.JSON)
+	if err != nil {
+		return nil, err
+	}
+	selected, _ := fields.Get(tree, "spec", "machineConfigPoolSelector", "matchLabels").(fields.Tree)
+	if selected[cluster.SourceLabel] == nil {
+		return decl.NewObject(live.JSON)
+	}
+	delete(selected, cluster.SourceLabel)
+	delete(selected, cluster.ManagedByLabel)
+	return objectOf(tree)
+}

@@ -194,3 +194,14 @@ func TestWhichPoolsAnObjectReaches(t *testing.T) {
 		}
 	}
 }
+
+
+func TestAnOperatorsSelectorMayHoldOurLabels(t *testing.T) {
+	workers := policyOf("worker", saturdays)
+	s := synced(t, state.Direct, a, workers)
+	s.othersApply(rendertest.Object(decl.KindKubeletConfig, "performance", "", `kubeletConfig: {maxPods: 300}, machineConfigPoolSelector: {matchLabels: {
+		pools.operator.machineconfiguration.openshift.io/worker: "", app.kubernetes.io/managed-by: poolsync, poolsync.io/source: `+source+`}}`))
+	if got := gist(must(plan.Make(s.input(a, workers)))); got != "| reboot worker |" {
+		t.Errorf("the KubeletConfig should reach the workers alone, and the plan is %q", got)
+	}
+}
