@@ -131,7 +131,8 @@ func (p *pool) released() bool {
 
 // governed reports whether the policy applies to what the pool has to roll.
 func (p *pool) governed() bool {
-	oursUnderWay := p.Expected != "" || (p.state.Ours && p.state.Completed.IsZero())
+	// Nothing of a layered pool is ours to judge, unless it has a policy.
+	oursUnderWay := !p.Layered && (p.Expected != "" || (p.state.Ours && p.state.Completed.IsZero()))
 	marked := p.Mark == MarkHeld || p.Mark == MarkOpen
 	return !p.c.Watching && (marked || oursUnderWay || p.policy.Guards() || p.invalid != "")
 }

@@ -78,7 +78,8 @@ func (c *Client) listVersion(ctx context.Context, kind decl.Kind, resource schem
 			}
 			objects = append(objects, live)
 		}
-		if next = page.Metadata.Continue; next == "" {
+		next = page.Metadata.Continue
+		if next == "" {
 			return objects, nil
 		}
 	}

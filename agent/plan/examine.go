@@ -23,7 +23,8 @@ func (m *maker) examine(facts *decl.Facts) error {
 			return fmt.Errorf("reading %s: %w", live.Ref, err)
 		}
 		objects = append(objects, object)
-		if m.view.State.Applying != nil || (live.Generated() && live.Source() != "") || awaitsController(live) {
+		madeByUs := live.Generated() && live.Source() != ""
+		if m.view.State.Applying != nil || madeByUs || awaitsController(live) {
 			noEvidence.Insert(live.Ref)
 		}
 	}

@@ -16,7 +16,8 @@ import (
 // keepEarlierReading leaves the objects as they were applied which this release reads otherwise in
 // the commit that was synced last, until a commit edits them or a person approves.
 func (m *maker) keepEarlierReading() {
-	if m.Purpose != Newest || m.view == nil || m.plan.First || m.view.Applied == nil || m.view.State.RereadApproved {
+	syncedBefore := m.view != nil && !m.plan.First && m.view.Applied != nil
+	if m.Purpose != Newest || !syncedBefore || m.view.State.RereadApproved {
 		return
 	}
 	previous, next := decl.IndexOf(m.previous()), decl.IndexOf(m.plan.Objects)
@@ -73,12 +74,14 @@ func (m *maker) wasRetained(object *decl.Object) bool {
 // rendersOtherwise is for direct mode, in which a change of our own renderer would reach the nodes.
 func (m *maker) rendersOtherwise() *state.Problem {
 	stored := m.view.State
-	if m.Mode.BesideStock() || stored.Mode != m.Mode || !m.plan.Same || stored.Version == m.Version || m.Version == "" || stored.RereadApproved {
+	weRender := !m.Mode.BesideStock() && stored.Mode == m.Mode && !m.plan.First
+	newRelease := m.Version != "" && stored.Version != m.Version
+	if !weRender || !newRelease || stored.RereadApproved {
 		return nil
 	}
 	var lines []string
 	for _, move := range m.plan.Moves {
-		if move.Nodes > 0 {
+		if move.Nodes > 0 && move.Origin.Commit == "" {
 			lines = append(lines, fmt.Sprintf("pool %s: %s for %s", move.Pool, move.Action, move.Summary))
 		}
 	}
@@ -86,5 +89,5 @@ func (m *maker) rendersOtherwise() *state.Problem {
 		return nil
 	}
 	return m.problem(state.RendersOtherwise, "the last synced commit no longer renders as it did under the previous release of poolsync, so nothing is written:\n%s\n"+
-		"Take the new render with \"poolsync approve --reread\", or with the next commit.", List(lines))
+		"Take the new render with \"poolsync approve --reread\", or with a commit that changes those pools.", List(lines))
 }

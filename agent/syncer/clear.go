@@ -28,8 +28,7 @@ func (p *pass) clear(ctx context.Context) error {
 	}
 	p.Watch.SettleInputs(p.job.View)
 	planned, kept := p.job.Plan, p.job.View.State.Digests()
-	err := p.update(ctx, func(stored *state.State) {
-		p.claim(stored)
+	err := p.updateAsOurs(ctx, func(stored *state.State) {
 		stored.Mismatches, stored.Trusted = withApprovals(p.verdict.Mismatches, stored), p.verdict.Trusted
 		if _, blocked := stored.Blocked(); !blocked {
 			p.clearTargets(stored)

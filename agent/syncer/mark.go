@@ -53,10 +53,7 @@ func (p *pass) mark(ctx context.Context) error {
 			mark.Changing = union(mark.Changing, change.Ref)
 		}
 	}
-	return p.update(ctx, func(stored *state.State) {
-		p.claim(stored)
-		stored.Applying = &mark
-	})
+	return p.updateAsOurs(ctx, func(stored *state.State) { stored.Applying = &mark })
 }
 
 func union[T comparable](set []T, more ...T) []T {
@@ -67,6 +64,22 @@ func union[T comparable](set []T, more ...T) []T {
 		}
 	}
 	return set
+}
+
+// updateAsOurs claims the state and changes it, unless a person has released the pools since the pass began.
+func (p *pass) updateAsOurs(ctx context.Context, change func(*state.State)) error {
+	var released bool
+	err := p.update(ctx, func(stored *state.State) {
+		released = stored.Handback != nil && !p.beganReleased
+		if !released {
+			p.claim(stored)
+			change(stored)
+		}
+	})
+	if err == nil && released {
+		return errOvertaken
+	}
+	return err
 }
 
 // claim makes the stored state that of this source and mode.

@@ -22,6 +22,8 @@ type pass struct {
 	source  string
 	fetched fetched
 	outcome *Outcome
+	// beganReleased is set if the pools were released already when the pass began.
+	beganReleased bool
 
 	// input is what is being synced: the newest commit, or else the last good one.
 	input   plan.Input

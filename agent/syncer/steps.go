@@ -26,6 +26,7 @@ func (s *Syncer) begin(ctx context.Context) (*pass, error) {
 		s.redactor.Store(plan.ClusterSecrets(view.Inventory))
 	}
 	p := &pass{Syncer: s, now: s.Now().UTC(), mode: mode, source: view.State.Source, outcome: &Outcome{Mode: mode}, standingDrift: map[string]string{}}
+	p.beganReleased = view.State.Handback != nil
 	if s.Source != nil {
 		p.source, p.fetched = s.Source.ID(), s.Source.latest()
 	}

@@ -251,11 +251,13 @@ func TestTheStockDriverOnlyPausesAndUnpauses(t *testing.T) {
 	want(w, "our writes to nodes", len(w.proxy.Requests(faultproxy.Writes, faultproxy.To("nodes"))), 0)
 }
 
+const layering = `{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineOSConfig, metadata: {name: worker}, spec: {
+  machineConfigPool: {name: worker}, imageBuilder: {imageBuilderType: Job}, renderedImagePushSecret: {name: push}, renderedImagePushSpec: "registry.example.com/os/built:latest"}}`
+
 func TestALayeredPoolIsLeftToTheStockController(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, alongside, workers(1))
-	w.apply("admin", `{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineOSConfig, metadata: {name: worker}, spec: {
-  machineConfigPool: {name: worker}, imageBuilder: {imageBuilderType: Job}, renderedImagePushSecret: {name: push}, renderedImagePushSpec: "registry.example.com/os/built:latest"}}`)
+	w.apply("admin", layering)
 	w.Git.Push(timeServer("b.example.com"))
 	w.sync("--wait").exits(1, "1 of 1 nodes would move")
 	w.sync("--wait", "--adopt").exits(0, "on-cluster layering")
@@ -309,7 +311,7 @@ func TestAnApprovedStockRenderObeysThePolicyAfterAnOverride(t *testing.T) {
 	w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", closedWindow...)))
 	w.sync().exits(0)
 	w.Daemon.Hang(daemon.When{})
-	w.patchPool("worker", `{"spec":{"paused":false}}`)
+	w.patchPool("worker", freePool)
 	w.sync().exits(0)
 
 	w.Stock.Skew("worker", "/etc/surprise.conf", "unexpected")
@@ -317,4 +319,21 @@ func TestAnApprovedStockRenderObeysThePolicyAfterAnOverride(t *testing.T) {
 	w.sync().exits(1, "render-mismatch")
 	w.admin("approve", "worker", w.pool("worker").Spec.Configuration.Name).exits(0)
 	want(w, "why the pool waits until the next sync", w.poolStatus("worker").Reason, "stock-target")
+}
+
+func TestALayeredPoolWaitsForItsWindow(t *testing.T) {
+	t.Parallel()
+	w := managed(t, alongside, workers(1), timeServer("a.example.com"))
+	w.apply("admin", layering)
+	w.quiesce()
+	w.must(w.Daemon.WaitDone(w.ctx))
+	w.Daemon.ResetRecords()
+	w.Git.Push(with(timeServer("b.example.com"), partialPool("worker", "", closedWindow...)))
+	w.sync("--wait").exits(0, "window")
+	w.wantNoneMoved()
+
+	w.admin("resume", "worker", "--now").exits(0)
+	w.sync("--wait").exits(0, "1/1")
+	w.wantFile("worker", chrony, "b.example.com")
+	want(w, "our writes to nodes", len(w.proxy.Requests(faultproxy.Writes, faultproxy.To("nodes"))), 0)
 }

@@ -109,6 +109,9 @@ func TestTheDocsNameEveryFlagOfTheAgent(t *testing.T) {
 	}
 }
 
+// asAnchors drops the punctuation that a heading's anchor lacks.
+var asAnchors = strings.NewReplacer("-", " ", ",", "", "'", "")
+
 func TestWhatTheDocsPointAtExists(t *testing.T) {
 	t.Parallel()
 	var tests strings.Builder
@@ -132,7 +135,7 @@ func TestWhatTheDocsPointAtExists(t *testing.T) {
 			}
 			_, err := os.Stat(filepath.Join(root, target))
 			heading := "# " + strings.ReplaceAll(match[2], "-", " ") + "\n"
-			if err != nil || match[2] != "" && !strings.Contains(strings.ReplaceAll(strings.ToLower(all[target]), "-", " "), heading) {
+			if err != nil || match[2] != "" && !strings.Contains(asAnchors.Replace(strings.ToLower(all[target])), heading) {
 				t.Errorf("%s links to %s, which does not exist", name, match[0])
 			}
 		}
