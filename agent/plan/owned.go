@@ -137,7 +137,6 @@ func contradicts(live *cluster.Live, declared *decl.Object) bool {
 
 func annotation(key string) fields.Path { return fields.Path{"metadata", "annotations", key} }
 
-
 // asRendered gives a live object for a render, whose pools lack our labels. The tuning operator
 // copies all of a pool's labels into a selector, where ours add nothing to the others.
 func asRendered(live *cluster.Live) (*decl.Object, error) {

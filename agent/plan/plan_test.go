@@ -195,7 +195,6 @@ func TestWhichPoolsAnObjectReaches(t *testing.T) {
 	}
 }
 
-
 func TestAnOperatorsSelectorMayHoldOurLabels(t *testing.T) {
 	workers := policyOf("worker", saturdays)
 	s := synced(t, state.Direct, a, workers)

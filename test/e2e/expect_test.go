@@ -2,16 +2,16 @@ package e2e
 
 import (
 	"fmt"
-"maps"
-"path"
-"slices"
+	"maps"
+	"path"
+	"slices"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolsync/poolsync/test/faultproxy"
-"github.com/poolsync/poolsync/test/sandbox/gitserver"
+	"github.com/poolsync/poolsync/test/sandbox/gitserver"
 )
 
 func (w *world) rolesInEffect() bool {
@@ -112,7 +112,9 @@ func (w *world) renders() []gitserver.LogEntry {
 	var before map[string]string
 	for _, commit := range slices.Backward(w.Git.Log("rendered")) {
 		tree := w.Git.Files(commit.Hash)
-		maps.DeleteFunc(tree, func(name, _ string) bool { return path.Base(name) == "status.yaml" || strings.Contains("/"+name, "/running/") })
+		maps.DeleteFunc(tree, func(name, _ string) bool {
+			return path.Base(name) == "status.yaml" || strings.Contains("/"+name, "/running/")
+		})
 		if !maps.Equal(tree, before) {
 			renders = slices.Insert(renders, 0, commit)
 		}
