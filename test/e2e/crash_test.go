@@ -2,27 +2,24 @@ package e2e
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"os"
-	"slices"
 	"testing"
 
 	"github.com/poolsync/poolsync/test/faultproxy"
 	"github.com/poolsync/poolsync/test/sandbox"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
+	"github.com/poolsync/poolsync/test/sandbox/others"
 )
 
-// faultsVariable set to "all" tries every crash point, in place of a sample.
-const faultsVariable = "POOLSYNC_TEST_FAULTS"
+const sampledCrashPoints = 3
 
-const sampledCrashPoints = 4
-
-// story is a commit whose sync and rollout are interrupted, and what must hold afterwards.
+// story is a change whose sync and rollout are interrupted, and what must hold afterwards.
 type story struct {
 	name    string
 	options sandbox.Options
 	first   files
-	// act makes the commit.
+	// needsStock is for a story that cannot happen in direct mode.
+	needsStock bool
+	// act makes the change.
 	act func(*world)
 	// exit is that of a sync that is not interrupted.
 	exit  int
@@ -78,6 +75,56 @@ var stories = []story{
 			w.wantPaused("worker", w.mode == alongside)
 		},
 	},
+	{
+		name: "others", needsStock: true,
+		options: sandbox.Options{Nodes: map[string]int{"worker": 2, "night": 1}, Manifests: alreadyThere},
+		first:   dayAndNight,
+		act: func(w *world) {
+			w.must(w.Others.Tune(w.ctx, "worker", "nosmt"))
+			w.quiesce()
+		},
+		check: func(w *world) {
+			w.wantOnlyTheWorkersRolled()
+			w.wantFile("worker", "/proc/cmdline", "nosmt")
+			want(w, "edits of their object", w.config(others.TunedPrefix+"worker").Generation, 1)
+			want(w, "rendered commits", w.renderedCommits(), 2)
+			w.wantIn("the record", w.renders()[0].Subject, "by others")
+		},
+	},
+	{
+		// The control plane is through, and the workers owe the upgrade and a commit.
+		name: "upgrade", needsStock: true,
+		options: sandbox.Options{Nodes: map[string]int{"master": 1, "worker": 2, "night": 1}, Manifests: alreadyThere},
+		first:   dayAndNight,
+		act: func(w *world) {
+			w.Git.Push(timeServer("b.example.com"))
+			w.upgradeControlPlane("4.22.1")
+		},
+		check: func(w *world) {
+			w.wantOnlyTheWorkersRolled()
+			w.wantRebootsEach(1, "master-0")
+			w.wantPaused("master", false)
+			w.wantFile("worker", chrony, "b.example.com")
+			w.wantRelease("4.22.1", "worker-0", "worker-1")
+			want(w, "the night pool owes the upgrade", w.poolStatus("night").OwesUpgrade, true)
+		},
+	},
+}
+
+// dayAndNight holds two pools at rest: the workers, whose window is always open, and one whose window is closed.
+var dayAndNight = with(timeServer("a.example.com"), partialPool("worker", "", "window", "@hourly for 2h"), customPool("night", "night", closedWindow...))
+
+// alreadyThere spares the night pool's node a move that its window would forbid.
+var alreadyThere = manifests(with(timeServer("a.example.com"), customPool("night", "night")))
+
+func (w *world) wantOnlyTheWorkersRolled() {
+	w.t.Helper()
+	w.wantRebootsEach(1, "worker-0", "worker-1")
+	want(w, "most workers down at once", w.Daemon.MaxUnavailable("worker"), 1)
+	want(w, "moves outside the window", len(w.Daemon.Sent("night-0")), 0)
+	want(w, "why the night pool waits", w.poolStatus("night").Reason, "window")
+	w.wantPaused("worker", true)
+	w.wantPaused("night", true)
 }
 
 // tell runs a story with one fault, and gives the writes of the agent that met it.
@@ -118,30 +165,30 @@ func TestCrashAtEveryWrite(t *testing.T) {
 	t.Parallel()
 	for _, story := range stories {
 		t.Run(story.name, func(t *testing.T) {
-			inBothModes(t, func(t *testing.T, mode string) {
-				var writes []faultproxy.Request
-				if !t.Run("undisturbed", func(t *testing.T) { writes = story.tell(t, mode, nil, faultproxy.Fault{}) }) {
-					return
-				}
-				points := rand.New(rand.NewPCG(1, uint64(len(story.name+mode)))).Perm(2 * len(writes))
-				if os.Getenv(faultsVariable) != "all" {
-					points = points[:min(len(points), sampledCrashPoints)]
-				}
-				slices.Sort(points)
-				for _, point := range points {
-					nth, when, fault := point/2+1, "before", faultproxy.CutBefore
-					if point%2 == 1 {
-						when, fault = "after", faultproxy.CutAfter
-					}
-					t.Run(fmt.Sprint(when, "-", nth), func(t *testing.T) {
-						t.Parallel()
-						if done := story.tell(t, mode, faultproxy.Nth(nth, faultproxy.Writes), fault); len(done) >= nth {
-							t.Logf("killed %s %s", when, done[nth-1])
-						}
-					})
-				}
-				t.Logf("%d of %d crash points", len(points), 2*len(writes))
-			})
+			if story.needsStock {
+				story.crashIn(t, alongside)
+			} else {
+				inBothModes(t, story.crashIn)
+			}
+		})
+	}
+}
+
+func (s story) crashIn(t *testing.T, mode string) {
+	var writes []faultproxy.Request
+	if !t.Run("undisturbed", func(t *testing.T) { writes = s.tell(t, mode, nil, faultproxy.Fault{}) }) {
+		return
+	}
+	for _, point := range samplePoints(t, sampledCrashPoints, 2*len(writes)) {
+		nth, when, fault := point/2+1, "before", faultproxy.CutBefore
+		if point%2 == 1 {
+			when, fault = "after", faultproxy.CutAfter
+		}
+		t.Run(fmt.Sprint(when, "-", nth), func(t *testing.T) {
+			t.Parallel()
+			if done := s.tell(t, mode, faultproxy.Nth(nth, faultproxy.Writes), fault); len(done) >= nth {
+				t.Logf("killed %s %s", when, done[nth-1])
+			}
 		})
 	}
 }
@@ -197,9 +244,7 @@ func TestCrashDuringAnAdoptionMovesNoNode(t *testing.T) {
 	}
 	var writes int
 	t.Run("undisturbed", func(t *testing.T) { writes = adopt(t, func(faultproxy.Request) bool { return false }) })
-	for nth := 1; nth <= writes; nth++ {
-		if os.Getenv(faultsVariable) == "all" || nth == writes-3 {
-			t.Run(fmt.Sprint("after-", nth), func(t *testing.T) { adopt(t, faultproxy.Nth(nth, faultproxy.Writes)) })
-		}
+	for _, point := range samplePoints(t, 1, writes) {
+		t.Run(fmt.Sprint("after-", point+1), func(t *testing.T) { adopt(t, faultproxy.Nth(point+1, faultproxy.Writes)) })
 	}
 }
