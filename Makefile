@@ -12,8 +12,9 @@ STAGE = $(if $(REPO),-repo "$(REPO)") $(if $(MODE),-mode "$(MODE)") $(if $(RELEA
 build:
 	$(GO) build $(STAMP) -o bin/poolsync ./cmd/poolsync
 
+# The tests on a cluster mostly wait, so more of them than there are cores run at once.
 test:
-	$(GO) test -timeout 30m $(TESTFLAGS) ./...
+	$(GO) test -timeout 30m -parallel 4 $(TESTFLAGS) ./...
 
 test-race:
 	$(GO) test -race -timeout 90m $(TESTFLAGS) ./...

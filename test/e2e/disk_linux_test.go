@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,11 +27,15 @@ func TestAFullDiskOnlyDelaysNewCommits(t *testing.T) {
 			next = w.Git.Push(fourKinds(3))
 			w.notify(agent)
 			w.wantIn("the problem", w.awaitProblem("source-unavailable").Message, "Git cache")
-		}, w.slowStock()...)
+		}, "--settle", "4s")
 		w.wantCleanRollout(commit)
 
+		w.slowStock()
 		w.patchConfig("50-worker-time", addArgument)
 		w.awaitUndone(commit)
+		if w.Stock != nil {
+			w.Stock.SetDelay(50 * time.Millisecond)
+		}
 
 		free()
 		w.awaitDone(next)
