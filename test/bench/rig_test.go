@@ -21,7 +21,8 @@ import (
 
 const secret = "bench"
 
-// rig is an agent in direct mode on a sandbox, behind a proxy that counts its requests.
+// rig is an agent on a sandbox, behind a proxy that counts its requests.
+// It runs in direct mode unless the sandbox has the stock stand-in.
 type rig struct {
 	*sandbox.Sandbox
 	b        *testing.B

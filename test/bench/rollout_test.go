@@ -43,27 +43,33 @@ func BenchmarkHundredNodes(b *testing.B) {
 
 const (
 	fleetPools = 30
+	masters    = 3
 	idleTime   = time.Minute
 )
 
-// fleet has nodes of a realistic size in 30 pools, the masters' included.
-func fleet(b *testing.B, nodes int) (r *rig, moving int) {
-	roles, files := map[string]int{"master": 3}, map[string]string{"time.yaml": machineConfig(0)}
-	moving = nodes - 3
+// fleetOf spreads nodes over 30 pools, the masters' included, and declares those.
+func fleetOf(nodes int) (roles map[string]int, files map[string]string) {
+	roles, files = map[string]int{"master": masters}, map[string]string{"time.yaml": machineConfig(0)}
 	for i := range fleetPools - 1 {
 		name := fmt.Sprint("rack", i)
 		if i == 0 {
 			name = "worker"
 		}
-		roles[name] = (moving + i) / (fleetPools - 1)
+		roles[name] = (nodes - masters + i) / (fleetPools - 1)
 		files[name+".yaml"] = pool(name, `"10%"`)
 	}
+	return roles, files
+}
+
+// fleet has nodes of a realistic size.
+func fleet(b *testing.B, nodes int) (r *rig, moving int) {
+	roles, files := fleetOf(nodes)
 	r = newRig(b, sandbox.Options{Nodes: roles, RealisticNodes: true})
 	r.git.Push(files)
 	// The agent that is measured starts on a cluster that is already there.
 	r.start()()
 	r.start()
-	return r, moving
+	return r, nodes - masters
 }
 
 type cost struct {
@@ -84,6 +90,18 @@ func (r *rig) costPerNode(nodes int) cost {
 	}
 }
 
+func (r *rig) reportIdle(work string, mebibytes float64) {
+	r.proxy.ClearLog()
+	before := r.metric("process_cpu_seconds_total")
+	// One scheduled sync falls into the time, where the default has one in five minutes.
+	r.webhook()
+	time.Sleep(idleTime)
+	share := 100 * (r.metric("process_cpu_seconds_total") - before) / idleTime.Seconds()
+	resident, writes := r.metric("process_resident_memory_bytes")/mebibyte, len(r.proxy.Requests(faultproxy.Mutating))
+	report(work, resident < mebibytes && share < 1 && writes == 0, fmt.Sprintf("under %.0f MiB and 1%%, no write", mebibytes),
+		"%.0f MiB, %.2f%% of a core, %d writes", resident, share, writes)
+}
+
 func BenchmarkFleet(b *testing.B) {
 	var small cost
 	b.Run("500", func(b *testing.B) {
@@ -92,15 +110,7 @@ func BenchmarkFleet(b *testing.B) {
 	})
 	b.Run("5000", func(b *testing.B) {
 		r, moving := fleet(b, 5000)
-		r.proxy.ClearLog()
-		before := r.metric("process_cpu_seconds_total")
-		// One scheduled sync falls into the time, where the default has one in five minutes.
-		r.webhook()
-		time.Sleep(idleTime)
-		share := 100 * (r.metric("process_cpu_seconds_total") - before) / idleTime.Seconds()
-		resident, writes := r.metric("process_resident_memory_bytes")/mebibyte, len(r.proxy.Requests(faultproxy.Mutating))
-		report("5,000 nodes in 30 pools, idle", resident < 150 && share < 1 && writes == 0, "under 150 MiB and 1%, no write",
-			"%.0f MiB, %.2f%% of a core, %d writes", resident, share, writes)
+		r.reportIdle("5,000 nodes in 30 pools, idle", 150)
 
 		large := r.costPerNode(moving)
 		report("a rollout over 5,000, for each node", large.requests <= small.requests && large.cpuMillis <= small.cpuMillis && !large.listsAllPods,
