@@ -38,7 +38,8 @@ func BenchmarkAlongside(b *testing.B) {
 
 	var held, recorded []time.Duration
 	for round := range rounds {
-		toHold, toRecord := r.changeTheMasters(fmt.Sprint("hugepages=", round+1))
+		// The record shows the name of another's kernel argument, and withholds its value.
+		toHold, toRecord := r.changeTheMasters(fmt.Sprint("tuned.round", round+1))
 		held, recorded = append(held, toHold), append(recorded, toRecord)
 	}
 	r.must(r.Daemon.CatchUp(r.ctx))

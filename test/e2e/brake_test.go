@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"os/exec"
+	"strings"
+	"syscall"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,15 +14,23 @@ import (
 	"github.com/poolsync/poolsync/rollout"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
 	"github.com/poolsync/poolsync/test/sandbox/others"
+	"github.com/poolsync/poolsync/test/tools"
 )
 
 const (
-	pause   = `{"spec":{"paused":true}}`
-	unpause = `{"spec":{"paused":false}}`
-	// freePool and stopPool are the two kubectl commands of the manual.
+	pause    = `{"spec":{"paused":true}}`
+	unpause  = `{"spec":{"paused":false}}`
 	freePool = `{"metadata":{"annotations":{"poolsync.io/hold":"released"}},"spec":{"paused":false}}`
-	stopPool = `{"metadata":{"annotations":{"poolsync.io/paused":"true"}}}`
 )
+
+func (w *world) kubectl(input string, args ...string) {
+	w.t.Helper()
+	command := exec.CommandContext(w.ctx, tools.Find(w.t, "kubectl"), append(args, "--kubeconfig", w.Kubeconfig, "--cache-dir", w.t.TempDir())...)
+	command.Stdin = strings.NewReader(input)
+	if output, err := command.CombinedOutput(); err != nil {
+		w.t.Fatalf("kubectl %s: %v\n%s", args[0], err, output)
+	}
+}
 
 // refusalOf gives what "kubectl patch" is told, and fails the test if the patch goes through.
 func (w *world) refusalOf(pool, patch string) string {
@@ -73,12 +84,32 @@ func TestTheEmergencyBrakeStopsARollout(t *testing.T) {
 	w.wantRebootsEach(1)
 }
 
+func TestAnAgentThatStopsHoldsThePoolThatItHadOpened(t *testing.T) {
+	t.Parallel()
+	w := managed(t, alongside, workers(3), with(timeServer("a.example.com"), partialPool("worker", "", "guard", "true")))
+	goOn := w.Daemon.Hang(daemon.When{})
+	w.Git.Push(timeServer("b.example.com"))
+	w.run()
+	w.eventually("the first node is under way", func() bool { return len(w.Daemon.Sent()) == 1 })
+	w.wantPaused("worker", false)
+
+	w.agent.signal(syscall.SIGTERM)
+	w.agent.exits(0)
+	w.wantPaused("worker", true)
+	goOn()
+	w.must(w.Daemon.WaitDone(w.ctx))
+	w.quiesce()
+	want(w, "nodes touched", len(w.touched()), 1)
+}
+
 func TestAPersonsStopOfAHeldPoolOutlastsItsWait(t *testing.T) {
 	t.Parallel()
+	const paused = "apiVersion: machineconfiguration.openshift.io/v1\nkind: MachineConfigPool\nmetadata: {name: worker}\nspec: {paused: true}\n"
 	for name, stop := range map[string]func(*world){
-		"kubectl annotate": func(w *world) { w.patchPool("worker", stopPool) },
-		"kubectl apply":    func(w *world) { w.apply("kubectl", partialPool("worker", "paused: true")["pool-worker.yaml"]) },
-		"pause --all":      func(w *world) { w.admin("pause", "--all").exits(0, "master", "worker") },
+		"annotate":          func(w *world) { w.kubectl("", "annotate", "mcp", "worker", "poolsync.io/paused=true") },
+		"apply":             func(w *world) { w.kubectl(paused, "apply", "-f", "-") },
+		"server-side apply": func(w *world) { w.kubectl(paused, "apply", "--server-side", "-f", "-") },
+		"pause --all":       func(w *world) { w.admin("pause", "--all").exits(0, "master", "worker") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, _ := waitingForAWindow(t, 2)

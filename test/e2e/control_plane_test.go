@@ -69,8 +69,12 @@ func TestALaterCommitPassesOneThatWaitsForTheControlPlane(t *testing.T) {
 	w.sync("--wait").exits(0, "control-plane-waits")
 	w.admin("resume", "worker", "--now").exits(1, "nothing to roll", "poolsync resume master --now")
 
+	before := w.renderedCommits()
 	w.Git.Push(files{"urgent.yaml": machineConfig("60-urgent", "worker", "/etc/urgent", "now")})
 	w.sync("--wait").exits(0, "control-plane-waits")
+	// The branch shows the newest commit, and does not go back and forth to what is applied.
+	want(w, "new renders", w.renderedCommits()-before, 1)
+	w.wantIn("the record", w.Git.Files("rendered")["pools/worker/files/etc/chrony.conf"], "b.example.com")
 	w.wantFile("worker", "/etc/urgent", "now")
 	w.wantFile("worker", chrony, "a.example.com")
 	w.wantRebootsEach(0, "master-0")

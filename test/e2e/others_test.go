@@ -47,6 +47,7 @@ func TestOthersChangesAreRecordedAsTheirs(t *testing.T) {
 	w.apply("cluster-node-tuning-operator", machineConfig("50-tuned-worker", "worker", "/etc/tuned.conf", "their-own-content"))
 	w.eventually("it is recorded", func() bool { return strings.Contains(w.renders()[0].Subject, "by others") })
 	w.eventually("the stock controller rolls it", func() bool { return len(w.Daemon.Reached()) == 2 })
+	want(w, "a commit is credited", strings.Contains(w.renders()[0].Message, "Source-Commit"), false)
 	want(w, "their content is recorded", strings.Contains(manifests(w.Git.Files("rendered")), "their-own-content"), false)
 	if writes := w.proxy.Requests(faultproxy.Writes, faultproxy.To("nodes", "machineconfigpools", "machineconfigs")); len(writes) > 0 {
 		t.Errorf("we took part, in a pool with no policy: %v", writes)
