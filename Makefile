@@ -43,7 +43,9 @@ demo: build
 sandbox: build
 	$(GO) run ./test/cmd/sandbox $(STAGE)
 
+# Linux may map all of a program that was just written, which would count as its memory. So it is read from disk, as when installed.
 bench: build
+	-sync bin/poolsync && dd if=bin/poolsync iflag=nocache count=0 status=none
 	$(GO) test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 90m -poolsync "$(CURDIR)/bin/poolsync"
 
 dist:

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -120,14 +121,21 @@ func (s *service) awaitFetch(ctx context.Context, due time.Time) {
 	}
 }
 
+// restsAfter is how long after its last pass the agent counts as idle.
+const restsAfter = 20 * time.Second
+
 // syncLoop makes a pass after each fetch and each change in the cluster. A bad
 // commit is not tried again until something changes; a fault backs off.
 func (s *service) syncLoop(ctx context.Context, t *term, fetched *atomic.Bool, caughtUp func()) error {
 	var lastFault string
 	retry := pace.Backoff(firstRetry, lastRetry)
+	// A render takes several times what the agent needs at rest, and Go is slow to give that back.
+	shrink := time.AfterFunc(restsAfter, debug.FreeOSMemory)
+	defer shrink.Stop()
 	for ctx.Err() == nil {
 		started, afterFetch := time.Now(), fetched.Load()
 		outcome, err := t.syncer.Sync(ctx)
+		shrink.Reset(restsAfter)
 		if ctx.Err() != nil {
 			break
 		}
