@@ -202,6 +202,14 @@ func TestCrashBetweenPauseApplyAndTheFirstNode(t *testing.T) {
 	}
 }
 
+func TestCrashJustAfterANewPoolIsCreated(t *testing.T) {
+	t.Parallel()
+	createsIt := func(request faultproxy.Request) bool {
+		return request.Resource == "machineconfigpools" && request.Name == "fresh"
+	}
+	stories[0].tell(t, alongside, faultproxy.Nth(1, faultproxy.And(faultproxy.Writes, createsIt)), faultproxy.CutAfter)
+}
+
 func TestCrashThenABrokenCommitFinishesTheGoodOne(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, mode string) {
