@@ -34,6 +34,16 @@ var (
 // at spec 3.5. That suits any rendered config. The error is a Problems, and quotes no content.
 func Parse(raw []byte) (*igntypes.Config, error) { return ParseBy(mco.DefaultRelease().Merge, raw) }
 
+// ParseMerged is Parse for a rendered config. One of the newest spec is not validated: valid configs
+// can merge into an invalid one, which is to be refused, not left unread.
+func ParseMerged(raw []byte) (*igntypes.Config, error) {
+	var merged igntypes.Config
+	if json.Unmarshal(raw, &merged) == nil && merged.Ignition.Version == Version {
+		return &merged, nil
+	}
+	return Parse(raw)
+}
+
 // ParseBy is Parse by the rules of any release.
 func ParseBy(rules mco.Merge, raw []byte) (*igntypes.Config, error) {
 	if config, ok := parseCommon(rules, raw); ok {

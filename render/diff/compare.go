@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"encoding/json"
 	"fmt"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_5/types"
@@ -61,12 +60,7 @@ func Parse(config *mcfgv1.MachineConfig) (*igntypes.Config, error) {
 	if len(config.Spec.Config.Raw) == 0 || string(config.Spec.Config.Raw) == "null" {
 		return &igntypes.Config{}, nil
 	}
-	// Valid configs can merge into an invalid one, which is to be refused, not left unread.
-	var merged igntypes.Config
-	if json.Unmarshal(config.Spec.Config.Raw, &merged) == nil && merged.Ignition.Version == ignition.Version {
-		return &merged, nil
-	}
-	parsed, err := ignition.Parse(config.Spec.Config.Raw)
+	parsed, err := ignition.ParseMerged(config.Spec.Config.Raw)
 	if err != nil {
 		return nil, fmt.Errorf("reading MachineConfig/%s: %w", config.Name, err)
 	}

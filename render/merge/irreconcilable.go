@@ -45,15 +45,12 @@ type Parsed struct {
 
 // DecodeRendered gives an invalid config too, for the comparison to refuse.
 func DecodeRendered(rendered *mcfgv1.MachineConfig) *igntypes.Config {
-	config := &igntypes.Config{}
-	_ = json.Unmarshal(rendered.Spec.Config.Raw, config) // What does not decode counts as absent.
-	// Parsing takes far longer, and adds only the translation from an older spec.
-	if config.Ignition.Version != ignition.Version {
-		if translated, err := ignition.Parse(rendered.Spec.Config.Raw); err == nil {
-			return translated
-		}
+	config, err := ignition.ParseMerged(rendered.Spec.Config.Raw)
+	if err != nil {
+		config = &igntypes.Config{}
+		_ = json.Unmarshal(rendered.Spec.Config.Raw, config) // What does not decode counts as absent.
+		config.Ignition.Version = ignition.Version
 	}
-	config.Ignition.Version = ignition.Version
 	return config
 }
 
