@@ -22,8 +22,8 @@ type Freed struct {
 	Action diff.Action
 	// StaysPaused is set if a person has paused it too.
 	StaysPaused bool
-	// Barred is set if a node has failed on Target.
-	Barred bool
+	// Blocked is set if a node has failed on Target, and others have yet to get it. The pool then stays paused too.
+	Blocked bool
 }
 
 // ReleaseCost says what Release would set off. It needs no state.
@@ -40,7 +40,7 @@ func (c *Cluster) ReleaseCost(ctx context.Context) ([]Freed, error) {
 	var freed []Freed
 	for _, pool := range slices.DeleteFunc(view.Pools, unmarked) {
 		target, stored := pool.Spec.Configuration.Name, view.State.Rollout.Pools[pool.Name]
-		one := Freed{Name: pool.Name, Target: target, StaysPaused: stopped(pool), Barred: stored.Halt != nil && stored.Target == target}
+		one := Freed{Name: pool.Name, Target: target, StaysPaused: stopped(pool)}
 		configs := sets.New[string]()
 		for _, node := range members[pool.Name] {
 			if node.Joined() && node.DesiredConfig != target {
@@ -48,6 +48,7 @@ func (c *Cluster) ReleaseCost(ctx context.Context) ([]Freed, error) {
 				configs.Insert(node.CurrentConfig)
 			}
 		}
+		one.Blocked = stored.Halt != nil && stored.Target == target && len(one.Nodes) > 0
 		one.Action = c.observer.Dearest(ctx, sets.List(configs), target)
 		freed = append(freed, one)
 	}
@@ -72,6 +73,10 @@ type ReleaseOptions struct {
 // was. It works with no agent and no state. Nothing is synced afterwards until there is a new commit.
 func (c *Cluster) Release(ctx context.Context, options ReleaseOptions) (state.Mode, error) {
 	var mode state.Mode
+	freed, err := c.ReleaseCost(ctx)
+	if err != nil {
+		return "", err
+	}
 	leader, err := c.watch.Leader(ctx)
 	if err != nil {
 		return "", err
@@ -89,7 +94,8 @@ func (c *Cluster) Release(ctx context.Context, options ReleaseOptions) (state.Mo
 	for quietSince := time.Now(); ctx.Err() == nil; c.watch.RolloutChanged.Await(ctx, quietSince.Add(options.Settle)) {
 		marked := slices.DeleteFunc(c.watch.Pools(), unmarked)
 		for _, pool := range marked {
-			if err := c.free(ctx, pool.Name, options.KeepPaused); err != nil {
+			blocked := slices.ContainsFunc(freed, func(one Freed) bool { return one.Name == pool.Name && one.Blocked })
+			if err := c.free(ctx, pool.Name, options.KeepPaused || blocked); err != nil {
 				return mode, err
 			}
 			quietSince = time.Now()

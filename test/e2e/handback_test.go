@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolsync/poolsync/agent"
 	"github.com/poolsync/poolsync/agent/status"
+	"github.com/poolsync/poolsync/rollout/policy"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
 )
 
@@ -29,6 +30,15 @@ func (w *world) loseState() {
 	core := w.Kube.CoreV1()
 	w.must(core.ConfigMaps(agent.DefaultNamespace).DeleteCollection(w.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
 	w.must(core.Secrets(agent.DefaultNamespace).DeleteCollection(w.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+}
+
+func TestReleaseLeavesAPoolPausedWhoseTargetHasFailed(t *testing.T) {
+	t.Parallel()
+	w := rolledBack(t)
+	w.admin("release", "--yes").exits(0, "stays paused", "No node has to move")
+	w.wantPaused("worker", true)
+	w.wantNoneMoved()
+	want(w, "our mark", w.pool("worker").Annotations[policy.HoldKey], "")
 }
 
 func TestReleaseAfterARollbackWarnsUntilItIsReverted(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,8 +29,8 @@ func releaseCommand(env *cli.Env) *cobra.Command {
 		Long: `Lift all of poolsync's pauses, and sync nothing more until there is a new commit.
 
 The stock controller rolls a pool to its target the moment its pause ends, so
-release says which nodes would move, and asks. People's pauses stay. It needs no
-agent and no state.`,
+release says which nodes would move, and asks. People's pauses stay, and so does
+that of a pool whose target a node has failed on. It needs no agent and no state.`,
 		Args: cobra.NoArgs,
 		RunE: steer(env, func(ctx context.Context, cluster *agent.Cluster, _ []string) (string, error) {
 			freed, err := cluster.ReleaseCost(ctx)
@@ -40,7 +41,8 @@ agent and no state.`,
 			if dryRun {
 				return "Nothing was changed.", nil
 			}
-			if moves && !yes {
+			someBlocked := slices.ContainsFunc(freed, func(pool agent.Freed) bool { return pool.Blocked })
+			if (moves || someBlocked) && !yes {
 				if err := confirm(env); err != nil {
 					return "", err
 				}
@@ -50,6 +52,8 @@ agent and no state.`,
 				return "poolsync moves no more nodes. Scale the stock machine-config-controller up to hand over.", err
 			case options.KeepPaused:
 				return "poolsync holds no pool now. Those that it held stay paused until you unpause them.", err
+			case someBlocked:
+				return "All pools are the stock controller's again. Those that have failed stay paused until you unpause them.", err
 			default:
 				return "All pools are the stock controller's again.", err
 			}
@@ -75,10 +79,10 @@ func (p printer) releaseCost(freed []agent.Freed, keepPaused bool) (moves bool) 
 			nodes += fmt.Sprintf(" and %d more", len(pool.Nodes)-named)
 		}
 		text := poolCost(syncer.PoolChange{Move: plan.Move{Nodes: len(pool.Nodes), Action: cmp.Or(pool.Action, diff.None), Summary: pool.Target}}) + ": " + nodes
-		if pool.Barred {
+		if pool.Blocked {
 			text += "; a node has failed on that config, so revert it first"
 		}
-		if pool.StaysPaused || keepPaused {
+		if pool.StaysPaused || pool.Blocked || keepPaused {
 			text = "stays paused; once unpaused, it would " + text
 		} else {
 			moves = true
