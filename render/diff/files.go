@@ -3,6 +3,7 @@ package diff
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -61,6 +62,11 @@ func (c *comparison) file(what Verb, old, next igntypes.File) Change {
 	if what == Changed && oldUnknown != nextUnknown {
 		change.Uncertain = true
 		change.Details = append(change.Details, "the facts withhold one version, so the two may be the same")
+	}
+	if errors.Is(nextErr, ignition.ErrBadGzip) {
+		change.Action, change.Degrades = Refused, true
+		change.Details = append(change.Details, "it is marked as gzip but does not decompress, so the node daemon cannot write it, and turns Degraded")
+		return change
 	}
 	if path == RegistriesPath {
 		c.registries = judgeRegistries(old, next)

@@ -65,7 +65,7 @@ func (c *comparison) charges(p *policy) []charge {
 		asked, byPolicy := p.costOf(change)
 		switch {
 		case !byPolicy || change.Action == Refused:
-			charges[i] = charge{action: change.Action}
+			charges[i] = charge{action: change.Action, degrades: change.Degrades}
 		case asked.reboot:
 			charges[i] = charge{action: Reboot}
 		default:

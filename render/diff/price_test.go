@@ -13,6 +13,7 @@ import (
 
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/mco"
+	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/render/diff"
 	"github.com/poolsync/poolsync/render/rendertest"
 )
@@ -168,5 +169,21 @@ func BenchmarkKernelArguments(b *testing.B) {
 				diff.Results(before, after)
 			}
 		})
+	}
+}
+
+func TestAFileThatInheritsGzipDegradesTheNodes(t *testing.T) {
+	file := func(name, contents string) string {
+		return worker(name, rendertest.Config("storage: {files: [{path: /etc/a, contents: {"+contents+"}}]}"))
+	}
+	zipped := file("50-a", "compression: gzip, source: 'data:;base64,H4sIAAAAAAAAA1PmAgCAjKUfAgAAAA=='")
+	for name, want := range map[string]diff.Action{"4.19": diff.Refused, "4.20": diff.Reboot} {
+		release := mco.ReleaseOf(name)
+		facts := render.AssumedFacts(release, rendertest.Declare(t))
+		before, after := rendertest.Render(t, facts, zipped), rendertest.Render(t, facts, zipped, file("60-a", "source: 'data:,plain'"))
+		got := diff.Price(before.Pool("worker").Rendered, after.Pool("worker").Rendered, diff.DaemonOf(after))
+		if got.Action != want || got.Degrades != (want == diff.Refused) {
+			t.Errorf("on %s it costs %s, and degrades is %t", name, got.Action, got.Degrades)
+		}
 	}
 }
