@@ -12,7 +12,6 @@ import (
 	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
-	"github.com/poolsync/poolsync/internal/fields"
 	"github.com/poolsync/poolsync/internal/pace"
 )
 
@@ -61,9 +60,6 @@ func (d alongside) takeHolds(ctx context.Context, job *Job) error {
 	}
 	holds := job.View.State.Applying.Holds
 	for _, name := range holds {
-		if halfCreated(job.View, name) {
-			continue
-		}
 		err := d.Watch.RetryPool(ctx, name, func(pool *cluster.Pool) error {
 			return d.Watch.TakeHold(ctx, pool, holdReason(job), d.Now())
 		})
@@ -78,16 +74,6 @@ func (d alongside) takeHolds(ctx context.Context, job *Job) error {
 			return pool != nil && pool.Held() && pool.Spec.Configuration.Name != "" && pool.Status.ObservedGeneration < pool.Generation
 		}), nil
 	})
-}
-
-// halfCreated says that createPaused was cut short. The pool is held, and renewing that before the
-// plan's write would take its selectors away.
-func halfCreated(view *cluster.View, name string) bool {
-	live, pool := view.Get(decl.PoolRef(name)), view.Pool(name)
-	if live == nil || pool == nil || !pool.Held() {
-		return false
-	}
-	return slices.Contains(fields.Owners(live.Meta.ManagedFields, "spec", "machineConfigSelector"), cluster.HoldManager)
 }
 
 func (d alongside) writeBesideStock(ctx context.Context, job *Job, change *plan.Change) error {

@@ -48,6 +48,10 @@ func (w *Watch) writePool(ctx context.Context, pool *cluster.Pool, doing string,
 
 // TakeHold pauses a pool in our name, or renews the hold that is on it.
 func (w *Watch) TakeHold(ctx context.Context, pool *cluster.Pool, reason string, now time.Time) error {
+	if pool.Held() && pool.HalfCreated {
+		// To renew the hold would take its selectors away.
+		return nil
+	}
 	// A pause that "kubectl apply" once set has been ended since. Under our hold it would pass for a new one.
 	if record, stale := pool.WithoutAppliedPause(); stale && !pool.Spec.Paused {
 		patch := fields.Tree{}

@@ -24,6 +24,8 @@ type Pool struct {
 	PausedBy []string
 	// PauseOutlastsHold says that one of them owns spec.paused.
 	PauseOutlastsHold bool
+	// HalfCreated says that our hold made the pool, and nobody has taken its selectors over yet.
+	HalfCreated bool
 }
 
 // clientSideApply is the field manager of a plain "kubectl apply".
@@ -65,6 +67,7 @@ func NewPool(object *mcfgv1.MachineConfigPool) *Pool {
 	}
 	if pool.Spec.Paused {
 		pool.findPausers()
+		pool.HalfCreated = slices.Equal(fields.Owners(pool.ManagedFields, "spec", "machineConfigSelector"), []string{HoldManager})
 	}
 	pool.ManagedFields = nil
 	return pool
