@@ -190,7 +190,9 @@ func (p *pool) controlPlaneRollsOn() bool {
 		return false
 	case p.Expected != "":
 		// The sync has asked the policy. Any other target is half of its writes, or not what it predicted.
-		return p.stockTarget() == p.Expected || p.stockTarget() == p.state.Target
+		// An agent that leaves before the render has come may be leaving just such a half.
+		awaitsRender := p.stockTarget() == p.state.Target && !p.c.Unattended
+		return p.stockTarget() == p.Expected || awaitsRender
 	}
 	unsent := slices.ContainsFunc(p.nodes, func(n *Node) bool { return n.Joined() && n.DesiredConfig != p.stockTarget() })
 	return (!unsent && !p.InputChanged) || p.mayTakeAnyTarget()

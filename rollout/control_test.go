@@ -390,3 +390,36 @@ func TestAWaitingTargetThatStallsSRIOVIsNamed(t *testing.T) {
 	w.run(time.Minute)
 	w.expectNote("worker", "SR-IOV")
 }
+
+func TestAnAgentThatLeavesHoldsAControlPlaneThatMayHaveHalfOfACommit(t *testing.T) {
+	for _, leaves := range []bool{false, true} {
+		w := newWorld(t, alongside)
+		master := w.addPool("master", 3)
+		w.run(time.Minute)
+		master.Expected, w.given.Applying, w.given.Unattended = config("master", "b"), true, leaves
+		w.run(time.Minute)
+		expect(w, "the hold", master.held(), leaves)
+	}
+}
+
+func TestAPoolWhoseWindowOpensWithTheControlPlanesWaitsForTheCommitThatIsDue(t *testing.T) {
+	for _, synced := range []bool{true, false} {
+		w := newWorld(t, alongside)
+		worker := w.addPool("worker", 2, "window=0 2 * * * for 4h")
+		w.commit("b")
+		w.runUntil("2027-03-02 01:00")
+		worker.CommitDue = w.now.Add(time.Hour)
+		w.runUntil("2027-03-02 02:01")
+		w.expectWait("worker", "applying", "one reboot")
+		w.expectNodes("worker", "2 a")
+		// A sync that never comes does not cost the pool its window.
+		target := "b"
+		if synced {
+			target, worker.CommitDue = "c", time.Time{}
+			w.commit(target)
+		}
+		w.run(time.Hour)
+		w.expectDone("worker", target)
+		w.expectReboots("worker", 1)
+	}
+}

@@ -75,6 +75,8 @@ type LivePool struct {
 	AppliedByOthers bool
 	// AwaitsTuning is true while a change of its tuning is kept back that may reboot its nodes.
 	AwaitsTuning bool
+	// CommitDue is when a commit that waits for the control plane will give this pool a new target, or zero.
+	CommitDue time.Time
 	// Layered is true when a MachineOSConfig names the pool. Only the stock controller can move its nodes.
 	Layered bool
 }

@@ -88,6 +88,10 @@ func (p *pool) targetWait() *Wait {
 	case p.InputChanged || p.Expected != "":
 		p.passing = true
 		return waitFor(ReasonStockTarget, "something that goes into its render has changed; the next sync looks into it")
+	case p.commitIsDue():
+		p.passing = true
+		p.c.wake(p.CommitDue.Add(patienceForCommit))
+		return waitFor(ReasonApplying, "a commit that waited for the control plane is about to be applied, and one reboot will do for both")
 	case p.state.Unconfirmed:
 		return waitFor(ReasonStateLost, "poolsync's state was lost, so it cannot tell whether %s has failed before; to go on: poolsync resume %s", p.state.Target, p.name)
 	}
@@ -97,6 +101,15 @@ func (p *pool) targetWait() *Wait {
 			p.candidates[i].Name, p.state.Target, p.name)
 	}
 	return nil
+}
+
+// patienceForCommit is how long a sync may take to begin with a commit that is due.
+const patienceForCommit = 2 * time.Minute
+
+// commitIsDue keeps a pool whose window opens with the control plane's from starting a moment before
+// the commit that waited for that window is applied.
+func (p *pool) commitIsDue() bool {
+	return !p.c.Now.Before(p.CommitDue) && p.c.Now.Before(p.CommitDue.Add(patienceForCommit))
 }
 
 // blocked gives a copy of Sync's wait, or nil.

@@ -78,6 +78,7 @@ func livePool(watch *kube.Watch, pool *cluster.Pool, stored *state.State) rollou
 	live := watch.Live(pool, stored)
 	live.AppliedByOthers = !stored.Mode.AppliesGit()
 	live.Blocked, live.AwaitsTuning = status.TuningWait(&stored.Tuning, pool.Name), stored.AwaitsTuning(pool.Name)
+	live.CommitDue = stored.Problem.DueFor(pool.Name)
 	culprit, blocked := stored.Blocked()
 	// A pool that rests, and is not part of that commit, has nothing to be kept from.
 	uncleared := pool.Spec.Configuration.Name != stored.Rollout.Pools[pool.Name].Target

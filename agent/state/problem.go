@@ -53,3 +53,12 @@ func (p *Problem) Waiting() bool {
 
 func (p *Problem) Error() string { return p.Message }
 func (p *Problem) Unwrap() error { return p.Cause }
+
+// DueFor gives when a commit that waits for the control plane is to be applied, if it then gives
+// another pool a new target. Else it is zero. p may be nil.
+func (p *Problem) DueFor(pool string) time.Time {
+	if p == nil || p.Reason != ControlPlaneWaits || p.Renders[pool] == "" || p.Awaited[pool] != "" {
+		return time.Time{}
+	}
+	return p.Until
+}

@@ -1,12 +1,18 @@
 package e2e
 
 import (
+	"context"
+	"net/http"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/poolsync/poolsync/agent"
 	"github.com/poolsync/poolsync/agent/status"
 	"github.com/poolsync/poolsync/rollout"
+	"github.com/poolsync/poolsync/test/faultproxy"
 	"github.com/poolsync/poolsync/test/sandbox"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
 )
@@ -144,6 +150,50 @@ func TestAnAdoptionThatWaitsForTheControlPlaneIsRemembered(t *testing.T) {
 	w.sync("--adopt").exits(0, "control-plane-waits")
 	w.run()
 	w.admin("resume", "master", "--now").exits(0)
+	w.awaitDone(commit)
+	w.wantRebootsEach(1)
+}
+
+func TestALaterCommitAndOneThatWaitsForTheSameWindowCostOneReboot(t *testing.T) {
+	t.Parallel()
+	window := []string{"window", "0 2 * * SAT for 4h"}
+	opens := time.Date(2040, time.March, 3, 2, 0, 0, 0, time.UTC)
+	w := managed(t, alongside, mastersAndWorkers(1, 2), with(timeServer("a.example.com"), partialPool("master", "", window...), partialPool("worker", "", window...)))
+	w.Git.Push(with(masterChange("x"), timeServer("b.example.com")))
+	w.syncAt(opens.Add(-48 * time.Hour))
+	commit := w.Git.Push(files{"later.yaml": machineConfig("60-later", "worker", "/etc/later", "x")})
+	w.syncAt(opens.Add(-24 * time.Hour))
+	w.wantNoneMoved()
+
+	ctx, stop := context.WithCancel(w.ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() {
+		if err := agent.Run(ctx, agent.RunOptions{Options: w.optionsAt(opens.Add(-5 * time.Second))}); err != nil {
+			t.Error(err)
+		}
+	})
+	w.awaitDone(commit)
+	w.wantRebootsEach(1)
+}
+
+func TestAnAgentThatIsStoppedBetweenTwoWritesLeavesTheControlPlaneHeld(t *testing.T) {
+	t.Parallel()
+	w := managed(t, alongside, mastersAndWorkers(1, 0), timeServer("a.example.com"))
+	w.Stock.SetDelay(raceMargin)
+	commit := w.Git.Push(with(masterChange("x"), files{"second.yaml": machineConfig("60-second", "master", "/etc/second", "x")}))
+	secondWrite := faultproxy.And(faultproxy.Writes, func(request faultproxy.Request) bool { return request.Name == "60-second" })
+	letThrough := w.proxy.On(secondWrite, faultproxy.Answer(http.StatusInternalServerError))
+	first := w.run()
+	w.eventually("half of the commit is written", func() bool { return len(w.proxy.Requests(secondWrite)) > 0 })
+	first.signal(syscall.SIGTERM)
+	first.exits(0)
+	w.wantPaused("master", true)
+	w.wantNoneMoved()
+
+	letThrough()
+	w.run()
 	w.awaitDone(commit)
 	w.wantRebootsEach(1)
 }
