@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/poolsync/poolsync/agent/state/cluster"
+	"github.com/poolsync/poolsync/internal/decl"
 )
 
 // Glance gives a view that is good for its fingerprint and its objects' metadata. The state and
@@ -35,9 +36,17 @@ func (w *Watch) Complete(ctx context.Context, view *cluster.View) error {
 	if view.DigestKey, err = w.DigestKey(ctx, false); err != nil || view.State.Applied == nil {
 		return err
 	}
-	view.Applied, err = w.LoadDeclarations(ctx, view.State.Applied.Digest)
-	if errors.Is(err, ErrNotStored) {
-		return nil
+	if view.Applied, err = w.declarationsIfStored(ctx, view.State.Applied.Digest); err != nil || view.State.Applying == nil {
+		return err
 	}
+	view.Begun, err = w.declarationsIfStored(ctx, view.State.Applying.Revision.Digest)
 	return err
+}
+
+func (w *Watch) declarationsIfStored(ctx context.Context, digest string) ([]*decl.Object, error) {
+	objects, err := w.LoadDeclarations(ctx, digest)
+	if errors.Is(err, ErrNotStored) {
+		return nil, nil
+	}
+	return objects, err
 }

@@ -204,3 +204,50 @@ func TestAnOperatorsSelectorMayHoldOurLabels(t *testing.T) {
 		t.Errorf("the KubeletConfig should reach the workers alone, and the plan is %q", got)
 	}
 }
+
+func TestACommitThatWaitsTakesNothingBackOfTheOneThatIsBegun(t *testing.T) {
+	closed := policyOf("master", saturdays)
+	s := current(t, a, closed)
+	begun := must(plan.Make(s.input(a, closed, swappy)))
+	s.view.State.Applying, s.view.Begun = &state.Applying{Revision: begun.Revision}, begun.Objects
+	s.apply(rendertest.Declare(t, swappy).Objects[0], true)
+
+	later := s.input(a, closed, swappy, onMasters, policyOf("worker", map[string]string{"paused": "true"}))
+	later.Revision.Commit = "third"
+	meanwhile := must(plan.Make(later)).Meanwhile
+	if meanwhile == nil || gist(meanwhile) != "adopt worker |  |" || meanwhile.Revision.Commit != "second" {
+		t.Errorf("only the pause should be written, on top of the second commit: %q of %q", gist(meanwhile), meanwhile.Revision.Commit)
+	}
+}
+
+func TestAReviewSaysWhatGoesAheadOfACommitThatWaitsForTheControlPlane(t *testing.T) {
+	closed, harmless := policyOf("master", saturdays), rendertest.Object(decl.KindMachineConfiguration, "cluster", "",
+		"nodeDisruptionPolicy: {files: [{path: /etc/light, actions: [{type: None}]}]}")
+	withLight := strings.Replace(editedA, "files: [", "files: [{path: /etc/light, contents: {source: 'data:,x'}}, ", 1)
+	waiting := docs{closed, harmless, onMasters}
+	for name, test := range map[string]struct {
+		workers docs
+		action  diff.Action
+		twice   bool
+	}{
+		"a reboot of its own":                    {docs{editedA, b}, diff.Reboot, true},
+		"no reboot":                              {docs{editedA, file("light", "worker", "x")}, diff.None, false},
+		"no reboot, in an object that needs one": {docs{withLight}, diff.Reboot, false},
+	} {
+		s := current(t, a, closed, harmless)
+		before, after := rendertest.Declare(t, append(docs{editedA}, waiting...)...), rendertest.Declare(t, append(test.workers, waiting...)...)
+		reviewed := must(review.Proposal{Before: before, After: after, Known: s.known(), Now: monday}.Review())
+		if len(reviewed.Pools) != 1 || reviewed.Pools[0].Action != test.action || strings.Contains(strings.Join(reviewed.Notes, ""), "twice") != test.twice {
+			t.Errorf("%s: the review is %s", name, must(json.Marshal(reviewed)))
+		}
+	}
+}
+
+func TestAReviewDoesNotPromiseWhatARefusedCommitWouldDo(t *testing.T) {
+	s := current(t, a, b, c)
+	other := policyOf("master", saturdays)
+	reviewed := must(review.Proposal{Before: rendertest.Declare(t, c), After: rendertest.Declare(t, c, other), Known: s.known(), Now: monday}.Review())
+	if notes := strings.Join(reviewed.Notes, "\n"); !strings.Contains(notes, "only once it is let in") || strings.Contains(notes, "with or without") {
+		t.Errorf("the notes are:\n%s", notes)
+	}
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/poolsync/poolsync/agent/state"
 	"github.com/poolsync/poolsync/internal/decl"
+	"github.com/poolsync/poolsync/internal/fields"
 	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render"
 	"github.com/poolsync/poolsync/rollout"
@@ -51,7 +52,18 @@ func (m *maker) tuningWait() *state.Problem {
 
 // commitsTuning gives the writes that change a pool's tuning, less those that only undo someone's edit.
 func (m *maker) commitsTuning(pool *render.PoolRender) []*Change {
-	return slices.DeleteFunc(m.plan.retuning(pool), m.plan.IsDrift)
+	changes := m.plan.retuning(pool)
+	if pool.Tuning != nil && pool.Tuning.Reloads {
+		// A Tuned wins on the pools whose selector matches its labels.
+		if at := slices.IndexFunc(m.plan.Changes, func(change *Change) bool { return change.reselectsConfigs(pool.Object.Name) }); at >= 0 {
+			changes = append(changes, m.plan.Changes[at])
+		}
+	}
+	return slices.DeleteFunc(changes, m.plan.IsDrift)
+}
+
+func (c *Change) reselectsConfigs(pool string) bool {
+	return c.Ref == decl.PoolRef(pool) && slices.ContainsFunc(c.Fields, func(path fields.Path) bool { return path.Under("spec", "machineConfigSelector") })
 }
 
 // tuningObstacle says why a pool's tuning may not be written now, or gives nil.
@@ -86,25 +98,30 @@ func (m *maker) isHalfTuned(pool *render.PoolRender) bool {
 // earlierPoolWait is the annotation "after" for a write that the rollout has no say in.
 func (m *maker) earlierPoolWait(pool *render.PoolRender) *rollout.Wait {
 	together := m.linkedTo(sets.New(pool.Object.Name))
-	seen := sets.New(pool.Object.Name)
-	for queue := []*render.PoolRender{pool}; len(queue) > 0; queue = queue[1:] {
-		declared, _ := policy.Parse(queue[0].Object.Annotations)
-		for _, name := range declared.After {
-			earlier := m.plan.Result.Pool(name)
-			if earlier == nil || seen.Has(name) {
-				continue
-			}
-			seen.Insert(name)
-			queue = append(queue, earlier)
-			rolled := m.view.State.Rollout.Pools[name]
-			done := rolled.Target == m.plan.Targets[name] && !rolled.Completed.IsZero() && len(m.commitsTuning(earlier)) == 0
-			// A pool that shares an object with this one gets its change by the same write.
-			if !done && !together.Has(name) {
-				return &rollout.Wait{Reason: rollout.ReasonAfter, Message: "rolls after " + name + ", which has yet to finish"}
-			}
+	for _, name := range m.poolsBefore(pool.Object.Name) {
+		rolled := m.view.State.Rollout.Pools[name]
+		done := rolled.Target == m.plan.Targets[name] && !rolled.Completed.IsZero() && len(m.commitsTuning(m.plan.Result.Pool(name))) == 0
+		// A pool that gets its change by the same write cannot finish first, nor can one that comes after such a pool.
+		needsThisWrite := together.Has(name) || together.HasAny(m.poolsBefore(name)...)
+		if !done && !needsThisWrite {
+			return &rollout.Wait{Reason: rollout.ReasonAfter, Message: "rolls after " + name + ", which has yet to finish"}
 		}
 	}
 	return nil
+}
+
+// poolsBefore names the pools that one rolls after, at any remove, the nearest first.
+func (m *maker) poolsBefore(pool string) []string {
+	names := []string{pool}
+	for i := 0; i < len(names); i++ {
+		declared, _ := policy.Parse(m.plan.Result.Pool(names[i]).Object.Annotations)
+		for _, earlier := range declared.After {
+			if m.plan.Result.Pool(earlier) != nil && !slices.Contains(names, earlier) {
+				names = append(names, earlier)
+			}
+		}
+	}
+	return names[1:]
 }
 
 // linkedTo adds to some pools all that share a changed object with them, at any remove.
@@ -135,6 +152,9 @@ func (m *maker) planWithoutTuning() error {
 	for name := range waiting {
 		for _, change := range m.commitsTuning(m.plan.Result.Pool(name)) {
 			standing, err := m.standing(change)
+			if err == nil && change.Kind == decl.KindPool {
+				standing, err = withPolicyOf(edit{Ref: change.Ref, object: decl.IndexOf(m.plan.Objects)[change.Ref]}, standing)
+			}
 			if err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/poolsync/poolsync/agent/state/cluster"
 	"github.com/poolsync/poolsync/internal/decl"
 	"github.com/poolsync/poolsync/internal/fields"
+	"github.com/poolsync/poolsync/internal/mco"
 	"github.com/poolsync/poolsync/render/diff"
 	"github.com/poolsync/poolsync/render/rendertest"
 	"github.com/poolsync/poolsync/render/tuning"
@@ -228,5 +230,37 @@ func TestTheLastGoodCommitLetsNoPoolRebootForAPartOfTheOneThatWaits(t *testing.T
 	kept.Problem = &state.Problem{Awaited: map[string]string{"worker": target}}
 	if !held || !freed || !kept.AwaitsTuning("worker") {
 		t.Errorf("held is %t, and freed %t", held, freed)
+	}
+}
+
+func poolWith(name, roles, policy string) string {
+	return rendertest.Object(decl.KindPool, name, "annotations: {"+policy+"}",
+		"nodeSelector: {matchLabels: {node-role.kubernetes.io/"+name+": ''}}, "+
+			"machineConfigSelector: {matchExpressions: [{key: "+mco.RoleLabel+", operator: In, values: [worker, "+roles+"]}]}")
+}
+
+func TestASelectorThatLetsAnotherTunedWinWaitsForTheWindow(t *testing.T) {
+	const window = "poolsync.io/window: '0 2 * * SAT for 4h'"
+	fast := tunedFor("fast", "5", "fast")
+	s := current(t, fast, poolWith("infra", "infra", window))
+	input := s.input(fast, poolWith("infra", "infra, fast", window+", poolsync.io/soak: 5m"))
+	planned := must(plan.Make(input))
+	if planned.Problem == nil || planned.Problem.Reason != state.TuningWaits {
+		t.Fatalf("on Monday the plan is %q", gist(planned))
+	}
+	if changes := planned.Meanwhile.Changes; len(changes) != 1 || fmt.Sprint(changes[0].Fields) != "[metadata.annotations.poolsync.io/soak]" {
+		t.Errorf("only the policy should go ahead: %q, %v", gist(planned.Meanwhile), changes[0].Fields)
+	}
+	input.Now = saturday
+	if planned := must(plan.Make(input)); planned.Problem != nil {
+		t.Errorf("in the window the plan is %q", gist(planned))
+	}
+}
+
+func TestATunedThatTwoPoolsShareDoesNotWaitForOneThatRollsBetweenThem(t *testing.T) {
+	pools := docs{poolWith("one", "one", ""), poolWith("two", "two", "poolsync.io/after: one"), poolWith("three", "three", "poolsync.io/after: two")}
+	planned := must(plan.Make(current(t, pools...).input(append(pools, tunedFor("both", "5", "one", "three"), file("t", "two", "1"))...)))
+	if planned.Problem != nil {
+		t.Errorf("the plan is %q: %v", gist(planned), planned.Problem)
 	}
 }

@@ -61,12 +61,14 @@ func (p *Review) notePending() {
 		if pending.Reason != "" {
 			what += " (" + pending.Reason + ")"
 		}
-		switch pending.Fate {
-		case Stays:
+		switch {
+		case pending.Fate == Stays && pending.isRefused:
+			p.note("%s. The agent has refused the commit that brings it, so that happens only once it is let in.", what)
+		case pending.Fate == Stays:
 			p.note("%s. That happens with or without this change.", what)
-		case Released:
+		case pending.Fate == Released:
 			p.note("%s. This change may let it start sooner, so it counts here.", what)
-		case Cancelled:
+		case pending.Fate == Cancelled:
 			p.note("%s. This change takes it back, so the nodes that have not had it stay as they are.", what)
 		}
 	}

@@ -21,6 +21,8 @@ type Pending struct {
 	// Reason is the code of why it waits, if that is known.
 	Reason string `json:"reason,omitempty"`
 	Fate   Fate   `json:"fate"`
+	// isRefused says that the agent has not accepted the commit that brings it.
+	isRefused bool
 }
 
 // Fate is what a proposal does to a pending change.
@@ -45,6 +47,8 @@ type course struct {
 	// lagging are the groups that have yet to reach the old side.
 	lagging  []lag
 	released bool
+	// overtakes says that the proposal is applied ahead of a commit that waits for the control plane.
+	overtakes bool
 }
 
 // lag is a group's move to the old side, and that to the new.
@@ -69,6 +73,7 @@ func (r *reviewer) price() error {
 		}
 	}
 	r.release(courses)
+	markOvertaking(courses)
 	for _, difference := range differences {
 		if r.courses[difference.Name] == nil {
 			r.review.Pools = append(r.review.Pools, PoolReview{PoolDifference: difference})
@@ -80,7 +85,9 @@ func (r *reviewer) price() error {
 		}
 		// A record without a status may only be behind, which is no news until the proposal has a part in it.
 		if len(c.lagging) > 0 && (c.tracked || c.released) {
-			r.review.Pending = append(r.review.Pending, c.pending())
+			pending := c.pending()
+			pending.isRefused = r.keptOut() && !r.old.Problem.Waiting()
+			r.review.Pending = append(r.review.Pending, pending)
 		}
 	}
 	slices.SortFunc(r.review.Pools, func(a, b PoolReview) int { return cmp.Compare(a.Name, b.Name) })
@@ -254,7 +261,7 @@ func (c *course) addedFor(l lag) []diff.Change {
 		case !isPending || touched[subject(change)] != "":
 		case change.Action.Exceeds(was):
 			change.Details = append(slices.Clip(change.Details), "this is pending already, and costs more than it would have ("+string(was)+")")
-		case c.released:
+		case c.released, c.takesAlong(change):
 			change.Details = append(slices.Clip(change.Details), "this is pending already, and may now start sooner")
 		default:
 			continue

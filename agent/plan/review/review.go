@@ -108,6 +108,7 @@ func (p Proposal) Review() (*Review, error) {
 	}
 	review.notePools()
 	review.notePending()
+	review.noteOvertaking()
 	r.noteIdle(edits)
 	if review.Findings.Err() == nil {
 		Schedules(review.Pools, r.after, p.Now)

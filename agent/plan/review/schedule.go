@@ -67,7 +67,7 @@ func Schedules(pools []PoolReview, after *render.Result, now time.Time) {
 			simulated := rollout.SimulatedPool{Object: policyOf(rendered.Object), Nodes: *pool.Nodes, Disrupts: pool.Action.Disrupts()}
 			if c := pool.course; c != nil {
 				// A node takes all that it lacks in one move, so a light change waits with a heavy one.
-				simulated.Disrupts = simulated.Disrupts || c.total().Disrupts()
+				simulated.Disrupts = simulated.Disrupts || (c.total().Disrupts() && !c.overtakes)
 				if simulated.Disrupts {
 					simulated.NodeTime = c.nodeTime
 				}

@@ -35,6 +35,8 @@ type View struct {
 	DigestKey []byte
 	// Applied are the declarations of State.Applied, or nil if they are gone.
 	Applied []*decl.Object
+	// Begun are those of State.Applying, likewise.
+	Begun []*decl.Object
 }
 
 // PoolsOf decodes the pools of an inventory.
