@@ -126,7 +126,7 @@ func isSameConfig(a, b igntypes.Config) bool {
 func lagWarning(pool *decl.Object, lagging []string) decl.Finding {
 	return pool.Finding(decl.Warning, decl.CodeStockLag,
 		"the stock controller lags behind for pool "+pool.Name+" ("+strings.Join(lagging, ", ")+
-			"); when it catches up, at a restart or an upgrade, the pool gets a new render and its nodes reboot with no commit",
+			"); when it catches up, at a restart or an upgrade, the pool gets a new render with no commit, and its nodes reboot as its rollout policy allows",
 		"let it catch up when it suits you: edit the spec of the config Node for 97- and 98-, or of the KubeletConfig or "+
 			"ContainerRuntimeConfig for 99-, and delete what is left over")
 }
