@@ -250,7 +250,7 @@ func TestVersionFindsTheCommit(t *testing.T) {
 	if err := json.Unmarshal([]byte(run(t.Context(), nil, "version", "-o", "json").stdout), &build); err != nil || build.OpenShift != "4.22" {
 		t.Errorf("got %+v, %v", build, err)
 	}
-	if got := run(t.Context(), nil, "version").stdout; !strings.Contains(got, "OpenShift 4.22") {
+	if got := run(t.Context(), nil, "version").stdout; !strings.Contains(got, "OpenShift 4.22") || !strings.Contains(got, "4.18, 4.19, 4.20, 4.21, 4.22, 4.23\n") {
 		t.Errorf("got %q", got)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,10 +20,11 @@ type Build struct {
 	Commit string `json:"commit"`
 	// Modified is set if the checkout had changes that were not committed.
 	Modified bool `json:"modified"`
-	// OpenShift is the release whose operator the render models.
-	OpenShift string `json:"openshift"`
-	Go        string `json:"go"`
-	Platform  string `json:"platform"`
+	// Releases are those of OpenShift that are rendered exactly, and OpenShift is assumed where nothing tells which.
+	Releases  []string `json:"releases"`
+	OpenShift string   `json:"openshift"`
+	Go        string   `json:"go"`
+	Platform  string   `json:"platform"`
 }
 
 // String gives the version.
@@ -51,6 +53,9 @@ func describeBuild(info *debug.BuildInfo) Build {
 	if match := pseudoVersion.FindStringSubmatch(build.Version); match != nil {
 		build.Commit = match[1]
 	}
+	for _, release := range mco.ExactReleases() {
+		build.Releases = append(build.Releases, release.Name)
+	}
 	for _, setting := range info.Settings {
 		switch setting.Key {
 		case "vcs.revision":
@@ -66,7 +71,7 @@ func versionCommand(env *Env) *cobra.Command {
 	output := NewChoice("text", "text", "json")
 	command := &cobra.Command{
 		Use:   "version",
-		Short: "Show the version, its commit and the OpenShift release that it models",
+		Short: "Show the version, its commit and the OpenShift releases that it models",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			build := Version()
@@ -76,8 +81,8 @@ func versionCommand(env *Env) *cobra.Command {
 			if build.Modified {
 				build.Commit += " (modified)"
 			}
-			_, err := fmt.Fprintf(env.Stdout, "poolsync %s\ncommit:  %s\nmodels:  OpenShift %s\nbuilt:   %s %s\n",
-				build.Version, build.Commit, build.OpenShift, build.Go, build.Platform)
+			_, err := fmt.Fprintf(env.Stdout, "poolsync %s\ncommit:  %s\nmodels:  OpenShift %s\nassumes: OpenShift %s\nbuilt:   %s %s\n",
+				build.Version, build.Commit, strings.Join(build.Releases, ", "), build.OpenShift, build.Go, build.Platform)
 			return err
 		},
 	}
