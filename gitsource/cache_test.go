@@ -209,6 +209,48 @@ func TestRecordGoesOnThroughDamage(t *testing.T) {
 	same(t, remote.Files(rendered), files{"east/b": content["a"]})
 }
 
+// recordDuring records a file, and calls meanwhile between the download and the push.
+func recordDuring(t *testing.T, repository *gitsource.Repository, content string, meanwhile func()) {
+	t.Helper()
+	_, err := repository.Record(t.Context(), gitsource.Update{Branch: rendered, Build: func(fs.FS) (map[string][]byte, string, error) {
+		meanwhile()
+		return map[string][]byte{"b": []byte(content)}, "Record", nil
+	}})
+	check(t, err)
+}
+
+// A cleaner of old files does not wait until the cache is at rest.
+func TestFileDeletedWhileTheCacheIsInUseIsFetchedAgain(t *testing.T) {
+	t.Parallel()
+	content := files{"a": noise(1, 100_000)}
+	for _, restart := range []bool{false, true} {
+		for _, lost := range []string{"commit", "file"} {
+			t.Run(fmt.Sprint(lost, " restart=", restart), func(t *testing.T) {
+				remote := gitserver.New(t)
+				options := gitsource.Options{URL: remote.URL, CacheDir: t.TempDir()}
+				head, repository := remote.Push(content), open(t, options)
+				pinned := gitsource.Revision{Commit: head}
+				fetch(t, repository, pinned)
+				paths, _ := cacheFiles(t, options.CacheDir)
+				if lost == "commit" {
+					paths = slices.DeleteFunc(paths, func(path string) bool { return filepath.Base(path) != head[2:] })
+				}
+				recordDuring(t, repository, "1", func() { check(t, os.Remove(paths[0])) })
+
+				snapshot := fetch(t, repository, pinned)
+				if _, err := fs.ReadFile(snapshot.FS, "a"); err != nil {
+					wantTransient(t, snapshot.Err())
+				}
+				if restart {
+					check(t, repository.Close())
+					repository = open(t, options)
+				}
+				wantSnapshot(t, repository, pinned, head, content)
+			})
+		}
+	}
+}
+
 // Locks belong to open files, so several Repositories here contend as processes do.
 func TestUsersOfOneCacheDirStayApart(t *testing.T) {
 	t.Parallel()

@@ -29,6 +29,8 @@ type Cache struct {
 	// changed is set from the first write until Settle.
 	changed bool
 	damaged atomic.Bool
+	// missed is set when a read finds no object. That is usual in a history, and damage under a pin.
+	missed atomic.Bool
 }
 
 // OpenCache takes a folder in dir for the remote called name, which no other process uses.
@@ -53,7 +55,7 @@ func (c *Cache) takeFolder() error {
 
 // Close releases the folder to other processes.
 func (c *Cache) Close() error {
-	if c.damaged.Load() {
+	if c.isDamaged() {
 		breakSeal(c.claim.dir)
 	}
 	return errors.Join(c.storage.Close(), c.claim.release())
@@ -72,6 +74,9 @@ func (c *Cache) Read(hash Hash) (Object, error) {
 }
 
 func (c *Cache) noteDamage(err error) error {
+	if errors.Is(err, ErrMissing) {
+		c.missed.Store(true)
+	}
 	if !isUnreadable(err) {
 		return err
 	}
@@ -79,9 +84,22 @@ func (c *Cache) noteDamage(err error) error {
 	return fmt.Errorf("%w (%w)", ErrDamaged, err)
 }
 
+// isDamaged looks through the pins after a miss: the seal does not show what was deleted before Settle.
+func (c *Cache) isDamaged() bool {
+	if c.missed.Swap(false) {
+		seen := map[Hash]bool{}
+		for name := range c.seal.Pins {
+			if err := c.walk(c.pinned(name), Hash{}, seen, c.require); errors.Is(err, ErrMissing) {
+				c.damaged.Store(true)
+			}
+		}
+	}
+	return c.damaged.Load()
+}
+
 // Repair empties the cache if a read has failed, or if its files are not as Settle left them.
 func (c *Cache) Repair() error {
-	if c.damaged.Load() {
+	if c.isDamaged() {
 		return c.Clear()
 	}
 	if c.changed {
@@ -128,15 +146,17 @@ func (c *Cache) Put(objects []Object) error {
 // only at what differs from the one that is pinned under name.
 func (c *Cache) CheckWhole(name string, hash Hash) error {
 	var whole Hash
-	if before, _, err := Peel(c, c.pinned(name)); err == nil {
+	if before, _, err := Peel(&c.storage, c.pinned(name)); err == nil {
 		whole = before.TreeHash
 	}
-	return c.walk(hash, whole, map[Hash]bool{}, func(file Hash) error {
-		if !c.storage.has(file) {
-			return Missing(file)
-		}
-		return nil
-	})
+	return c.walk(hash, whole, map[Hash]bool{}, c.require)
+}
+
+func (c *Cache) require(file Hash) error {
+	if !c.storage.has(file) {
+		return Missing(file)
+	}
+	return nil
 }
 
 // Pin keeps the tree of a commit or tag, in place of what was pinned under that name.
@@ -149,8 +169,10 @@ func (c *Cache) Pin(name string, hash Hash) {
 
 func (c *Cache) pinned(name string) Hash { return plumbing.NewHash(c.seal.Pins[name]) }
 
-// Pinned reports whether hash is what is pinned under name.
-func (c *Cache) Pinned(name string, hash Hash) bool { return c.pinned(name) == hash }
+// Pinned reports whether hash is what is pinned under name, and is still here.
+func (c *Cache) Pinned(name string, hash Hash) bool {
+	return c.pinned(name) == hash && c.storage.has(hash)
+}
 
 // Commits returns the commits whose whole trees are here.
 func (c *Cache) Commits() []Hash {
