@@ -251,6 +251,21 @@ func TestFileDeletedWhileTheCacheIsInUseIsFetchedAgain(t *testing.T) {
 	}
 }
 
+func TestFolderThatPassedToAnotherUserIsNotSwept(t *testing.T) {
+	t.Parallel()
+	remote, content := gitserver.New(t), files{"a": "1"}
+	remote.Push(content)
+	options := gitsource.Options{URL: remote.URL, CacheDir: t.TempDir()}
+	first := open(t, options)
+	var snapshot *gitsource.Snapshot
+	recordDuring(t, first, "1", func() {
+		check(t, os.RemoveAll(options.CacheDir))
+		snapshot = fetch(t, open(t, options), mainBranch)
+	})
+	same(t, readAll(t, snapshot.FS), content)
+	same(t, record(t, first, ".", files{"b": "1"}).Changed, false)
+}
+
 // Locks belong to open files, so several Repositories here contend as processes do.
 func TestUsersOfOneCacheDirStayApart(t *testing.T) {
 	t.Parallel()

@@ -252,6 +252,10 @@ func (c *Cache) Settle() {
 		return
 	}
 	c.changed = false
+	// If the folder was deleted, what is there now may be another process's.
+	if !c.claim.stands() {
+		return
+	}
 	files, size := survey(c.claim.dir)
 	if size > c.seal.Swept+c.seal.Swept/wasteRatio {
 		if err := c.sweep(); errors.Is(err, ErrMissing) {
