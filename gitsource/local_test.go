@@ -158,3 +158,17 @@ func TestLocalRepositoryThatGitIsWorkingIn(t *testing.T) {
 	runGit(t, borrower, "branch", "side", head)
 	wantSnapshot(t, open(t, gitsource.Options{URL: borrower}), gitsource.Revision{Branch: "side"}, head, files{"a": "1"})
 }
+
+// git-sync publishes each revision as a link to a work tree that names its Git folder by a relative path.
+func TestWorkTreeBehindASymbolicLink(t *testing.T) {
+	t.Parallel()
+	clone := newClone(t)
+	head := commitFiles(t, clone, files{"a": "1"})
+	linked, link := filepath.Join(clone, ".worktrees", "first"), filepath.Join(t.TempDir(), "current")
+	runGit(t, clone, "worktree", "add", "--detach", linked)
+	check(t, os.Remove(filepath.Join(linked, ".git"))) // Windows hides it, and overwrites no hidden file
+	check(t, os.WriteFile(filepath.Join(linked, ".git"), []byte("gitdir: ../../.git/worktrees/first\n"), 0o644))
+	check(t, os.Symlink(linked, link))
+	same(t, runGit(t, link, "rev-parse", "HEAD"), head)
+	wantSnapshot(t, open(t, gitsource.Options{URL: link}), mainBranch, head, files{"a": "1"})
+}

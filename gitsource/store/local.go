@@ -143,6 +143,10 @@ func relativeTo(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
+	// The path may start with "..", which leads up from where dir really is.
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
 	return filepath.Join(dir, path)
 }
 
