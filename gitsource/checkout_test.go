@@ -3,6 +3,7 @@ package gitsource_test
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -86,4 +87,17 @@ func TestCheckoutAgreesWithGit(t *testing.T) {
 func TestNoCheckout(t *testing.T) {
 	_, err := gitsource.OpenCheckout(t.TempDir())
 	same(t, errors.Is(err, store.ErrNoRepository), true)
+}
+
+func TestCheckoutIsFoundThroughALinkIntoIt(t *testing.T) {
+	t.Parallel()
+	clone, around := newClone(t), newClone(t)
+	head := commitFiles(t, clone, files{"clusters/east/pools/a": "1"})
+	commitFiles(t, around, files{"other": "1"})
+	link := filepath.Join(around, "east")
+	check(t, os.Symlink(filepath.Join(clone, "clusters", "east"), link))
+	for _, dir := range []string{link, filepath.Join(link, "pools")} {
+		same(t, runGit(t, dir, "rev-parse", "HEAD"), head)
+		wantRevision(t, openCheckout(t, dir), "HEAD", head)
+	}
 }

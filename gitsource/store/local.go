@@ -62,6 +62,12 @@ func DiscoverLocal(dir string) (*Local, error) {
 		if !errors.Is(err, ErrNoRepository) {
 			return r, err
 		}
+		// As in Git, a link leads up to the folder around its target.
+		if info, err := os.Lstat(dir); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			if target, err := filepath.EvalSymlinks(dir); err == nil {
+				dir = target
+			}
+		}
 		parent := filepath.Dir(dir)
 		if parent == dir {
 			return nil, ErrNoRepository
