@@ -66,6 +66,20 @@ func TestASparseCheckoutIsReadWhole(t *testing.T) {
 	}
 }
 
+// With index.skipHash, which feature.manyFiles turns on, Git writes zeros for the index's checksum.
+func TestASparseCheckoutNeedsNoChecksum(t *testing.T) {
+	t.Parallel()
+	dir, content := newClone(t), files{"in/a": "1", "out/deep/b": "2"}
+	commitFiles(t, dir, content)
+	runGit(t, dir, "sparse-checkout", "set", "--cone", "--no-sparse-index", "in")
+	runGit(t, dir, "update-index", "--index-version=4")
+	check(t, overwrite(filepath.Join(dir, ".git", "index"), func(index []byte) []byte {
+		clear(index[len(index)-20:])
+		return index
+	}))
+	same(t, readAll(t, workTree(t, dir).FS), content)
+}
+
 func TestAWorkTreeRefusesWhatTheAgentCannotRead(t *testing.T) {
 	t.Parallel()
 	dir := newClone(t)

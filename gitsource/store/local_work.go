@@ -98,8 +98,11 @@ func (r *Local) sparsePaths() (map[string]bool, error) {
 	}
 	defer file.Close()
 	var staged index.Index
-	// A sparse index has an extension that go-git does not know. It comes after the entries.
-	if err := index.NewDecoder(bufio.NewReader(file)).Decode(&staged); err != nil && !errors.Is(err, index.ErrUnknownExtension) {
+	err = index.NewDecoder(bufio.NewReader(file)).Decode(&staged)
+	// A sparse index has an extension that go-git does not know, and index.skipHash leaves the checksum zero.
+	// Both come after the entries.
+	hasEntries := err == nil || errors.Is(err, index.ErrUnknownExtension) || errors.Is(err, index.ErrInvalidChecksum)
+	if !hasEntries {
 		return nil, fmt.Errorf("read the index of a sparse checkout: %w", err)
 	}
 	sparse := map[string]bool{}
