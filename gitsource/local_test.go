@@ -172,3 +172,15 @@ func TestWorkTreeBehindASymbolicLink(t *testing.T) {
 	same(t, runGit(t, link, "rev-parse", "HEAD"), head)
 	wantSnapshot(t, open(t, gitsource.Options{URL: link}), mainBranch, head, files{"a": "1"})
 }
+
+func TestAlternatesThatAppearLaterAreFound(t *testing.T) {
+	t.Parallel()
+	lender, borrower := newClone(t), newClone(t)
+	repository := open(t, gitsource.Options{URL: borrower})
+	wantSnapshot(t, repository, mainBranch, commitFiles(t, borrower, files{"a": "1"}), files{"a": "1"})
+
+	head := commitFiles(t, lender, files{"a": "2"})
+	check(t, os.WriteFile(filepath.Join(borrower, ".git", "objects", "info", "alternates"), []byte(filepath.Join(lender, ".git", "objects")+"\n"), 0o644))
+	runGit(t, borrower, "update-ref", "refs/heads/main", head)
+	wantSnapshot(t, repository, mainBranch, head, files{"a": "2"})
+}

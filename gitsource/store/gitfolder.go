@@ -3,9 +3,11 @@ package store
 import (
 	"bufio"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-billy/v5"
@@ -29,6 +31,10 @@ type gitFolder struct {
 }
 
 func newGitFolder(own, common string) gitFolder {
+	return gitFolder{Filesystem: osfs.New(common), own: own, common: common, objectDirs: findObjectDirs(common)}
+}
+
+func findObjectDirs(common string) []string {
 	dirs := []string{filepath.Join(common, "objects")}
 	for i := 0; i < len(dirs) && len(dirs) < maxObjectDirs; i++ {
 		for line := range strings.Lines(readLine(filepath.Join(dirs[i], "info", "alternates"))) {
@@ -38,7 +44,12 @@ func newGitFolder(own, common string) gitFolder {
 			}
 		}
 	}
-	return gitFolder{Filesystem: osfs.New(common), own: own, common: common, objectDirs: dirs}
+	return dirs
+}
+
+// isStale reports whether the alternates or the packs have changed since they were listed.
+func (g gitFolder) isStale() bool {
+	return !slices.Equal(g.objectDirs, findObjectDirs(g.common)) || !maps.Equal(g.packs, g.findPacks())
 }
 
 // findPacks lists the packs that are whole.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -34,7 +33,7 @@ type storage struct {
 	closed  bool
 }
 
-// use calls read, and once more if it fails and the packs have changed since go-git listed them.
+// use calls read, and once more if it fails and objects have moved since go-git listed them.
 func (s *storage) use(read func(*filesystem.ObjectStorage) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -43,7 +42,7 @@ func (s *storage) use(read func(*filesystem.ObjectStorage) error) error {
 	}
 	err := read(s.opened())
 	failed := err != nil && !errors.Is(err, ErrTooLarge)
-	if failed && !maps.Equal(s.folder.packs, s.folder.findPacks()) {
+	if failed && s.folder.isStale() {
 		s.drop()
 		err = read(s.opened())
 	}
@@ -55,6 +54,7 @@ func (s *storage) use(read func(*filesystem.ObjectStorage) error) error {
 
 func (s *storage) opened() *filesystem.ObjectStorage {
 	if s.objects == nil {
+		s.folder.objectDirs = findObjectDirs(s.folder.common)
 		s.folder.packs = s.folder.findPacks()
 		// Above the threshold go-git streams, and its streamed deltas lose their place after a copy that goes backwards.
 		options := filesystem.Options{KeepDescriptors: true, LargeObjectThreshold: MaxObjectSize}
