@@ -243,7 +243,7 @@ func (c *Cache) entriesByName(tree Hash) map[string]object.TreeEntry {
 }
 
 // Settle removes what no pin needs, if that has become worth the work, and notes how the files stand.
-// If it fails, the next Repair empties the cache.
+// If it finds a pin damaged, the next Repair empties the cache.
 func (c *Cache) Settle() {
 	c.storage.mu.Lock()
 	c.storage.drop() // so what is held in memory does not grow from one commit to the next
