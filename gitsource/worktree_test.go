@@ -66,6 +66,18 @@ func TestASparseCheckoutIsReadWhole(t *testing.T) {
 	}
 }
 
+func TestASparseCheckoutWithASplitIndexIsRefusedWithTheFix(t *testing.T) {
+	t.Parallel()
+	dir, content := newClone(t), files{"in/a": "1", "out/deep/b": "2"}
+	commitFiles(t, dir, content)
+	runGit(t, dir, "sparse-checkout", "set", "--cone", "--no-sparse-index", "in")
+	runGit(t, dir, "update-index", "--split-index")
+	_, err := openCheckout(t, dir).WorkTree()
+	wantError(t, err, "git update-index --no-split-index")
+	runGit(t, dir, "update-index", "--no-split-index")
+	same(t, readAll(t, workTree(t, dir).FS), content)
+}
+
 // With index.skipHash, which feature.manyFiles turns on, Git writes zeros for the index's checksum.
 func TestASparseCheckoutNeedsNoChecksum(t *testing.T) {
 	t.Parallel()

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -99,6 +100,10 @@ func (r *Local) sparsePaths() (map[string]bool, error) {
 	defer file.Close()
 	var staged index.Index
 	err = index.NewDecoder(bufio.NewReader(file)).Decode(&staged)
+	if errors.Is(err, index.ErrUnknownExtension) && r.hasSharedIndex() {
+		// The files that the checkout leaves out would count as deleted.
+		return nil, errors.New("a sparse checkout with a split index cannot be read: run \"git update-index --no-split-index\"")
+	}
 	// A sparse index has an extension that go-git does not know, and index.skipHash leaves the checksum zero.
 	// Both come after the entries.
 	hasEntries := err == nil || errors.Is(err, index.ErrUnknownExtension) || errors.Is(err, index.ErrInvalidChecksum)
@@ -112,4 +117,9 @@ func (r *Local) sparsePaths() (map[string]bool, error) {
 		}
 	}
 	return sparse, nil
+}
+
+func (r *Local) hasSharedIndex() bool {
+	shared, _ := fs.Glob(os.DirFS(r.gitDir), "sharedindex.*")
+	return len(shared) > 0
 }
