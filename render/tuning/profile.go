@@ -90,8 +90,13 @@ func (p *profile) isPaused() bool { return p.Annotations[pauseAnnotation] == "tr
 func (p *profile) isRealTime() bool { return ptr.Deref(p.spec.WorkloadHints.RealTime, true) }
 
 func (p *profile) steersPackets(rules mco.Tuning) bool {
-	asked := p.Annotations[rpsAnnotation]
-	return asked == "true" || asked == "enable" || (rules.RealTimeSteersPackets && p.isRealTime())
+	switch p.Annotations[rpsAnnotation] {
+	case "true", "enable":
+		return true
+	case "false", "disable":
+		return false
+	}
+	return rules.RealTimeSteersPackets && p.isRealTime()
 }
 
 func (p *profile) leavesResourcesToDRA(rules mco.Tuning) bool {

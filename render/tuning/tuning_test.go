@@ -217,6 +217,8 @@ func TestReleasesDiffer(t *testing.T) {
 		has                        bool
 	}{
 		{"4.19", "", "99-default-rps-mask.conf", true},
+		{"4.19", `performance.openshift.io/enable-rps: "false"`, "99-default-rps-mask.conf", false},
+		{"4.18", "performance.openshift.io/enable-rps: disable", "99-default-rps-mask.conf", false},
 		{"4.20", "", "99-default-rps-mask.conf", false},
 		{"4.21", "", "stalld-backend", false},
 		{"4.22", "", "stalld-backend", true},
