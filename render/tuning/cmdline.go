@@ -51,6 +51,8 @@ func commandLine(scripts []*script, machine hardware, rules mco.Tuning) []argume
 			case given.name == variablesSection:
 				mergeOptions(&variables, given)
 			case at >= 0:
+				// TuneD takes this switch from the last section, even if that leaves it out.
+				loaders[at].drop("enabled")
 				mergeOptions(&loaders[at].options, given)
 			case given.isBootloader():
 				loaders = append(loaders, &section{name: given.name})

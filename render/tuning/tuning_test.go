@@ -200,6 +200,14 @@ func TestCommandLines(t *testing.T) {
 	}
 }
 
+func TestAChildTurnsTheBootloaderOnAgain(t *testing.T) {
+	child := tuned("child", "[main]\ninclude=parent\n[bootloader]\ncmdline_b=b", byLabels)
+	parent := tuned("parent", "[bootloader]\nenabled=false\ncmdline_a=a", byLabels)
+	if got := rendertest.Render(t, nil, fastPool(""), child, parent).Pool("fast").Tuning.Arguments; !slices.Equal(got, []string{"a", "b"}) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestVariablesThatDoubleAreCutOff(t *testing.T) {
 	data := "[variables]\nv0=x\n"
 	for i := range 100 {
