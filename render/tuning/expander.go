@@ -223,6 +223,11 @@ func (e *expander) describe(pool *pool, made []*decl.Object) *Pool {
 			tuned.Sources = append(tuned.Sources, source.Ref)
 		}
 	}
+	// Without the nodes' labels, nothing tells whether that rival is why the operator is behind.
+	if gone := was.lostRival(pool); gone != nil && len(e.behind[pool.Name]) > 0 {
+		tuned.MayReboot = cmp.Or(tuned.MayReboot, fmt.Sprintf("the TuneD profile %.80q no longer wins by match, so the operator may write what it has held back", gone.Profile))
+		tuned.Hidden += " unblocked"
+	}
 	tuned.Behind, tuned.Provisional = e.behind[pool.Name], e.missingFacts(tuned)
 	tuned.Settings = pool.settings()
 	for i, setting := range tuned.Settings {

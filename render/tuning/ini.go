@@ -15,6 +15,11 @@ type option struct {
 	from []Field
 }
 
+// onlyAdds says whether an option of the bootloader puts words on the command line.
+func (o option) onlyAdds() bool {
+	return strings.HasPrefix(o.name, "cmdline") && o.value != "" && o.value[0] != '-'
+}
+
 // options keep the order in which they were first set.
 type options struct {
 	order  []string
@@ -68,6 +73,11 @@ func (s *section) isBootloader() bool {
 		return plugin.value == bootloaderSection
 	}
 	return s.name == bootloaderSection
+}
+
+// asksMachine says whether a section counts only on the machines that fit a pattern.
+func (s *section) asksMachine() bool {
+	return s.byName["uname_regex"].value != "" || s.byName["cpuinfo_regex"].value != ""
 }
 
 const (

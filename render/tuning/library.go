@@ -78,7 +78,14 @@ type loading struct {
 	perhaps []*script
 	// computed are the includes that hold a function, and missing those that name nothing.
 	computed, missing []option
+	// replaced names those of underGenerated for which a Tuned has a text of its own.
+	replaced []string
+	// sequence has all of these in the order of loading, with a stand-in for each include that names no known text.
+	sequence []*script
 }
+
+// underGenerated are TuneD's own profiles from which a generated one takes its first arguments and its variables.
+var underGenerated = []string{"latency-performance", "network-latency", "cpu-partitioning"}
 
 func load(library map[string]*script, recommended option) *loading {
 	l := &loading{library: library, visited: map[string]bool{}}
@@ -86,6 +93,12 @@ func load(library map[string]*script, recommended option) *loading {
 		l.visit(name, recommended.from, &l.scripts)
 	}
 	// What is certain comes first, so that no guess takes its place.
+	for _, name := range underGenerated {
+		if library[name] != nil && l.isGenerated() {
+			l.replaced = append(l.replaced, name)
+			l.visit(name, recommended.from, &l.perhaps)
+		}
+	}
 	for i := 0; i < len(l.computed); i++ {
 		for _, name := range l.candidates(l.computed[i].value) {
 			l.visit(name, l.computed[i].from, &l.perhaps)
@@ -99,6 +112,7 @@ func (l *loading) visit(name string, from []Field, into *[]*script) {
 	if isUnknown(name) {
 		if !isOptional || len(l.candidates(name)) > 0 {
 			l.computed = append(l.computed, option{value: name, from: from})
+			l.sequence = append(l.sequence, &script{name: name, hasHiddenArguments: true})
 		}
 		return
 	}
@@ -110,6 +124,7 @@ func (l *loading) visit(name string, from []Field, into *[]*script) {
 	if found == nil || l.visited[key] {
 		if found == nil && l.library[name] == nil && !isOptional {
 			l.missing = append(l.missing, option{value: name, from: from})
+			l.sequence = append(l.sequence, &script{name: name, hasHiddenArguments: true})
 		}
 		return
 	}
@@ -118,7 +133,35 @@ func (l *loading) visit(name string, from []Field, into *[]*script) {
 	for _, parent := range splitOutside(parents.value, func(r rune) bool { return r == ',' || r == ';' }) {
 		l.visit(strings.TrimSpace(parent), parents.from, into)
 	}
-	*into = append(*into, found)
+	*into, l.sequence = append(*into, found), append(l.sequence, found)
+}
+
+// layout lists the bootloader's options as they are written, among the profiles that have options of their own.
+// An option's name and place decide which of those it overrides or removes, even if its own words stay.
+func (l *loading) layout() []string {
+	var texts []string
+	for _, s := range l.sequence {
+		if s.hasHiddenArguments || s.generatedBy != nil {
+			texts = append(texts, s.name)
+		}
+		for _, section := range s.sections {
+			if !section.isBootloader() {
+				continue
+			}
+			for _, option := range section.all() {
+				texts = append(texts, "["+section.name+"] "+option.name+"="+unseenPart(option))
+			}
+		}
+	}
+	return texts
+}
+
+// unseenPart leaves out the words that an option adds, since the command line shows those.
+func unseenPart(o option) string {
+	if o.onlyAdds() {
+		return ""
+	}
+	return strings.Join(strings.Fields(o.value), " ")
 }
 
 // candidates names the Tuned objects' profiles that an include with a function may turn out to mean.

@@ -65,7 +65,7 @@ func (e *expander) rewriteArguments(pool, was *pool, made output) {
 	standing := cmp.Or(readConfig(e.standing[ref]), &config{MachineConfig: &mcfgv1.MachineConfig{}})
 	live, stands := standing.Spec.KernelArguments, e.standing[ref] != nil
 	why, hidden := e.hiddenIn(pool.loaded, machine.hardware)
-	tuned.Hidden = digest(slices.Concat(hidden, e.onEachVendor(pool.loaded, machine)))
+	tuned.Hidden = digest(slices.Concat(hidden, pool.loaded.layout(), e.onEachVendor(pool.loaded, machine)))
 
 	hasLabels := !stands || maps.Equal(standing.Labels, labels)
 	isWritten := fits(wanted, live)
@@ -94,6 +94,11 @@ func (e *expander) rewriteArguments(pool, was *pool, made output) {
 	isUnchanged := isSettled && slices.Equal(old, wanted) && maps.Equal(was.winner.MachineConfigLabels, labels)
 	if isUnchanged && !slices.Equal(e.onEachVendor(was.loaded, machine), e.onEachVendor(pool.loaded, machine)) {
 		tuned.MayReboot = "the kernel arguments change on some processors, and " + lacksHardware(pool)
+	}
+	// The rules can call an edit idle only if they show the whole line.
+	showsWholeLine := why == "" && isWritten
+	if isUnchanged && !showsWholeLine && !slices.Equal(was.loaded.layout(), pool.loaded.layout()) {
+		tuned.MayReboot = cmp.Or(tuned.MayReboot, why, "the options under [bootloader] change, and poolsync's rules do not give the live "+ref.String())
 	}
 	isCurrent := !isSettled && hasLabels && e.guessed[ref] == "" && fits(wanted, live)
 	if isUnchanged || isCurrent || (!stands && len(wanted) == 0) {
@@ -272,8 +277,13 @@ func (e *expander) hiddenIn(l *loading, machine hardware) (why string, texts []s
 	for _, include := range l.missing {
 		hide(fmt.Sprintf("the TuneD profile %.80q is not known here", include.value), include.value)
 	}
+	for _, name := range l.replaced {
+		hide("a Tuned replaces TuneD's own profile "+name+", on which that of a PerformanceProfile is built", name)
+	}
 	for _, s := range l.scripts {
 		switch {
+		case slices.ContainsFunc(s.sections, func(part *section) bool { return part.isBootloader() && part.asksMachine() }):
+			hide(fmt.Sprintf("the TuneD profile %.80q sets kernel arguments only on machines that fit a pattern", s.name), "a pattern")
 		case s.hasHiddenArguments:
 			hide("TuneD's own profile "+s.name+" adds kernel arguments that poolsync does not model", s.name)
 		case s.broken != nil:
@@ -291,8 +301,7 @@ func (e *expander) hiddenIn(l *loading, machine hardware) (why string, texts []s
 		for _, section := range s.sectionsOn(machine, e.release.Tuning) {
 			for _, option := range section.all() {
 				// What only adds words to the line is seen.
-				onlyAdds := strings.HasPrefix(option.name, "cmdline") && option.value != "" && option.value[0] != '-'
-				isSeen := i < len(l.scripts) && (onlyAdds || s.generatedBy != nil)
+				isSeen := i < len(l.scripts) && (option.onlyAdds() || s.generatedBy != nil)
 				if section.name == variablesSection || (section.isBootloader() && !isSeen) {
 					texts = append(texts, option.name+"="+option.value)
 				}

@@ -3,6 +3,7 @@ package tuning
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -163,6 +164,20 @@ type rival struct {
 	*entry
 	loaded  *loading
 	verdict verdict
+}
+
+// lostRival gives a rival that may have won on the pool's nodes, and whose match the next version of the pool lacks. The pool may be nil.
+func (p *pool) lostRival(next *pool) *entry {
+	if p == nil {
+		return nil
+	}
+	for _, old := range p.rivals {
+		stays := slices.ContainsFunc(next.rivals, func(other rival) bool { return reflect.DeepEqual(other.Match, old.Match) })
+		if old.verdict == perhaps && !stays {
+			return old.entry
+		}
+	}
+	return nil
 }
 
 // writes says whether the operator writes the pool's arguments. The pool may be nil.

@@ -208,6 +208,68 @@ func TestAChildTurnsTheBootloaderOnAgain(t *testing.T) {
 	}
 }
 
+// mayReboot says whether a plan calls the cost of going from some documents to others unknown.
+func mayReboot(t *testing.T, facts *decl.Facts, before, after []string) bool {
+	t.Helper()
+	old, next := rendertest.Render(t, facts, before...).Pool("fast").Tuning, rendertest.Render(t, facts, after...).Pool("fast").Tuning
+	return next.MayReboot != "" && old.Hidden != next.Hidden
+}
+
+func TestAnEditThatMayReachUnseenArguments(t *testing.T) {
+	const (
+		own       = "openshift-node-performance-p"
+		adds      = "\n[bootloader]\ncmdline_x=+quiet\n"
+		onARM     = "\n[on_arm]\ntype=bootloader\nuname_regex=aarch64\ncmdline=quiet\n"
+		sysctl    = "\n[sysctl]\na=1\n"
+		picksPart = "part-${f:exec:arch}"
+	)
+	site := func(includes, rest string, others ...string) []string {
+		return append(others, fastPool(intelNode), profile(""), tuned("site", "[main]\ninclude="+includes+rest, byLabels))
+	}
+	lent := func(name, data string) string {
+		return strings.Replace(tuned(name, data, byLabels), "priority: 10", "priority: 50", 1)
+	}
+	for name, c := range map[string]struct {
+		before, after []string
+		want          bool
+	}{
+		"an option takes the name of an unseen one": {site("realtime", adds), site("realtime", strings.Replace(adds, "_x", "_realtime", 1)), true},
+		"an option empties an unseen one":           {site("realtime", adds), site("realtime", adds+"cmdline_realtime=+"), true},
+		"the order of includes":                     {site(own+",realtime", ""), site("realtime,"+own, ""), true},
+		"the place of a function":                   {site(own+","+picksPart, ""), site(picksPart+","+own, ""), true},
+		"an include behind a function":              {site(picksPart, "", lent("part-a", "")), site(picksPart, "", lent("part-a", "[main]\ninclude=realtime")), true},
+		"the machines that a section is for":        {site(own, onARM), site(own, strings.Replace(onARM, "aarch64", "x86_64", 1)), true},
+		"a profile under the generated one":         {site(own, ""), site(own, "", lent("cpu-partitioning", adds)), true},
+		"a sysctl beside unseen arguments":          {site("realtime", adds), site("realtime", adds+sysctl), false},
+		"a sysctl beside such a section":            {site(own, onARM), site(own, onARM+sysctl), false},
+		"an option's name where all is seen":        {site(own, adds), site(own, strings.Replace(adds, "_x", "_y", 1)), false},
+	} {
+		if got := mayReboot(t, rendertest.Render(t, nil, c.before...).Facts, c.before, c.after); got != c.want {
+			t.Errorf("%s: may reboot is %t", name, got)
+		}
+	}
+}
+
+func TestAnEditWhileTheRulesDoNotGiveTheLiveArguments(t *testing.T) {
+	site := func(others ...string) []string { return append(others, fastPool(intelNode), profile("")) }
+	child := tuned("a", inherits, byLabels)
+	byHost := tuned("a", inherits, "match: [{label: kubernetes.io/hostname, value: a}]")
+	for name, c := range map[string]struct{ before, after []string }{
+		"removing an argument that they lack": {site(child), site(tuned("a", inherits+"[bootloader]\ncmdline_x=-unforeseen", byLabels))},
+		"removing what may win by match":      {site(byHost), site()},
+	} {
+		facts := rendertest.Render(t, nil, c.before...).Facts
+		if mayReboot(t, facts, c.before, c.after) {
+			t.Errorf("%s may reboot, though the rules give the arguments", name)
+		}
+		other := rendertest.Render(t, nil, fastPool(intelNode), profile("additionalKernelArgs: [unforeseen]")).Facts
+		facts.Tuning.Made, facts.Tuning.Guessed = other.Tuning.Made, nil
+		if !mayReboot(t, facts, c.before, c.after) {
+			t.Errorf("%s counts as no reboot", name)
+		}
+	}
+}
+
 func TestVariablesThatDoubleAreCutOff(t *testing.T) {
 	data := "[variables]\nv0=x\n"
 	for i := range 100 {
