@@ -233,6 +233,33 @@ func TestNoObjectVanishesInSilence(t *testing.T) {
 	}
 }
 
+func TestEveryKindIsGuardedAlike(t *testing.T) {
+	for _, kind := range decl.Kinds {
+		version, named := "apiVersion: "+kind.APIVersion()+"\n", "kind: "+kind.Name+"\n"
+		const rest = "metadata: {name: cluster, namespace: openshift-cluster-node-tuning-operator}\nspec: {}\n"
+		for slip, archive := range map[string]string{
+			"another file name": "-- a.yaml.txt --\n" + version + named + rest,
+			"no kind":           "-- a.yaml --\n" + version + rest,
+			"only a version":    "-- a.yaml --\n" + version,
+			"broken text":       "-- a.yaml --\n" + version + named + rest + " x: [\n",
+			"past a limit":      "-- a.json --\n" + strings.Repeat("[", 200) + `"` + kind.APIVersion() + `"` + strings.Repeat("]", 200),
+		} {
+			if d := load(repository(archive), "."); d.Findings.Err() == nil {
+				t.Errorf("a %s with %s gives no error: %s", kind.Name, slip, d.Findings)
+			}
+		}
+	}
+	for head, isSlip := range map[string]bool{
+		"apiVersion: performance.openshift.io/v2\nkind: Performance": true,
+		"apiVersion: tuned.openshift.io/v1\nkind: TunedProfile":      true,
+		"apiVersion: tuned.openshift.io/v1\nkind: Profile":           false,
+	} {
+		if d := load(repository("-- a.yaml --\n"+head+"\nmetadata: {name: a}\n"), "."); (d.Findings.Err() != nil) != isSlip {
+			t.Errorf("%s gives %s", head, d.Findings)
+		}
+	}
+}
+
 func TestAnObjectIsNotLostWithTheTextOfItsFile(t *testing.T) {
 	const image = "apiVersion: config.openshift.io/v1\nkind: Image\nmetadata: {name: cluster}\n"
 	before := load(repository("-- a.yaml --\n"+machineConfig("a")+"-- b.yaml --\n"+image+"spec: {registrySources: {}}\n"), ".").Objects

@@ -15,7 +15,21 @@ import (
 	"github.com/poolsync/poolsync/render/load/kustomize"
 )
 
-const machineConfigGroup = "machineconfiguration.openshift.io"
+const (
+	machineConfigGroup = "machineconfiguration.openshift.io"
+	performanceGroup   = "performance.openshift.io"
+	tunedGroup         = "tuned.openshift.io"
+)
+
+// ourGroups are the API groups of our kinds.
+var ourGroups = func() (groups []string) {
+	for _, kind := range decl.Kinds {
+		if !slices.Contains(groups, kind.Resource.Group) {
+			groups = append(groups, kind.Resource.Group)
+		}
+	}
+	return groups
+}()
 
 var kindNames = func() (names []string) {
 	for _, kind := range decl.Kinds {
@@ -33,8 +47,8 @@ var sharedKindNames = []string{
 // neighbours are real kinds of the MCO whose names are close to ours.
 var neighbours = []string{"MachineConfigNode", "MachineOSBuild", "InternalReleaseImage"}
 
-var ourWords = regexp.MustCompile(`(?i)machineconfiguration\.openshift|variant"?: *["']?openshift|` +
-	`kind["']? *:? *["']?(MachineConfig|KubeletConfig\b|ContainerRuntimeConfig|Image(Digest|Tag)MirrorSet|ImageContentSourcePolicy|PerformanceProfile|Tuned\b)`)
+var ourWords = regexp.MustCompile(`(?i)machineconfiguration\.openshift|(performance|tuned)\.openshift\.io/v\d|variant"?: *["']?openshift|` +
+	`kind["']? *:? *["']?(MachineConfig|KubeletConfig\b|ContainerRuntimeConfig|Image(Digest|Tag)MirrorSet|ImageContentSourcePolicy|CRIOCredentialProviderConfig|PerformanceProfile|Tuned\b)`)
 
 var ourSharedKinds = regexp.MustCompile(`(?i)kind["']? *:? *["']?((Cluster)?ImagePolicy|Image|Node|FeatureGate|APIServer|\{\{.*)\b`)
 
@@ -48,7 +62,7 @@ func mightHoldOurs(text []byte) bool {
 }
 
 func namesOurGroup(text []byte) bool {
-	return slices.ContainsFunc([]string{machineConfigGroup, "config.openshift.io", "operator.openshift.io"}, func(group string) bool {
+	return slices.ContainsFunc(ourGroups, func(group string) bool {
 		return bytes.Contains(text, []byte(group))
 	})
 }
@@ -148,10 +162,12 @@ func misnamed(value any) (message, fix string) {
 	}
 	meant, ok := decl.KindNamed(decl.ClosestWord(kind, kindNames))
 	if !ok {
-		if kind == "" && (isNear(group, machineConfigGroup) || group == "config.openshift.io") && fields["items"] == nil {
+		if kind == "" && (isNear(group, machineConfigGroup) || slices.Contains(ourGroups, group)) && fields["items"] == nil {
 			return "the object has apiVersion " + apiVersion + " but no kind", "add its kind"
 		}
-		if group == machineConfigGroup && !strings.HasSuffix(kind, "List") {
+		// All other kinds of these groups are known. A Profile is the operator's record of one node.
+		isKnownWhole := group == machineConfigGroup || group == performanceGroup || (group == tunedGroup && kind != "Profile")
+		if isKnownWhole && !strings.HasSuffix(kind, "List") {
 			return fmt.Sprintf("%s has no kind %q", apiVersion, kind), "correct the kind"
 		}
 		return "", ""

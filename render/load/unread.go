@@ -21,7 +21,7 @@ const headSize = 8 << 10
 
 var (
 	// topLevelOurs matches the start of an object or list that stands in no other text.
-	topLevelOurs = regexp.MustCompile(`(?m)^(- )?(apiVersion: *["']?(machineconfiguration|config|operator)\.openshift\.io/|variant: *["']?openshift)|\A\s*[{\[]`)
+	topLevelOurs = regexp.MustCompile(`(?m)^(- )?(apiVersion: *["']?(` + strings.Join(ourGroups, "|") + `)/|variant: *["']?openshift)|\A\s*[{\[]`)
 	// parkedName matches the names by which people and editors set a file aside on purpose.
 	parkedName = regexp.MustCompile(`(?i)([~#]|[._-](bak|backup|bk|orig|org|old|off|disabled?|ignored?|skip|unused|deprecated|example|sample|dist|save|tmp|rej|golden|md|adoc|rst)\d*)$`)
 )
