@@ -33,6 +33,8 @@ type policies struct {
 	wrapped []wrapped
 	// templated says that a template in a policy makes something that changes nodes.
 	templated bool
+	// holdsUnknown says that a policy holds something else that changes nodes, at an unknown cost.
+	holdsUnknown bool
 	// templateInputs are the ConfigMaps and Secrets, which such a template may read.
 	templateInputs []*decl.Other
 	// placements decide which clusters get a policy.
@@ -44,7 +46,7 @@ type policies struct {
 func (p *policies) add(other policies) {
 	p.wrapped, p.templated = append(p.wrapped, other.wrapped...), p.templated || other.templated
 	p.templateInputs, p.placements = append(p.templateInputs, other.templateInputs...), append(p.placements, other.placements...)
-	p.generators = append(p.generators, other.generators...)
+	p.generators, p.holdsUnknown = append(p.generators, other.generators...), p.holdsUnknown || other.holdsUnknown
 }
 
 // wrapper is the policy around the objects being read.
@@ -121,7 +123,10 @@ func (c *collection) readConfigurationPolicy(around wrapper, value any, at locat
 func (c *collection) keepIfWrapping(around wrapper, part any, at locate, why string) bool {
 	kind := wrappedKind(part)
 	if kind != "" {
-		c.keep(&decl.Other{Ref: around.ref, APIVersion: kustomize.PolicyAPIVersion, JSON: marshal(part), Origin: at(), Route: "it holds a " + kind + ", and " + why})
+		// To enforce or move the policy brings that part to nodes, as an edit of it does.
+		whole := marshal([]any{part, strings.ToLower(around.action), around.placement})
+		c.holdsUnknown = true
+		c.keep(&decl.Other{Ref: around.ref, APIVersion: kustomize.PolicyAPIVersion, JSON: whole, Origin: at(), Route: "it holds a " + kind + ", and " + why})
 	}
 	return kind != ""
 }
@@ -169,6 +174,7 @@ func (c *collection) readWrapped(around wrapper, compliance string, object map[s
 		c.report(alone.findings...)
 		return
 	}
+	c.holdsUnknown = true
 	c.keep(unknown)
 }
 
@@ -204,7 +210,7 @@ func (c *collection) settlePolicies() {
 	if c.templated {
 		c.others = append(c.others, c.templateInputs...)
 	}
-	if len(c.wrapped) == 0 && !c.templated {
+	if len(c.wrapped) == 0 && !c.templated && !c.holdsUnknown {
 		return
 	}
 	c.others = append(c.others, c.placements...)

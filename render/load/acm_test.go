@@ -99,6 +99,38 @@ func TestEnforcingAPolicyIsAChange(t *testing.T) {
 	}
 }
 
+func TestOtherTermsAreAChangeHoweverAPolicyIsWritten(t *testing.T) {
+	const head = "apiVersion: policy.open-cluster-management.io/v1\nkind: PolicyGenerator\nmetadata: {name: a}\n"
+	generated := func(policy string) string {
+		return "-- kustomization.yaml --\ngenerators: [g.yaml]\n-- g.yaml --\n" + head + "policies: [{name: p, " + policy + "}]\n" +
+			"-- a.yaml --\n" + config("a", "{}") + "\n-- b.yaml --\n" + config("b", "{}") + "\n"
+	}
+	const placement = "{apiVersion: cluster.open-cluster-management.io/v1beta1, kind: Placement, metadata: {name: a}, spec: {clusterSets: [TERM]}}\n"
+	const proxy = "{apiVersion: config.openshift.io/v1, kind: Proxy, metadata: {name: cluster}, spec: {}}"
+	for name, archive := range map[string]string{
+		"the action around a raw template": "-- a.yaml --\n" +
+			policyOf("p", "remediationAction: TERM", "object-templates-raw: '{{ if 1 }}[{objectDefinition: "+config("a", "{}")+"}]{{ end }}'"),
+		"the placement of another route":  "-- a.yaml --\n" + placement + policyOf("p", "", musthave(proxy)),
+		"the action of the only manifest": generated("consolidateManifests: false, manifests: [{path: a.yaml, remediationAction: TERM}]"),
+		"the action of one of two":        generated("consolidateManifests: false, manifests: [{path: a.yaml, remediationAction: TERM}, {path: b.yaml}]"),
+		"a placement in a file":           generated("placement: {placementPath: where.yaml}, manifests: [{path: a.yaml}]") + "-- where.yaml --\n" + placement,
+	} {
+		seen := map[string]string{}
+		for _, term := range []string{"inform", "enforce"} {
+			d := load(repository(strings.ReplaceAll(archive, "TERM", term)), ".")
+			if err := d.Findings.Err(); err != nil {
+				t.Fatal(name, err)
+			}
+			for _, other := range d.Others {
+				seen[term] += string(other.JSON)
+			}
+		}
+		if seen["inform"] == seen["enforce"] {
+			t.Errorf("%s makes no difference", name)
+		}
+	}
+}
+
 const generator = `-- policies.yaml --
 apiVersion: policy.open-cluster-management.io/v1
 kind: PolicyGenerator

@@ -88,6 +88,7 @@ func (s *scan) listPolicies(l *layer, config located) {
 			s.fail(from, "a policy needs a name and manifests", "add them")
 			continue
 		}
+		options.Placement = []any{options.Placement, s.placementsInFiles(l, from, given.Placement, generator.PolicyDefaults.Placement)}
 		made := &policy{policyOptions: options, name: given.Name, from: from, places: map[string]locator{}}
 		for j, entry := range given.Manifests {
 			for _, m := range s.manifests(l, entry, config, "policies", strconv.Itoa(i), "manifests", strconv.Itoa(j)) {
@@ -97,6 +98,21 @@ func (s *scan) listPolicies(l *layer, config located) {
 		resource := s.reader.Value(made.value(generator), made.locate)
 		s.fill(s.add(l, &list{name: config.file, from: from, unsteady: cmp.Or(s.unsteady, l.unsteady, made.unsteady)}), []*Resource{resource})
 	}
+}
+
+// placementsInFiles gives the objects that placements name by their path. One that is not there is left to the plugin.
+func (s *scan) placementsInFiles(l *layer, from reference, placements ...any) []any {
+	var all []any
+	for _, placement := range placements {
+		for _, key := range []string{"placementPath", "placementRulePath"} {
+			name := document.Get[string](placement, key)
+			if file, err := s.tree.Resolve(l.dir, name); name != "" && err == nil && !file.Mode.IsDir() {
+				documents, _ := s.parse(file, from, document.Kustomize)
+				all = append(all, values(locateAll(documents, file.Path, 0))...)
+			}
+		}
+	}
+	return all
 }
 
 // policy is a Policy in the making.
@@ -146,15 +162,31 @@ func (p *policy) value(generator policyGenerator) map[string]any {
 	if len(p.consolidated) > 0 {
 		templates = append(templates, p.template(map[string]any{"object-templates": p.consolidated}, p.RemediationAction))
 	}
+	spec := map[string]any{
+		"disabled": *p.Disabled, "policy-templates": templates,
+		// The plugin makes objects of their own from these. Here it only matters whether they change.
+		"placement": []any{p.Placement, generator.PolicySets, generator.PolicySetDefaults},
+	}
+	// A policy's action overrides those of its templates, so the plugin gives it one only if they agree.
+	if actions := actionsOf(templates); len(actions) <= 1 {
+		spec["remediationAction"] = cmp.Or(append(actions, p.RemediationAction)...)
+	}
 	return decode(encode(map[string]any{
-		"apiVersion": PolicyAPIVersion, "kind": "Policy",
+		"apiVersion": PolicyAPIVersion, "kind": "Policy", "spec": spec,
 		"metadata": map[string]any{"name": p.name, "namespace": generator.PolicyDefaults.Namespace},
-		"spec": map[string]any{
-			"disabled": *p.Disabled, "remediationAction": p.RemediationAction, "policy-templates": templates,
-			// The plugin makes objects of their own from these. Here it only matters whether they change.
-			"placement": []any{p.Placement, generator.PolicySets, generator.PolicySetDefaults},
-		},
 	}))
+}
+
+// actionsOf lists the remediation actions that policy-templates give, each once.
+func actionsOf(templates []any) []string {
+	var actions []string
+	for _, template := range templates {
+		action := document.Get[string](template, "objectDefinition", "spec", "remediationAction")
+		if action != "" && !slices.Contains(actions, action) {
+			actions = append(actions, action)
+		}
+	}
+	return actions
 }
 
 func (p *policy) locate(field ...string) decl.Origin {
