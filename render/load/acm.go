@@ -18,6 +18,7 @@ import (
 
 // ACM applies what its policies hold, and poolsync does not. So nothing in a policy is an error here,
 // which would keep the rest of a commit from the cluster. What cannot be read has an unknown cost.
+// The exception is a PolicyGenerator whose manifests cannot be told: poolsync would apply them, unpatched.
 
 const disableTemplates = "policy.open-cluster-management.io/disable-templates"
 
@@ -263,7 +264,11 @@ func (l *Loader) runGenerators(tree *source.Tree, results []*collection, found *
 			result.others = slices.DeleteFunc(result.others, func(other *decl.Other) bool { return slices.Contains(result.generators, other) })
 			result.findings = slices.DeleteFunc(result.findings, func(f decl.Finding) bool { return strings.HasPrefix(f.Object, "PolicyGenerator/") })
 		}
-		found.reportNotRead(made.findings)
+		if output.LacksManifests {
+			found.report(made.findings...)
+		} else {
+			found.reportNotRead(made.findings)
+		}
 		made.findings = nil
 		found.add(made)
 		for name := range output.Read {

@@ -3,6 +3,7 @@ package load
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -186,6 +187,23 @@ func TestAPolicyGenerator(t *testing.T) {
 	wantFinding(t, withoutNotes(load(repository(listed+broken), ".")), "policies.yaml:11 error:unreadable crs/missing.yaml")
 	if got := policySummary(load(repository(broken), ".")); strings.Contains(got, "error") || !strings.HasPrefix(got, "?PolicyGenerator/a") {
 		t.Errorf("a broken generator in a plain directory gave %q", got)
+	}
+}
+
+func TestTheManifestsOfAnUnreadableGeneratorAreNotApplied(t *testing.T) {
+	for old, slip := range map[string]string{
+		"policies:":       "policies: [",
+		"disabled: false": "disabled: [false]",
+		"- name: p":       "- nam: p",
+		"  manifests:\n":  "  manifest:\n",
+	} {
+		// Text that names one of our kinds is an error for that reason.
+		text := strings.Replace(generator, "apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfig, ", "", 1)
+		d := load(repository(strings.Replace(text, old, slip, 1)+generatorInputs), ".")
+		isAtGenerator := func(f decl.Finding) bool { return f.Severity == decl.Error && f.File == "policies.yaml" && f.Line > 0 }
+		if !slices.ContainsFunc(d.Findings, isAtGenerator) {
+			t.Errorf("%q gives %s", slip, policySummary(d))
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,8 +77,11 @@ func isUnrelated(name string, text []byte, broken decl.Findings) bool {
 	if broken[len(broken)-1].Code == decl.CodeInputLimit {
 		return hasExtension(name, ".json") && !namesOurGroup(text)
 	}
-	return !mightHoldOurs(text)
+	return !mightHoldOurs(text) && !generatorKind.Match(text)
 }
+
+// generatorKind finds a PolicyGenerator, whose manifests pass for declarations unless it is read.
+var generatorKind = regexp.MustCompile(`kind["']? *:? *["']?PolicyGenerator\b`)
 
 // isCutShort is true of a document that ends inside its first line, apiVersion.
 func isCutShort(value any) bool {

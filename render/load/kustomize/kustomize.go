@@ -74,6 +74,8 @@ type Output struct {
 	// Read holds the path of every file and folder that they name, and their own.
 	Read     map[string]bool
 	Findings decl.Findings
+	// LacksManifests says that a fault in a PolicyGenerator has kept the files that it names out of Read.
+	LacksManifests bool
 }
 
 // Build builds the kustomization in a resolved directory. The library's work is
@@ -100,7 +102,7 @@ func Policies(tree *source.Tree, file source.Entry, reader Reader, table *memo.T
 
 func (s *scan) output(root *layer) Output {
 	objects := s.build(root)
-	return Output{Objects: objects, Directories: slices.Sorted(maps.Keys(s.directories)), Read: s.named, Findings: s.findings}
+	return Output{Objects: objects, Directories: slices.Sorted(maps.Keys(s.directories)), Read: s.named, Findings: s.findings, LacksManifests: s.lacksManifests}
 }
 
 // build gives the objects of a kustomization that has been scanned, or none if there is an error.

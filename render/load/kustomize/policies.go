@@ -80,12 +80,14 @@ func (s *scan) listPolicies(l *layer, config located) {
 	var generator policyGenerator
 	if err := json.Unmarshal(encode(config.value), &generator); err != nil {
 		s.fail(config.reference, "the PolicyGenerator is not valid: "+err.Error(), "")
+		s.lacksManifests = true
 		return
 	}
 	for i, given := range generator.Policies {
 		from, options := config.at("policies", strconv.Itoa(i)), given.over(generator.PolicyDefaults.policyOptions)
 		if given.Name == "" || len(given.Manifests) == 0 {
 			s.fail(from, "a policy needs a name and manifests", "add them")
+			s.lacksManifests = true
 			continue
 		}
 		options.Placement = []any{options.Placement, s.placementsInFiles(l, from, given.Placement, generator.PolicyDefaults.Placement)}

@@ -51,6 +51,8 @@ type scan struct {
 	// stagesAll is set by anything through which any object may affect any other.
 	stagesAll    bool
 	customSchema bool
+	// lacksManifests is set if a PolicyGenerator is too broken to tell which files it names.
+	lacksManifests bool
 }
 
 func newScan(tree *source.Tree, reader Reader, table *memo.Table) *scan {
