@@ -208,6 +208,24 @@ func TestMalformedInputIsAnError(t *testing.T) {
 	}
 }
 
+func TestALibrarysErrorRepeatsNoValue(t *testing.T) {
+	const secret = "secretGenerator: [{name: s, literals: [a=hunter2]}]\n"
+	chart := func(values, template string) string {
+		return "helmCharts: [{name: c, valuesInline: " + values + "}]\n-- charts/c/Chart.yaml --\nname: c\nversion: 1.0.0\n-- charts/c/templates/a.yaml --\n" + template
+	}
+	for rest, want := range map[string]string{
+		"secretGenerator: [{name: s, literals: [a=hunter2, b]}]\n":                                                                                  "is not key=value",
+		"secretGenerator: [{name: s, envs: [e]}]\n-- e --\na=\xffhunter2\n":                                                                         "[e]: a line is not UTF-8",
+		secret + "replacements: [{source: {kind: Secret, fieldPath: data.a, options: {delimiter: x, index: 3}}, targets: [{select: {name: a}}]}]\n": "index 3 is out of bounds",
+		chart("{a: hunter2}", "{{ range .Values.a }}{{ end }}"):                                                                                     "<.Values.a>: range can't iterate over this value",
+	} {
+		d := load(repository("-- a.yaml --\n"+machineConfig("a")+"-- kustomization.yaml --\nresources: [a.yaml]\n"+rest), ".")
+		if err := d.Findings.Err(); err == nil || !strings.HasSuffix(d.Findings[0].Message, want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: got %v, want it to end in %q", rest, d.Findings, want)
+		}
+	}
+}
+
 func TestNoBuildUsesTheNetwork(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("a build fetched %s", r.URL) }))
 	defer server.Close()

@@ -261,6 +261,9 @@ func (r *run) capabilities(chart *chartv2.Chart) *common.Capabilities {
 // errorPlace matches a template's name and line in a message of the library.
 var errorPlace = regexp.MustCompile(`([^\s():"]+/templates/[^\n():"]+):(\d+)(?::\d+)?\)?:?\s*`)
 
+// rangedValue matches where a message repeats the value that a range was given, which may be a secret.
+var rangedValue = regexp.MustCompile(`(?s)(range can't iterate over) .*`)
+
 // explain reports a template's failure at the innermost place that the library names.
 func (r *run) explain(err error) {
 	at, message := r.At, err.Error()
@@ -270,6 +273,7 @@ func (r *run) explain(err error) {
 			at.Line, _ = strconv.Atoi(err.Error()[match[4]:match[5]])
 		}
 	}
+	message = rangedValue.ReplaceAllString(message, "$1 this value")
 	fix := ""
 	if strings.HasSuffix(message, `env" not defined`) {
 		fix = "a chart cannot read the environment: use a value"

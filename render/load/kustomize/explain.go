@@ -19,6 +19,16 @@ var (
 	registered = regexp.MustCompile(`already registered id: (\w+)\.[^/]*/([^\s"']*)\.[^.\s"']*`)
 )
 
+// quotings are the messages in which the library repeats a value, which may be a Secret's, and what to say instead.
+var quotings = []struct {
+	pattern *regexp.Regexp
+	instead string
+}{
+	{regexp.MustCompile(`(?s)literal sources \[.*`), "one of the literals of a generator is not key=value"},
+	{regexp.MustCompile(`(?s)line \[[\d ]*\] has invalid utf8 bytes.*`), "a line is not UTF-8"},
+	{regexp.MustCompile(`(?s)(is out of bounds) for value .*`), "$1"},
+}
+
 // explain turns an error of the library into a finding at its likeliest cause.
 func (s *scan) explain(root *layer, err error) decl.Finding {
 	message := wrapping.ReplaceAllString(s.stage.unstage(err.Error()), "")
@@ -42,6 +52,9 @@ func (s *scan) explain(root *layer, err error) decl.Finding {
 	} else {
 		if operation, ok := s.failedOperation(message); ok {
 			at, fix = operation.Origin(), "the path's parent must exist in every object that the patch targets"
+		}
+		for _, quoting := range quotings {
+			message = quoting.pattern.ReplaceAllString(message, quoting.instead)
 		}
 		message = "kustomize failed: " + strings.TrimRight(dump.ReplaceAllString(message, ""), `": `)
 	}
