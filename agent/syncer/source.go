@@ -1,6 +1,7 @@
 package syncer
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -64,11 +65,8 @@ type fetched struct {
 type recorded struct{ content, tip string }
 
 func (f fetched) stamp() string {
-	var reason state.Reason
-	if f.problem != nil {
-		reason = f.problem.Reason
-	}
-	return fmt.Sprint(f.commit, f.tree, reason, f.renderedMoves)
+	problem := cmp.Or(f.problem, &state.Problem{})
+	return fmt.Sprint(f.commit, f.tree, problem.Reason, problem.Commit, f.renderedMoves)
 }
 
 func (s *Source) latest() fetched {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/poolsync/poolsync/agent/status"
 	"github.com/poolsync/poolsync/test/gitea"
 	"github.com/poolsync/poolsync/test/sandbox/daemon"
 	"github.com/poolsync/poolsync/test/tools"
@@ -73,6 +74,22 @@ func TestAForgeThatIsDownBlocksNothing(t *testing.T) {
 	defer close(stop)
 	w.run("--forge", "github", "--forge-url", forge.URL, "POOLSYNC_FORGE_TOKEN=token")
 	w.awaitDone(commit)
+}
+
+func TestStatusNamesTheNewestCommitThatIsNotSigned(t *testing.T) {
+	t.Parallel()
+	key := filepath.Join(t.TempDir(), "reviewer")
+	w := newWorld(t, direct, workers(1))
+	w.must(exec.CommandContext(w.ctx, tools.Find(t, "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key).Run())
+	w.Git.Push(timeServer("a.example.com"))
+	agent := w.run("--trusted-keys", key+".pub")
+	w.awaitProblem("unverified-commit")
+	w.quiesce()
+	for _, server := range []string{"b.example.com", "c.example.com"} {
+		commit := w.Git.Push(timeServer(server))
+		w.notify(agent)
+		w.awaitStatus("it names the newest commit", func(current *status.Status) bool { return current.Problem != nil && current.Problem.Commit == commit })
+	}
 }
 
 func TestSignaturesAreRequiredAndOursVerifies(t *testing.T) {
