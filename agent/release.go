@@ -24,6 +24,8 @@ type Freed struct {
 	StaysPaused bool
 	// Blocked is set if a node has failed on Target, and others have yet to get it. The pool then stays paused too.
 	Blocked bool
+	// Unconfirmed is set if the state is lost, so that nothing tells whether one has.
+	Unconfirmed bool
 }
 
 // ReleaseCost says what Release would set off. It needs no state.
@@ -48,6 +50,7 @@ func (c *Cluster) ReleaseCost(ctx context.Context) ([]Freed, error) {
 				configs.Insert(node.CurrentConfig)
 			}
 		}
+		one.Unconfirmed = stored.Unconfirmed || view.State.Mode == ""
 		one.Blocked = stored.Halt != nil && stored.Target == target && len(one.Nodes) > 0
 		one.Action = c.observer.Dearest(ctx, sets.List(configs), target)
 		freed = append(freed, one)

@@ -207,6 +207,8 @@ func (p *pool) watchStock() {
 	case p.state.Target == "":
 		p.awaitTarget()
 	case p.complete && p.stockTarget() == p.state.Target:
+	case p.halted() && p.stopped():
+		p.wait = waitFor(ReasonHalted, "a node has failed on %s, and the stock controller rolls that out if the pool is unpaused; revert it first", p.state.Target)
 	case p.halted():
 		p.wait = p.haltWait(ReasonHalted, "; poolsync no longer holds the pool, so the stock controller may roll it")
 	case p.stopped():

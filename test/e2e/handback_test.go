@@ -39,6 +39,15 @@ func TestReleaseLeavesAPoolPausedWhoseTargetHasFailed(t *testing.T) {
 	w.wantPaused("worker", true)
 	w.wantNoneMoved()
 	want(w, "our mark", w.pool("worker").Annotations[policy.HoldKey], "")
+	w.wantIn("why it waits", w.poolStatus("worker").Message, "if the pool is unpaused")
+}
+
+func TestReleaseSaysWhenItCannotTellWhetherATargetHasFailed(t *testing.T) {
+	t.Parallel()
+	w := rolledBack(t)
+	w.loseState()
+	w.admin("release").exits(1, "reboot 3 nodes", "was not rolled back")
+	w.wantPaused("worker", true)
 }
 
 func TestReleaseAfterARollbackWarnsUntilItIsReverted(t *testing.T) {

@@ -81,6 +81,8 @@ func (p printer) releaseCost(freed []agent.Freed, keepPaused bool) (moves bool) 
 		text := poolCost(syncer.PoolChange{Move: plan.Move{Nodes: len(pool.Nodes), Action: cmp.Or(pool.Action, diff.None), Summary: pool.Target}}) + ": " + nodes
 		if pool.Blocked {
 			text += "; a node has failed on that config, so revert it first"
+		} else if pool.Unconfirmed {
+			text += "; poolsync's state is lost, so see on the rendered branch that this config was not rolled back"
 		}
 		if pool.StaysPaused || pool.Blocked || keepPaused {
 			text = "stays paused; once unpaused, it would " + text
