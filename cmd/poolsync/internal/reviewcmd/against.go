@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 	"github.com/poolsync/poolsync/gitsource"
@@ -30,13 +31,18 @@ type oldSide struct {
 	unmerged bool
 }
 
-// against finds the old side of a place. A path that exists beats a revision of the same name.
+// against finds the old side of a place.
 func (in *inputs) against(value string, p location) (oldSide, error) {
 	if value == standardInput && (in.several || p.Given == standardInput) {
 		return oldSide{}, cli.Usagef("standard input can be only one side of one directory")
 	}
-	in.proposeTo(value, p)
-	if _, err := os.Stat(value); err == nil || value == standardInput {
+	if value == standardInput || in.namesPath(value, p) {
+		in.proposeTo(value, p, func() (fs.FS, string) {
+			if at, err := new(locationFinder).Find(value); err == nil && at.Exists {
+				return in.files(at), at.Dir
+			}
+			return nil, ""
+		})
 		counterpart, mirrored, err := in.counterpart(value, p)
 		if err == nil && !mirrored {
 			err = mustExist(p)
@@ -58,6 +64,7 @@ func (in *inputs) against(value string, p location) (oldSide, error) {
 	if err != nil {
 		return oldSide{}, notRevision("--against", value, p, err)
 	}
+	in.proposeTo(value, p, func() (fs.FS, string) { return snapshot.FS, "." })
 	earlier := func(yield func(string, *decl.Declarations) bool) {
 		for back := 1; back <= furthestBack; back++ {
 			parent, err := in.snapshot(p, fmt.Sprintf("%s~%d", snapshot.Commit, back))
@@ -82,6 +89,16 @@ func (in *inputs) against(value string, p location) (oldSide, error) {
 		side.merged = merged.FS
 	}
 	return side, nil
+}
+
+// namesPath says whether --against means a path. One that exists beats a revision of the same name, but not
+// a remote's branch: a pull request could add the folder origin/main, and so choose what it is compared with.
+func (in *inputs) namesPath(value string, p location) bool {
+	if _, err := os.Stat(value); err != nil {
+		return false
+	}
+	_, err := in.snapshot(p, remoteBranches+strings.TrimPrefix(value, remoteBranches))
+	return err != nil
 }
 
 // counterpart gives a place's path in an old copy. The copy mirrors the current

@@ -112,9 +112,7 @@ func (in *inputs) open(args []string) ([]location, error) {
 		if !slices.Contains(places, p) {
 			places = append(places, p)
 		}
-		if target := pullRequestTarget(); target != "" {
-			in.proposeTo(target, p)
-		}
+		in.proposeToOrigin(p)
 	}
 	in.several = len(places) > 1
 	return places, nil

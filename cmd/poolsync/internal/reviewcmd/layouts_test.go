@@ -51,6 +51,7 @@ func enterLayouts(t *testing.T) *servers {
 	}))
 	t.Cleanup(s.registry.Close)
 	t.Cleanup(s.charts.Close)
+	t.Setenv("POOLSYNC_ALLOW_HOST", "127.0.0.1")
 	for _, args := range [][]string{
 		{"package", "helm/nodes", "-d", packaged}, {"repo", "index", packaged}, {"push", "--plain-http", packaged + "/nodes-1.0.0.tgz", s.oci()},
 	} {
@@ -165,6 +166,7 @@ func TestPinsAreServedFromTheCacheWhileTheirServersAreDown(t *testing.T) {
 
 func TestAPullRequestAsksOnlyKnownHosts(t *testing.T) {
 	s := enterLayouts(t)
+	t.Setenv("POOLSYNC_ALLOW_HOST", "")
 	commitAll(t)
 	git(t, "update-ref", "refs/remotes/origin/main", "main")
 	// Another cluster on the target branch uses the Git server.
@@ -186,6 +188,40 @@ func TestAPullRequestAsksOnlyKnownHosts(t *testing.T) {
 	git(t, "commit", "-q", "-m", "Add a site")
 	writeFile(t, "other/kustomization.yaml", "helmCharts: [{name: nodes, version: 1.0.0, repo: '"+s.charts.URL+"'}]")
 	wantExit(t, 0, "plan other --against main", "chrony.conf")
+}
+
+func TestOnlyKnownHostsAreAskedWhereNoCISystemIsRecognised(t *testing.T) {
+	s := enterLayouts(t)
+	t.Setenv("POOLSYNC_ALLOW_HOST", "")
+	host, chart := s.charts.Listener.Addr().String(), "helmCharts: [{name: nodes, version: 1.0.0, repo: '"+s.charts.URL+"'}]"
+	wantRefused := func() {
+		t.Helper()
+		for _, command := range []string{"check site", "render site --out " + t.TempDir(), "explain worker /etc/chrony.conf site", "plan site --upgrade-to 4.23"} {
+			wantExit(t, 1, command, "--allow-host "+host)
+		}
+	}
+	writeFile(t, "site/kustomization.yaml", chart)
+	wantRefused()
+
+	// Neither a commit of its own nor a folder with the target's name makes a host known.
+	writeFile(t, "site/kustomization.yaml", "resources: ['"+s.git.URL+"//time?ref="+s.commit+"']")
+	commitAll(t)
+	git(t, "update-ref", "refs/remotes/origin/main", "main")
+	wantExit(t, 0, "check site")
+	writeFile(t, "site/kustomization.yaml", chart)
+	writeFile(t, "origin/main/site/kustomization.yaml", chart)
+	git(t, "add", ".")
+	git(t, "commit", "-q", "-m", "Use a chart")
+	wantRefused()
+	wantExit(t, 1, "plan site --against origin/main", "--allow-host "+host)
+	if asked := s.asked.Load(); asked > 0 {
+		t.Errorf("the new host got %d requests", asked)
+	}
+	wantExit(t, 0, "check site --allow-host "+host)
+
+	git(t, "update-ref", "refs/remotes/origin/trunk", "main")
+	git(t, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/trunk")
+	wantExit(t, 0, "check site")
 }
 
 func TestAPlanPricesWhatAPolicyHolds(t *testing.T) {

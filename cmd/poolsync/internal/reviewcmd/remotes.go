@@ -18,25 +18,31 @@ import (
 )
 
 // targetVariables name the branch that a pull request is for, in the CI jobs of GitHub and Gitea,
-// GitLab, Bitbucket, Azure and Jenkins.
+// GitLab, Bitbucket, Azure and Jenkins. Without them the target is the default branch, so safety does not rest on this list.
 var targetVariables = []string{
 	"GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "BITBUCKET_PR_DESTINATION_BRANCH", "SYSTEM_PULLREQUEST_TARGETBRANCH", "CHANGE_TARGET",
 }
 
-// remotes fetches remote bases and charts. What has been merged may name any host. A proposal is
-// nobody's reviewed word, and must not make a CI job ask hosts of its own choosing.
+// defaultBranches are tried in turn, since many a CI job's clone does not say which is origin's HEAD.
+var defaultBranches = []string{"HEAD", "main", "master"}
+
+// remoteBranches leads a branch's full name, for which no tag can pass.
+const remoteBranches = "refs/remotes/"
+
+// remotes fetches remote bases and charts. What has been merged may name any host. The work tree may be
+// anybody's proposal, and must not choose the hosts that are asked. That holds at a terminal too,
+// because several CI systems give their jobs one.
 type remotes struct {
 	reach        resolve.Options
 	allowedHosts []string
 
 	ofMerged, ofProposal *resolve.Resolver
-	// target is nil unless the work tree is a proposal.
-	target *target
+	target               *target
 }
 
 func (r *remotes) addRemoteFlags(flags *pflag.FlagSet) {
 	git := &r.reach.Git
-	flags.StringSliceVar(&r.allowedHosts, "allow-host", nil, "let a pull request fetch bases and charts from these `HOSTS`, beside those that its target uses")
+	flags.StringSliceVar(&r.allowedHosts, "allow-host", nil, "fetch bases and charts from these `HOSTS`, beside those that the target branch uses")
 	flags.StringVar(&r.reach.AuthFile, "remote-auth-file", "", "read credentials for remote bases and charts from `FILE`, in the format of a pull secret")
 	flags.StringVar(&git.CacheDir, "cache-dir", "", "keep remote bases and charts in `DIR` (default: the user's cache)")
 	flags.StringVar(&git.CAFile, "git-ca-file", "", "for remote bases and charts, also trust the certificates in `FILE`")
@@ -59,7 +65,7 @@ func (r *remotes) permit(ctx context.Context, host string) error {
 	isAllowed := slices.ContainsFunc(r.allowedHosts, func(allowed string) bool {
 		return slices.Contains([]string{host, name}, resolve.HostOf(strings.TrimSpace(allowed)))
 	})
-	if r.target == nil || isAllowed || r.target.uses(ctx, host, r.ofMerged) {
+	if isAllowed || r.target.uses(ctx, host, r.ofMerged) {
 		return nil
 	}
 	return fmt.Errorf("%s is not asked, since %s is not known to use that host; to allow it, give --allow-host %[1]s", host, r.target.name)
@@ -108,27 +114,35 @@ func (t *target) survey(files fs.FS, below string) {
 	}
 }
 
-// proposeTo takes a place for a proposal to a revision, or to an old copy.
-func (in *inputs) proposeTo(old string, p location) {
-	if in.target == nil || in.target.name != old {
-		in.target = &target{name: old, unsurveyed: map[string]func() (fs.FS, string){}}
+// proposeTo takes a place for a proposal to the files that find gives.
+func (r *remotes) proposeTo(name string, p location, find func() (files fs.FS, dir string)) {
+	if r.target == nil || r.target.name != name {
+		r.target = &target{name: name, unsurveyed: map[string]func() (fs.FS, string){}}
 	}
-	in.target.unsurveyed[p.Root] = func() (fs.FS, string) {
-		if at, err := new(locationFinder).Find(old); err == nil && at.Exists {
-			return in.files(at), at.Dir
-		}
-		if snapshot, err := in.snapshot(p, old); err == nil {
-			return snapshot.FS, "."
-		}
-		return nil, ""
-	}
+	r.target.unsurveyed[p.Root] = find
 }
 
-// pullRequestTarget gives the revision that a CI job's pull request is for, or "".
+// proposeToOrigin takes a place for a proposal to the target of the CI job's pull request, or else to the default branch.
+func (in *inputs) proposeToOrigin(p location) {
+	name, branches := "the default branch of origin", defaultBranches
+	if branch := pullRequestTarget(); branch != "" {
+		name, branches = "origin/"+branch, []string{branch}
+	}
+	in.proposeTo(name, p, func() (fs.FS, string) {
+		for _, branch := range branches {
+			if snapshot, err := in.snapshot(p, remoteBranches+"origin/"+branch); err == nil {
+				return snapshot.FS, "."
+			}
+		}
+		return nil, ""
+	})
+}
+
+// pullRequestTarget gives the branch that a CI job's pull request is for, or "".
 func pullRequestTarget() string {
 	for _, variable := range targetVariables {
 		if branch := os.Getenv(variable); branch != "" {
-			return "origin/" + strings.TrimPrefix(branch, "refs/heads/")
+			return strings.TrimPrefix(branch, "refs/heads/")
 		}
 	}
 	return ""
