@@ -16,6 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/vincent-petithory/dataurl"
 	"pgregory.net/rapid"
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolsync/poolsync/internal/decl"
@@ -234,5 +235,23 @@ func TestWhatAnUpgradeMadeIsLeftOut(t *testing.T) {
 	files, findings := export.Files([]*decl.Object{made}, export.Options{})
 	if len(files) != 1 || len(findings) != 1 || findings[0].Code != decl.CodeImportLeftOut {
 		t.Errorf("%d files, and the findings %v", len(files), findings)
+	}
+}
+
+func TestALineCanBeAppendedToTheKustomizationOfABareCluster(t *testing.T) {
+	files, _ := export.Files(nil, export.Options{})
+	loadFiles(t, files)
+	var kustomization types.Kustomization
+	if err := kustomization.Unmarshal(files["kustomization.yaml"]); err != nil {
+		t.Fatal(err)
+	}
+	if err := kustomization.CheckEmpty(); err != nil {
+		t.Errorf("kustomize refuses it: %v", err)
+	}
+
+	files["motd.yaml"] = machineConfig(t, "50-motd", object{}).JSON
+	files["kustomization.yaml"] = append(files["kustomization.yaml"], "  - motd.yaml\n"...)
+	if objects := loadFiles(t, files).Objects; len(objects) != 1 {
+		t.Errorf("got %d objects", len(objects))
 	}
 }

@@ -44,9 +44,10 @@ func safeName(name string) string {
 }
 
 func kustomization(files []string) []byte {
-	const head = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:"
+	const head = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"
 	if len(files) == 0 {
-		return []byte(head + " []\n")
+		// No line can be appended to "resources: []". Without that, kustomize refuses the file as empty unless it has another field.
+		return []byte(head + "metadata:\n  name: nodes\nresources:\n")
 	}
-	return []byte(head + "\n  - " + strings.Join(files, "\n  - ") + "\n")
+	return []byte(head + "resources:\n  - " + strings.Join(files, "\n  - ") + "\n")
 }
