@@ -15,7 +15,7 @@ func TestNoNodeMovesUntilThePauseHasTakenHoldAndTheTargetsAgree(t *testing.T) {
 	w.expectWait("worker", "hold-pending")
 	worker.Object.Spec.Configuration.Name = config("worker", "intermediate")
 	w.run(time.Hour)
-	w.expectWait("worker", "stock-target", "rendered-worker-intermediate")
+	w.expectWait("worker", "stock-target", "rendered-worker-intermediate; as with any change")
 	w.expectOrder("")
 	worker.Object.Spec.Configuration.Name = config("worker", "b")
 	w.run(time.Hour)

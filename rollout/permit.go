@@ -77,6 +77,9 @@ func (p *pool) clusterWait() *Wait {
 	return nil
 }
 
+// checkedOnceQuiet ends the message of a wait that follows every change by another tool, and is no fault.
+const checkedOnceQuiet = "as with any change, poolsync checks it once the cluster is quiet"
+
 // targetWait says why no node may go forward to the target for now.
 func (p *pool) targetWait() *Wait {
 	stock := p.stockTarget()
@@ -84,10 +87,10 @@ func (p *pool) targetWait() *Wait {
 	case p.Blocked != nil:
 		return p.blocked()
 	case p.c.Alongside && stock != p.state.Target:
-		return waitFor(ReasonStockTarget, "the stock controller's target is %s, not %s; the next sync looks into it", stock, p.state.Target)
+		return waitFor(ReasonStockTarget, "the stock controller has rendered %s; %s", stock, checkedOnceQuiet)
 	case p.InputChanged || p.Expected != "":
 		p.passing = true
-		return waitFor(ReasonStockTarget, "something that goes into its render has changed; the next sync looks into it")
+		return waitFor(ReasonStockTarget, "something that goes into its render has changed; %s", checkedOnceQuiet)
 	case p.commitIsDue():
 		p.passing = true
 		p.c.wake(p.CommitDue.Add(patienceForCommit))

@@ -28,7 +28,7 @@ const (
 	ReasonRollingBack      = "rolling-back"      // The same, and nodes are going back.
 	ReasonRolledBack       = "rolled-back"       // The same, and they are back.
 	ReasonHoldPending      = "hold-pending"      // The stock controller has yet to see the pause. It takes seconds.
-	ReasonStockTarget      = "stock-target"      // The stock controller's target is not the verified one. The next sync looks into it.
+	ReasonStockTarget      = "stock-target"      // The pool's render has changed, and poolsync has yet to check it. This is the usual wait after another's change; in guard mode it lasts for `--quiet-period`.
 	ReasonStockRolling     = "stock-rolling"     // The stock controller is moving its nodes.
 	ReasonUpgrade          = "upgrade"           // An upgrade has begun, and is about to give it a new target.
 	ReasonOperatorPause    = "operator-pause"    // The SR-IOV operator has paused it.

@@ -35,6 +35,9 @@ func (p printer) status(current *status.Status, bars bool) {
 
 func headline(current *status.Status) string {
 	parts := []string{"Commit " + short(current.Commit), cli.SafeLine(current.Mode) + " mode", "no agent is running"}
+	if current.Commit == "" {
+		parts[0] = "No commit is known yet"
+	}
 	if current.Agent != "" {
 		parts[2] = "led by " + cli.SafeLine(current.Agent)
 	}
