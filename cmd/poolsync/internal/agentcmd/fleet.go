@@ -37,7 +37,7 @@ Without --repo it reads the clone around the current directory, as last fetched.
 A record changes only when something happens, so its time is no sign that the
 cluster's agent is running.`,
 		Example: "  git fetch && poolsync fleet\n  poolsync fleet --repo https://git.example.com/ops/nodes.git -o html > index.html",
-		Args:    cobra.NoArgs,
+		Args:    cli.Takes(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			f.git.Auth.Token = os.Getenv(cli.Variable("git-token"))
 			overview, err := f.read(command.Context(), env)

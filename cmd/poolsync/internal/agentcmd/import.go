@@ -21,7 +21,7 @@ func importCommand(env *cli.Env) *cobra.Command {
 		Short: "Write a cluster's own declarations as a repository",
 		Long: `Write a cluster's own declarations as a repository with a kustomization, and prove
 that it renders to each pool's current name. The cluster is only read.`,
-		Args: cobra.NoArgs,
+		Args: cli.Takes(),
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if options.Dir == "" {
 				return cli.Usagef("--out is required")

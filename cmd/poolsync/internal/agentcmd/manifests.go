@@ -43,7 +43,7 @@ func ManifestCommands(env *cli.Env) []*cobra.Command {
 		Example: `  poolsync manifests --image registry.example.com/poolsync:1 \
     --repo https://git.example.com/fleet.git --path clusters/prod \
     --set webhook-secret-file=` + install.CredentialsDir + `/webhook | oc apply -f -`,
-		Args: cobra.NoArgs,
+		Args: cli.Takes(),
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			options.Namespace, options.Mode = env.Namespace, state.Mode(mode.String())
 			if options.Settings, err = manifestSettings(command, further); err != nil {

@@ -20,7 +20,7 @@ func runCommand(env *cli.Env) *cobra.Command {
 Several agents may run: one leads and the others stand by. The agent serves
 POST /webhook, /metrics, /healthz and /readyz.`,
 		Example: `  poolsync run --repo https://git.example.com/platform/nodes.git --path clusters/east`,
-		Args:    cobra.NoArgs,
+		Args:    cli.Takes(),
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.Schedule, "schedule", agent.DefaultSchedule, "when to sync: five `CRON` fields, or \"@every\" and a duration")

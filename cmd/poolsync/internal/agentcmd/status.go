@@ -21,7 +21,7 @@ func statusCommand(env *cli.Env) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show each pool's commit and progress, and why it waits",
-		Args:  cobra.NoArgs,
+		Args:  cli.Takes(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
 			return withCluster(ctx, env, func(cluster *agent.Cluster) error {
@@ -79,7 +79,7 @@ func historyCommand(env *cli.Env) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "history [POOL]",
 		Short: "Show which commit reached which node when",
-		Args:  cobra.MaximumNArgs(1),
+		Args:  cli.Takes(cli.Argument{Name: "POOL", Optional: true}),
 		RunE: func(command *cobra.Command, args []string) error {
 			return withCluster(command.Context(), env, func(cluster *agent.Cluster) error {
 				visits, err := cluster.History(command.Context())

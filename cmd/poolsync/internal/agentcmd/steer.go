@@ -13,6 +13,19 @@ import (
 	"github.com/poolsync/poolsync/cmd/poolsync/internal/cli"
 )
 
+var (
+	poolArgument   = cli.Argument{Name: "POOL", Meaning: `a pool's name; "poolsync status" lists the pools`}
+	configArgument = cli.Argument{Name: "NAME", Meaning: `the rendered MachineConfig to approve; "poolsync status" gives its name`}
+)
+
+// inPlaceOfArguments refuses arguments beside a flag that stands for them.
+func inPlaceOfArguments(flag string, args []string) error {
+	if len(args) > 0 {
+		return cli.Usagef("unexpected argument %q: give a pool or %s, not both", args[0], flag)
+	}
+	return nil
+}
+
 // steer gives a command's body: it acts on the cluster, and prints the sentence that act returns.
 func steer(env *cli.Env, act func(context.Context, *agent.Cluster, []string) (string, error)) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
@@ -33,9 +46,9 @@ func pauseCommand(env *cli.Env) *cobra.Command {
 		Short: "Keep a pool's nodes from starting, until resumed",
 		Args: func(command *cobra.Command, args []string) error {
 			if all {
-				return cobra.ExactArgs(0)(command, args)
+				return inPlaceOfArguments("--all", args)
 			}
-			return cobra.ExactArgs(1)(command, args)
+			return cli.Takes(poolArgument)(command, args)
 		},
 		RunE: steer(env, func(ctx context.Context, cluster *agent.Cluster, pools []string) (string, error) {
 			if all {
@@ -54,7 +67,7 @@ func resumeCommand(env *cli.Env) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "resume POOL",
 		Short: "End a pause, and with --now set windows aside",
-		Args:  cobra.ExactArgs(1),
+		Args:  cli.Takes(poolArgument),
 		RunE: steer(env, func(ctx context.Context, cluster *agent.Cluster, args []string) (string, error) {
 			action, done := state.Resume, fmt.Sprintf("Pool %s is resumed.", args[0])
 			if now {
@@ -79,10 +92,13 @@ func approveCommand(env *cli.Env) *cobra.Command {
 That is the pool's target under poolsync.io/approval, or a stock render that
 differs from the predicted one. A later render needs its own approval.`,
 		Args: func(command *cobra.Command, args []string) error {
-			if prune != "" || reread {
-				return cobra.ExactArgs(0)(command, args)
+			switch {
+			case prune != "":
+				return inPlaceOfArguments("--prune", args)
+			case reread:
+				return inPlaceOfArguments("--reread", args)
 			}
-			return cobra.ExactArgs(2)(command, args)
+			return cli.Takes(poolArgument, configArgument)(command, args)
 		},
 		RunE: steer(env, func(ctx context.Context, cluster *agent.Cluster, args []string) (string, error) {
 			if reread {
@@ -104,7 +120,7 @@ func retryCommand(env *cli.Env) *cobra.Command {
 	return &cobra.Command{
 		Use:   "retry POOL",
 		Short: "Try a target that halted the pool, or was rejected, again",
-		Args:  cobra.ExactArgs(1),
+		Args:  cli.Takes(poolArgument),
 		RunE: steer(env, func(ctx context.Context, cluster *agent.Cluster, args []string) (string, error) {
 			err := cluster.Steer(ctx, state.Request{Action: state.Retry, Pools: args})
 			if errors.Is(err, agent.ErrNothingToRetry) {

@@ -26,7 +26,7 @@ nodes, through soaks and rollbacks, until only pauses, windows or approvals
 remain. It exits 1 for a bad commit, a halted pool, or if an agent is running.`,
 		Example: `  poolsync sync --repo https://git.example.com/platform/nodes.git --path clusters/east --wait
   poolsync sync --repo . --dry-run --exit-code`,
-		Args: cobra.NoArgs,
+		Args: cli.Takes(),
 	}
 	flags := command.Flags()
 	flags.BoolVar(&options.Wait, "wait", false, "roll the nodes, showing progress")

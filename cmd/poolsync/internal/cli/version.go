@@ -72,7 +72,7 @@ func versionCommand(env *Env) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "version",
 		Short: "Show the version, its commit and the OpenShift releases that it models",
-		Args:  cobra.NoArgs,
+		Args:  Takes(),
 		RunE: func(*cobra.Command, []string) error {
 			build := Version()
 			if output.String() == "json" {

@@ -18,7 +18,11 @@ for standard input): the winner first, then the losers and why they lost.
 PATH is a file's path, a unit's name, a kernel argument, kernelType, or a kubelet
 setting.`,
 		Example: "  poolsync explain worker /etc/chrony.conf\n  poolsync explain infra maxPods clusters/production",
-		Args:    cobra.RangeArgs(2, 3),
+		Args: cli.Takes(
+			cli.Argument{Name: "POOL", Meaning: "a pool's name, such as worker"},
+			cli.Argument{Name: "PATH", Meaning: "a file's path, a unit's name, a kernel argument, kernelType, or a kubelet setting"},
+			cli.Argument{Name: "DIR", Optional: true},
+		),
 		RunE: func(command *cobra.Command, args []string) error {
 			defer in.close()
 			places, err := in.open(args[2:])

@@ -31,7 +31,7 @@ manifests format holds the MachineConfigs and pools, with nothing withheld.
 It fails only where the operator would; "poolsync check" finds more. OUT must be
 empty or an earlier output, and a failed render leaves it as it was.`,
 		Example: "  poolsync render clusters/production --out /tmp/production",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    cli.Takes(cli.Argument{Name: "DIR", Optional: true}),
 		RunE: func(command *cobra.Command, args []string) error {
 			if out == "" {
 				return cli.Usagef("render needs --out, the folder to write to")
