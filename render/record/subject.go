@@ -59,7 +59,9 @@ func Subject(previous fs.FS, next map[string][]byte, r *render.Result) (subject,
 	}
 	redact := withhold.NewRedactor(r).Redact
 	var lines []string
-	for _, e := range events {
+	for at := range events {
+		e := &events[at]
+		e.Changes = withArgumentsPaired(e.Changes)
 		for i := range e.Changes {
 			e.Changes[i].Path = inert(redact(e.Changes[i].Path))
 		}
@@ -250,6 +252,26 @@ func (e event) details() []string {
 		lines = append(lines, fmt.Sprintf("  and %d more", len(e.Changes)-mostListed))
 	}
 	return lines
+}
+
+// withArgumentsPaired makes one change of a kernel argument that goes with one value and comes with
+// another. A message gives no values, so it would list the same thing as both removed and added.
+func withArgumentsPaired(changes []diff.Change) []diff.Change {
+	var paired []diff.Change
+	for _, change := range changes {
+		at := -1
+		if change.Kind == diff.KernelArgument && change.Change == diff.Added {
+			at = slices.IndexFunc(paired, func(earlier diff.Change) bool {
+				return earlier.Kind == diff.KernelArgument && earlier.Change == diff.Removed && earlier.Path == change.Path
+			})
+		}
+		if at >= 0 {
+			paired[at].Change = diff.Changed
+		} else {
+			paired = append(paired, change)
+		}
+	}
+	return paired
 }
 
 // changedByOthers names the facts that differ, other than by what Git declares.

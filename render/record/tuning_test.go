@@ -70,3 +70,15 @@ func TestAReloadOfTuneDIsACommit(t *testing.T) {
 		t.Errorf("the subject is %q", subject)
 	}
 }
+
+func TestAKernelArgumentWithAnotherValueIsListedOnce(t *testing.T) {
+	before, _ := tunedTree(t, rendertest.Render(t, nil, masterProfile("a=1, b")))
+	result := rendertest.Render(t, nil, masterProfile("a=2, c"))
+	after, _ := tunedTree(t, result)
+	_, body := record.Subject(asFS(before), after, result)
+	for _, line := range []string{"changed kernel argument a (", "removed kernel argument b (", "added kernel argument c ("} {
+		if !strings.Contains(body, line) || strings.Count(body, "kernel argument a (") != 1 {
+			t.Errorf("want %q, and a only once, in:\n%s", line, body)
+		}
+	}
+}
