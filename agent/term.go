@@ -15,6 +15,7 @@ import (
 	"github.com/poolsync/poolsync/agent/status"
 	"github.com/poolsync/poolsync/agent/syncer"
 	"github.com/poolsync/poolsync/internal/pace"
+	"github.com/poolsync/poolsync/render/diff"
 	"github.com/poolsync/poolsync/rollout"
 )
 
@@ -123,7 +124,9 @@ func (t *term) recordOutcome(ctx context.Context, current *status.Status) bool {
 	if recorded == nil {
 		return true
 	}
-	err := t.syncer.Source.RecordStatus(ctx, recorded)
+	err := t.syncer.Source.RecordStatus(ctx, recorded, func(from []string, to string) diff.Action {
+		return roller.PriceAfresh(ctx, t.watch, t.stored(), from, to)
+	})
 	if err != nil && ctx.Err() == nil {
 		t.syncer.Log.Warn().Msg(t.syncer.Redact(err.Error()))
 	}

@@ -142,6 +142,13 @@ func (o *Observer) describe(ctx context.Context, v *view, decision *rollout.Deci
 	return current
 }
 
+// PriceAfresh is Dearest with nothing remembered, and so may be called beside a running Roller.
+func PriceAfresh(ctx context.Context, watch *kube.Watch, stored *state.State, from []string, to string) diff.Action {
+	observer := Observer{Watch: watch}
+	observer.prices.use(watch, stored)
+	return observer.Dearest(ctx, from, to)
+}
+
 // Dearest gives the most that it costs a node to get from any of some configs to another, or "" if all have it.
 func (o *Observer) Dearest(ctx context.Context, from []string, to string) diff.Action {
 	var dearest diff.Action

@@ -1,18 +1,21 @@
 package syncer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
 	"slices"
 
 	"github.com/poolsync/poolsync/gitsource"
+	"github.com/poolsync/poolsync/render/diff"
 	"github.com/poolsync/poolsync/render/record"
 )
 
+// Price gives the most that it costs a node to get from any of some configs to another, or "" if all have it.
+type Price func(from []string, to string) diff.Action
+
 // RecordStatus puts where the pools stand on the rendered branch, if that is worth a commit.
-func (s *Source) RecordStatus(ctx context.Context, status *record.Status) error {
+func (s *Source) RecordStatus(ctx context.Context, status *record.Status, price Price) error {
 	s.recording.Lock()
 	defer s.recording.Unlock()
 	gist := gistOf(status)
@@ -22,9 +25,9 @@ func (s *Source) RecordStatus(ctx context.Context, status *record.Status) error 
 	if known {
 		return nil
 	}
-	recordedCommit, err := s.writeStatus(ctx, status, record.WriteStatus)
+	recordedCommit, err := s.writeStatus(ctx, status, price, record.WriteStatus)
 	if err == nil && recordedCommit != status.Commit && status.Commit != "" {
-		err = s.recordNewDeclarations(ctx, status, recordedCommit)
+		err = s.recordNewDeclarations(ctx, status, price, recordedCommit)
 	}
 	if err != nil {
 		return fmt.Errorf("recording the status on the branch %s: %w", s.RenderedBranch, err)
@@ -38,23 +41,23 @@ func (s *Source) RecordStatus(ctx context.Context, status *record.Status) error 
 // recordNewDeclarations is for a commit that moves no node, perhaps because another tool has moved them
 // already. The clusters that come after this one take the recorded commit for any with the same
 // declarations, and would wait for ever for one with others.
-func (s *Source) recordNewDeclarations(ctx context.Context, status *record.Status, recordedCommit string) error {
+func (s *Source) recordNewDeclarations(ctx context.Context, status *record.Status, price Price, recordedCommit string) error {
 	same, err := s.History.SameDeclarations(ctx, s.Path, recordedCommit, status.Commit)
 	if err == nil && !same {
-		_, err = s.writeStatus(ctx, status, record.WriteNewDeclarations)
+		_, err = s.writeStatus(ctx, status, price, record.WriteNewDeclarations)
 	}
 	return err
 }
 
 // writeStatus gives the source commit that the branch names afterwards.
-func (s *Source) writeStatus(ctx context.Context, status *record.Status, write func(fs.FS, *record.Status) (map[string][]byte, string, error)) (commit string, err error) {
+func (s *Source) writeStatus(ctx context.Context, status *record.Status, price Price, write func(fs.FS, *record.Status) (map[string][]byte, string, error)) (commit string, err error) {
 	_, err = s.Rendered.Record(ctx, gitsource.Update{Branch: s.RenderedBranch, Dir: s.Path, Build: func(previous fs.FS) (map[string][]byte, string, error) {
 		var before *record.Status
 		if previous != nil {
 			// One that cannot be read is about to be replaced.
 			before, _ = record.ReadStatus(previous)
 		}
-		files, message, err := write(previous, continuing(before, *status))
+		files, message, err := write(previous, continuing(before, *status, price))
 		commit = status.Commit
 		if message == "" && before != nil {
 			commit = before.Commit
@@ -77,13 +80,18 @@ func gistOf(status *record.Status) string {
 }
 
 // continuing takes from the recorded status what the cluster no longer knows.
-func continuing(before *record.Status, status record.Status) *record.Status {
+func continuing(before *record.Status, status record.Status, price Price) *record.Status {
 	status.Pools = slices.Clone(status.Pools)
 	for i := range status.Pools {
 		pool := &status.Pools[i]
 		if earlier := before.Pool(pool.Name); earlier != nil {
 			if earlier.Target == pool.Target {
-				pool.Action = cmp.Or(pool.Action, earlier.Action)
+				// What is left of a rollout may cost less than the whole.
+				pool.Action = dearer(pool.Action, earlier.Action)
+			}
+			if pool.State == record.Done && pool.Action == "" {
+				// The nodes got there between two records, perhaps past several targets.
+				pool.Action = price(earlier.Runs, pool.Target)
 			}
 			if earlier.State == pool.State && earlier.Reason == pool.Reason && earlier.Target == pool.Target {
 				pool.Since = earlier.Since
@@ -97,4 +105,12 @@ func continuing(before *record.Status, status record.Status) *record.Status {
 		}
 	}
 	return &status
+}
+
+// dearer takes "" for no move at all.
+func dearer(a, b diff.Action) diff.Action {
+	if a == "" || (b != "" && b.Exceeds(a)) {
+		return b
+	}
+	return a
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/poolsync/poolsync/agent/syncer"
 	"github.com/poolsync/poolsync/gitsource"
 	"github.com/poolsync/poolsync/gitsource/resolve"
+	"github.com/poolsync/poolsync/render/diff"
 	"github.com/poolsync/poolsync/render/record"
 	"github.com/poolsync/poolsync/rollout"
 	"github.com/poolsync/poolsync/test/sandbox/gitserver"
@@ -75,7 +76,7 @@ func (c *chain) reportsTarget(path, commit, target string, state record.State, h
 	c.t.Helper()
 	pool := record.PoolStatus{Name: "worker", Target: target, Runs: []string{target}, State: state, Nodes: 1}
 	status := &record.Status{Commit: commit, AsOf: monday.Add(time.Duration(hour) * time.Hour), Pools: []record.PoolStatus{pool}}
-	if err := c.source(path).RecordStatus(c.t.Context(), status); err != nil {
+	if err := c.source(path).RecordStatus(c.t.Context(), status, func([]string, string) diff.Action { return "" }); err != nil {
 		c.t.Fatal(err)
 	}
 }

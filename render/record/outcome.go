@@ -133,6 +133,7 @@ func transition(old, next PoolStatus) (string, weight) {
 		reason = " (" + inert(next.Reason) + ")"
 	}
 	reached := fmt.Sprintf("%d of %s updated", next.Updated, counted(next.Nodes, "node"))
+	hadArrived := old.StandsStill() && old.Updated == old.Nodes && slices.Equal(old.Runs, []string{next.Target})
 	nodes := func(count int) string { return counted(count, "node") + next.Origin.phrase() }
 	switch {
 	case next.State.underWay():
@@ -147,13 +148,18 @@ func transition(old, next PoolStatus) (string, weight) {
 		return "stopped" + reason + " with " + reached + next.Origin.phrase(), progress
 	case next.State == Waiting && old.State.underWay() && slices.Equal(next.Runs, []string{old.Target}):
 		// A part of a commit has gone ahead, and the rest is the next target.
-		return cmp.Or(did[old.Action], "updated") + " " + counted(next.Nodes, "node") + old.Origin.phrase() + ", and waits" + reason + " for more", progress
+		return cmp.Or(did[old.Action], "updated") + " " + counted(next.Nodes-old.Unmoved, "node") + old.Origin.phrase() + ", and waits" + reason + " for more", progress
 	case next.State != Done:
 		return "waits" + reason + " with " + reached + next.Origin.phrase(), progress
 	case !sameTarget && slices.Equal(sorted(old.Runs), []string{next.Target}) && !old.State.underWay():
 		return "stays as it is; what waited never ran", progress
-	case sameTarget && old.State == Done:
+	case sameTarget && (old.State == Done || hadArrived):
 		return "runs " + inert(next.Target), bookkeeping
+	case sameTarget:
+		return cmp.Or(did[next.Action], "updated") + " " + nodes(next.Nodes-old.Unmoved), progress
+	case slices.Contains(old.Runs, next.Target):
+		// The pool went back between two records, and neither counts the nodes that had left.
+		return cmp.Or(did[next.Action], "updated") + " some nodes" + next.Origin.phrase(), progress
 	}
 	return cmp.Or(did[next.Action], "updated") + " " + nodes(next.Nodes), progress
 }
@@ -161,7 +167,7 @@ func transition(old, next PoolStatus) (string, weight) {
 // movedBefore counts the nodes that had the target already when the pool last stood still.
 func movedBefore(old, next PoolStatus) int {
 	if old.Target != next.Target {
-		return 0
+		return next.Unmoved
 	}
 	return min(old.Updated, next.Updated)
 }

@@ -78,6 +78,24 @@ func (s Status) beginningAnew() *Status {
 	return &s
 }
 
+// withUnmoved gives the status with each pool's Unmoved, which only the step from the old one tells. That may be nil.
+func (s Status) withUnmoved(old *Status) *Status {
+	s.Pools = slices.Clone(s.Pools)
+	for i := range s.Pools {
+		pool := &s.Pools[i]
+		switch was := old.Pool(pool.Name); {
+		case was == nil || pool.State == Done:
+			pool.Unmoved = 0
+		case was.Target == pool.Target:
+			pool.Unmoved = min(was.Unmoved, pool.Updated)
+		case slices.Contains(was.Runs, pool.Target):
+			// Those that had reached the old target have moved, even if they are back by now.
+			pool.Unmoved = max(min(pool.Updated, pool.Nodes-was.Updated), 0)
+		}
+	}
+	return &s
+}
+
 // Failed says that the pool is halted or goes back.
 func (p *PoolStatus) Failed() bool { return p.State == Halted || p.State == RollingBack }
 

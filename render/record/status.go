@@ -70,6 +70,8 @@ type PoolStatus struct {
 
 	Nodes   int `json:"nodes"`
 	Updated int `json:"updated"`
+	// Unmoved counts the nodes that had Target before it became the target, as after a revert. It is dropped once the pool is done.
+	Unmoved int `json:"unmoved,omitempty"`
 
 	// Approved and Overridden are about Target. Paused is set for as long as a person's pause lasts.
 	Approved   Act    `json:"approved,omitzero"`
@@ -196,6 +198,7 @@ func writeStatus(previous fs.FS, status *Status, newDeclarations bool) (files ma
 			return nil, "", err
 		}
 	}
+	status = status.withUnmoved(old)
 	outcomes := outcomesBetween(old, status)
 	if len(outcomes) == 0 && newDeclarations && old != nil && old.Commit != status.Commit {
 		outcomes = []outcome{{pool: "cluster", text: "has " + commitPhrase(status.Commit) + ", which moves no more nodes"}}

@@ -80,6 +80,31 @@ func TestOutcomesSayWhatHappenedAndWhoCausedIt(t *testing.T) {
 	}
 }
 
+func TestARevertCountsOnlyTheNodesThatMove(t *testing.T) {
+	both := []string{"a", "b"}
+	halted, _ := writeStatus(t, nil, record.PoolStatus{Runs: both, Target: "b", State: record.Halted, Updated: 1})
+	back := record.PoolStatus{Runs: both, Target: "a", Action: diff.Reboot, State: record.Rolling, Updated: 10}
+	rolling, started := writeStatus(t, halted, back)
+	back.State, back.Reason, back.Updated = record.Waiting, "window", 11
+	stopped, _ := writeStatus(t, rolling, back)
+	done := record.PoolStatus{Runs: []string{"a"}, Target: "a", Action: diff.Reboot, State: record.Done, Updated: 12}
+	_, finished := writeStatus(t, stopped, done)
+	_, unseen := writeStatus(t, halted, done)
+	want := []string{"worker: started rebooting 2 nodes", "worker: rebooted 2 nodes", "worker: rebooted some nodes"}
+	if d := cmp.Diff(want, []string{started, finished, unseen}); d != "" {
+		t.Error(d)
+	}
+}
+
+func TestAWaitThatEndsWithNoMoveClaimsNone(t *testing.T) {
+	pool := record.PoolStatus{Runs: []string{"a"}, Target: "a", Action: diff.Reboot, State: record.Waiting, Reason: "render-mismatch", Updated: 12}
+	files, _ := writeStatus(t, nil, pool)
+	pool.State, pool.Reason = record.Done, ""
+	if _, subject := writeStatus(t, files, pool); subject != "worker: runs a" {
+		t.Errorf("got %q", subject)
+	}
+}
+
 func TestAPartOfACommitThatWentAheadHasItsOutcome(t *testing.T) {
 	pool := record.PoolStatus{Runs: []string{"a"}, Target: "b", Action: diff.Reboot, State: record.Rolling, Origin: record.Origin{Commit: "2b3c4d5e6f"}}
 	files, _ := writeStatus(t, nil, pool)

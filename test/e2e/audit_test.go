@@ -44,3 +44,15 @@ func TestTheRecordTellsWhatWillHappenFromWhatDid(t *testing.T) {
 	w.sync("--wait").exits(1, "rolled-back")
 	w.wantIn("the record of a rollback", news(), "rolled back to "+w.node("worker-0").Annotations[currentConfigKey])
 }
+
+func TestTheRecordOfARevertCountsTheNodesThatMoved(t *testing.T) {
+	t.Parallel()
+	w := managed(t, direct, workers(3), timeServer("a.example.com"))
+	w.Daemon.FailAfterReboot(daemon.When{Path: chrony, Contains: "bad"})
+	w.Git.Push(timeServer("bad.example.com"))
+	w.sync("--wait").exits(1)
+	w.Git.Push(timeServer("a.example.com"))
+	w.sync().exits(0)
+	w.sync("--wait").exits(0)
+	w.wantIn("the outcome", w.Git.Log("rendered")[0].Message, "worker: rebooted 1 node ")
+}
