@@ -15,10 +15,14 @@ import (
 	"github.com/poolsync/poolsync/rollout/policy"
 )
 
+// longestPassingWait is how long a pool may wait for a sync before that is recorded. It outlasts the usual quiet period by far.
+const longestPassingWait = 5 * time.Minute
+
 // Record gives the status as the rendered branch keeps it. It gives nil while a pool is between two
 // states, or before the first sync.
 func (s *Status) Record(now time.Time) *record.Status {
-	if s.Mode == "" || s.Applying != "" {
+	anyTarget := slices.ContainsFunc(s.Pools, func(pool PoolStatus) bool { return pool.Target != "" })
+	if s.Mode == "" || s.Applying != "" || !anyTarget {
 		return nil
 	}
 	recorded := &record.Status{Commit: s.Commit, AsOf: now}
@@ -26,11 +30,7 @@ func (s *Status) Record(now time.Time) *record.Status {
 		recorded.Release = mco.ReleaseOf(s.Release).Name
 	}
 	for _, pool := range s.Pools {
-		unsynced := pool.Reason == rollout.ReasonStockTarget || pool.Target == ""
-		waitsAMoment := pool.Phase == rollout.PhaseWaiting && (rollout.Fleeting(pool.Reason) || pool.awaitsAnswer)
-		// The control plane rolls on while its next target is not cleared yet.
-		betweenTargets := pool.Phase == rollout.PhaseRolling && pool.Updated == pool.Nodes
-		if unsynced || waitsAMoment || betweenTargets {
+		if pool.betweenStates(now) {
 			return nil
 		}
 		if pool.Phase == rollout.PhaseDone && pool.Commit != s.Commit {
@@ -41,12 +41,40 @@ func (s *Status) Record(now time.Time) *record.Status {
 		if entry.Target == pool.Target {
 			entry.Action = pool.Action
 		}
+		if pool.stuck(now) && entry.Reason == "" {
+			entry.State, entry.Reason = record.Waiting, pool.Reason
+		}
 		if !entry.Paused.IsZero() && entry.Paused.At.IsZero() {
 			entry.Paused.At = now
 		}
 		recorded.Pools = append(recorded.Pools, entry)
 	}
 	return recorded
+}
+
+// betweenStates says that the pool will stand otherwise in a moment.
+func (p *PoolStatus) betweenStates(now time.Time) bool {
+	if p.stuck(now) {
+		return false
+	}
+	waitsAMoment := p.Phase == rollout.PhaseWaiting && (rollout.Fleeting(p.Reason) || p.awaitsAnswer)
+	// The control plane rolls on while its next target is not cleared yet.
+	betweenTargets := p.Phase == rollout.PhaseRolling && p.Updated == p.Nodes
+	return p.Reason == rollout.ReasonStockTarget || waitsAMoment || betweenTargets
+}
+
+// stuck says that a wait which mostly passes by itself may not. Such a pool must not keep the others from the record.
+func (p *PoolStatus) stuck(now time.Time) bool {
+	switch {
+	case p.Target == "":
+		return true
+	case p.Reason == rollout.ReasonStockTarget:
+		hasLasted := !p.Since.IsZero() && now.Sub(p.Since) > longestPassingWait
+		return p.Mismatch != nil || hasLasted
+	case p.Reason == rollout.ReasonNodesJoining:
+		return p.Settled
+	}
+	return false
 }
 
 // AtStandstill is the status of a cluster that nothing rolls: a pool that could start has not.

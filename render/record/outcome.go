@@ -71,7 +71,8 @@ func outcomeMessage(outcomes []outcome, first bool) string {
 }
 
 func poolOutcomes(old *PoolStatus, next PoolStatus) []outcome {
-	if old == nil && next.State == Done {
+	hadNoTarget := old == nil || old.Target == ""
+	if hadNoTarget && next.State == Done {
 		// Whatever brought the nodes here was not seen, so nothing is claimed of it.
 		return []outcome{{pool: next.Name, text: "runs " + inert(next.Target), weight: bookkeeping}}
 	}

@@ -122,7 +122,7 @@ func (p *PoolStatus) StandsStill() bool { return p.State == Waiting || p.State =
 // Configs names what the pool's nodes may be on by now: what they ran, and what they were sent to.
 func (p *PoolStatus) Configs() []string {
 	names := slices.Clone(p.Runs)
-	if !p.StandsStill() && !slices.Contains(names, p.Target) {
+	if p.Target != "" && !p.StandsStill() && !slices.Contains(names, p.Target) {
 		names = append(names, p.Target)
 	}
 	return names

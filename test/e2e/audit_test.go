@@ -56,3 +56,13 @@ func TestTheRecordOfARevertCountsTheNodesThatMoved(t *testing.T) {
 	w.sync("--wait").exits(0)
 	w.wantIn("the outcome", w.Git.Log("rendered")[0].Message, "worker: rebooted 1 node ")
 }
+
+func TestAPoolWithNoRenderKeepsNoOtherFromTheRecord(t *testing.T) {
+	t.Parallel()
+	w := managed(t, alongside, workers(2), timeServer("a.example.com"))
+	defer w.Stock.Reject("MachineConfig", "50-infra-motd", "refused")()
+	w.apply("kubectl", machineConfig("50-infra-motd", "infra", "/etc/motd", "Hello\n"))
+	w.apply("kubectl", manifests(customPool("infra", "infra")))
+	w.sync().exits(0)
+	w.wantIn("the outcome", w.Git.Log("rendered")[0].Message, "infra: waits (")
+}
