@@ -5,12 +5,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"regexp"
 	"strings"
 
 	"github.com/poolsync/poolsync/gitsource"
 	"github.com/poolsync/poolsync/gitsource/remote"
+	"github.com/poolsync/poolsync/gitsource/wire"
 )
 
 // The limits on one remote repository.
@@ -37,6 +39,9 @@ func (t *trip) repository(ctx context.Context, wanted reference, known *content)
 	}
 	defer repository.Close()
 	snapshot, err := fetchRef(ctx, repository, wanted.Version)
+	if errors.Is(err, wire.ErrNoToken) {
+		return nil, fmt.Errorf("%w: %s", err, giveCredentials)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -364,3 +364,11 @@ func TestHTTPSNeedsAKnownIssuer(t *testing.T) {
 	want(t, outcome(t, resolver, fileAt(server.URL)), "")
 	want(t, outcome(t, resolver, fileAt(server.URL+"/down")), "error: plain HTTP")
 }
+
+func TestAPrivateBaseSaysWhereItsCredentialsGo(t *testing.T) {
+	server := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+	err := New(Options{}).Resolve(t.Context(), func(fetched *Fetched) { _, _, _ = fetched.Repository(server.URL+"/bases.git", "main") })
+	if !gitsource.Permanent(err) || !strings.Contains(err.Error(), "--remote-auth-file") {
+		t.Errorf("got %v", err)
+	}
+}

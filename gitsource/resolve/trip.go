@@ -24,6 +24,8 @@ import (
 const (
 	maxRedirects = 10
 	maxFile      = 16 << 20
+
+	giveCredentials = "give credentials for that host in --remote-auth-file"
 )
 
 var commitInPath = regexp.MustCompile(`(?i)/[0-9a-f]{40}/`)
@@ -153,7 +155,7 @@ func refusal(from *url.URL, status int) error {
 	message := fmt.Sprintf("%s answers %d %s for %s", from.Host, status, http.StatusText(status), remote.Quote(from.Path))
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return remote.Permanentf("%s: give credentials for that host in --remote-auth-file", message)
+		return remote.Permanentf("%s: %s", message, giveCredentials)
 	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
 		return errors.New(message)
 	}

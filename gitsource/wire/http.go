@@ -16,6 +16,8 @@ import (
 )
 
 var (
+	// ErrNoToken lets a caller say where a token is given.
+	ErrNoToken      = remote.Permanentf("authentication is required, but no token is given")
 	errTokenRefused = remote.Permanentf("authentication failed: the server refused the token")
 	errForbidden    = remote.Permanentf("permission denied")
 )
@@ -150,7 +152,7 @@ func (s *httpSession) check(response *http.Response, answerType string) error {
 	unauthorized := status == http.StatusUnauthorized || status == http.StatusNonAuthoritativeInfo
 	switch {
 	case unauthorized && s.token == "":
-		return remote.Permanentf("authentication is required, but no token is given (%s)", detail)
+		return fmt.Errorf("%w (%s)", ErrNoToken, detail)
 	case unauthorized:
 		return fmt.Errorf("%w (%s)", errTokenRefused, detail)
 	case status == http.StatusTooManyRequests || response.Header.Get("Retry-After") != "":
