@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -280,13 +281,18 @@ func changedByOthers(previous fs.FS, next map[string][]byte, r *render.Result, e
 	for _, object := range r.Objects {
 		declared[factPath(objectsDir, object.Ref)] = object.Origin.File != ""
 	}
+	same := bytes.Equal
+	if len(events) == 0 {
+		// A secret that changed would have changed a render. So other digests only mean another key.
+		same = sameButForDigests
+	}
 	var names []string
-	for _, name := range differingFiles(previous, next, clusterDir+objectsDir) {
+	for _, name := range differingFiles(previous, next, clusterDir+objectsDir, same) {
 		if !declared[name] {
 			names = append(names, strings.TrimSuffix(strings.TrimPrefix(name, clusterDir+objectsDir+"/"), ".yaml"))
 		}
 	}
-	if len(differingFiles(previous, next, clusterDir+baseDir)) == 0 {
+	if len(differingFiles(previous, next, clusterDir+baseDir, same)) == 0 {
 		return names
 	}
 	for _, e := range events {
@@ -301,7 +307,14 @@ func changedByOthers(previous fs.FS, next map[string][]byte, r *render.Result, e
 	return names
 }
 
-func differingFiles(previous fs.FS, next map[string][]byte, dir string) []string {
+// digest also finds one in a data URL, where its colon may be escaped.
+var digest = regexp.MustCompile(decl.Withheld + `(:|%3A)[0-9a-f]{32}`)
+
+func sameButForDigests(a, b []byte) bool {
+	return bytes.Equal(a, b) || bytes.Equal(digest.ReplaceAll(a, nil), digest.ReplaceAll(b, nil))
+}
+
+func differingFiles(previous fs.FS, next map[string][]byte, dir string, same func(a, b []byte) bool) []string {
 	differs := map[string]bool{}
 	for name := range next {
 		if strings.HasPrefix(name, dir+"/") {
@@ -312,7 +325,7 @@ func differingFiles(previous fs.FS, next map[string][]byte, dir string) []string
 	_ = fs.WalkDir(previous, dir, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			was, _ := fs.ReadFile(previous, name)
-			differs[name] = !bytes.Equal(was, next[name])
+			differs[name] = !same(was, next[name])
 		}
 		return nil
 	})

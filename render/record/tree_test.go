@@ -390,3 +390,11 @@ func TestFormat1StaysReadable(t *testing.T) {
 		t.Errorf("a change over it reads %q", subject)
 	}
 }
+
+func TestANewDigestKeyIsNobodysChange(t *testing.T) {
+	result := rendertest.Render(t, cluster(t))
+	before, after := write(t, result, key), write(t, result, record.Options{DigestKey: []byte("other")})
+	if subject, body := record.Subject(asFS(before), after, result); subject != "Update the record; no node changes" || body != "" {
+		t.Errorf("got %q and %q", subject, body)
+	}
+}
