@@ -25,6 +25,11 @@ type PullRequest struct {
 	client *Client
 }
 
+// String names it as its forge shows it.
+func (p *PullRequest) String() string {
+	return fmt.Sprintf("pull request %d on %s", p.number, p.client.name)
+}
+
 // comment has the fields of every forge's comments.
 type comment struct {
 	ID           int64
@@ -52,7 +57,7 @@ func (p *PullRequest) Comment(ctx context.Context, marker, body string) error {
 		return fmt.Errorf("the comment has %d characters, and the limit is %d", length, MaxComment)
 	}
 	if err := retry(ctx, func() error { return p.upkeep(ctx, marker, marker+"\n\n"+body) }); err != nil {
-		return fmt.Errorf("comment on pull request %d on %s: %w", p.number, p.client.name, err)
+		return fmt.Errorf("comment on %s: %w", p, err)
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func TestPlanKeepsOneCommentOnARealGitea(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	plan := []string{"plan", "clusters/production", "--against", "main", "--facts", facts, "--comment"}
-	run(t, plan...)
+	wantExit(t, 0, strings.Join(plan, " "), "The comment on pull request ")
 	first := repository.Comments(t, number)
 
 	writeFile(t, "base/motd.yaml", machineConfig("50-motd", "worker", "/etc/motd", "Ask @reviewer\n```\n</details>\n@reviewer\n"))

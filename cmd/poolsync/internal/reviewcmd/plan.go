@@ -200,7 +200,11 @@ func (p *planner) post(ctx context.Context, plan *report.Plan) error {
 	if p.commentID != "" {
 		marker += fmt.Sprintf(" %.8x", sha256.Sum256([]byte(p.commentID)))
 	}
-	return request.Comment(ctx, marker, plan.Markdown(longestMarkdown))
+	if err := request.Comment(ctx, marker, plan.Markdown(longestMarkdown)); err != nil {
+		return err
+	}
+	fmt.Fprintf(p.env.Stderr, "The comment on %s holds this plan.\n", request)
+	return nil
 }
 
 func (p *planner) verdict(plan *report.Plan) error {
