@@ -115,13 +115,18 @@ func why(pool status.PoolStatus) string {
 	var parts []string
 	// That is how nodes move as a rule, and no news.
 	usual := pool.Reason == rollout.ReasonStockRolling && pool.Control == rollout.Open
-	if pool.Reason != "" && !usual {
+	hasReason := pool.Reason != "" && !usual
+	if hasReason {
 		parts = append(parts, pool.Reason+": "+pool.Message)
 	} else if pool.Updating > 0 {
 		parts = append(parts, fmt.Sprintf("%d under way", pool.Updating))
 	}
 	if pool.EstimateSeconds > 0 && !pool.Settled {
 		parts = append(parts, "about "+duration(time.Duration(pool.EstimateSeconds)*time.Second)+" left")
+	}
+	if hasReason && len(parts) > 1 {
+		// A message may end in anything, such as a server's error, of which the estimate is no part.
+		return parts[0] + " [rollout: " + parts[1] + "]"
 	}
 	return strings.Join(parts, ", ")
 }

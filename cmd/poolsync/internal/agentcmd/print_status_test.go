@@ -11,3 +11,10 @@ func TestTheHeadlineSaysThatNoCommitIsKnown(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestTheEstimateStandsApartFromTheReason(t *testing.T) {
+	got := why(status.PoolStatus{Reason: "gate-unknown", Message: "connection refused", EstimateSeconds: 3})
+	if got != "gate-unknown: connection refused [rollout: about 3s left]" {
+		t.Errorf("got %q", got)
+	}
+}
