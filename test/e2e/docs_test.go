@@ -41,6 +41,7 @@ make() { command make -C "$CHECKOUT" --dry-run "$@"; }
 // TestTheCommandsInTheDocsRun runs each page's sh blocks as one script, beside a copy of the examples.
 func TestTheCommandsInTheDocsRun(t *testing.T) {
 	t.Parallel()
+	bash := tools.Find(t, "bash")
 	checkout, err := filepath.Abs(root)
 	if err != nil {
 		t.Fatal(err)
@@ -63,7 +64,7 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			command := exec.CommandContext(t.Context(), "bash", "-c", preamble+script)
+			command := exec.CommandContext(t.Context(), bash, "-c", preamble+script)
 			command.Dir = dir
 			command.Env = append(os.Environ(), "CHECKOUT="+checkout, "PATH="+filepath.Dir(program.Path(t))+string(os.PathListSeparator)+os.Getenv("PATH"), "KUBECONFIG="+os.DevNull)
 			if strings.Contains(script, "$REPO") {
