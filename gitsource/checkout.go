@@ -38,6 +38,9 @@ func OpenCheckout(dir string) (*Checkout, error) {
 	return &Checkout{Root: repository.Root, repository: repository}, nil
 }
 
+// HasRemote says that it was cloned, or is set up to fetch.
+func (c *Checkout) HasRemote() bool { return c.repository.HasRemote }
+
 // Close releases the files that Snapshots opened.
 func (c *Checkout) Close() error { return c.repository.Close() }
 

@@ -21,6 +21,8 @@ type Local struct {
 	storage
 	// Root is the work tree, or the repository's folder if it is bare.
 	Root string
+	// HasRemote says that it was cloned, or is set up to fetch.
+	HasRemote bool
 
 	gitDir    string // holds HEAD; a linked work tree has its own
 	commonDir string // holds objects and branches
@@ -118,7 +120,7 @@ func (r *Local) Shallow() bool { return exists(filepath.Join(r.commonDir, "shall
 
 func (r *Local) readConfig() error {
 	settings := config.New()
-	// What Git reads and go-git cannot is unlikely to be one of the three settings below.
+	// What Git reads and go-git cannot is unlikely to be one of the settings below.
 	if file, err := os.Open(filepath.Join(r.commonDir, "config")); err == nil {
 		_ = config.NewDecoder(file).Decode(settings)
 		file.Close()
@@ -130,6 +132,7 @@ func (r *Local) readConfig() error {
 	if extensions.Option("refstorage") == "reftable" {
 		return remote.Permanentf("the repository keeps its refs in a reftable, which is not supported: run `git refs migrate --ref-format=files`")
 	}
+	r.HasRemote = len(settings.Section("remote").Subsections) > 0
 	bare := settings.Section("core").Option("bare")
 	r.bare = bare == "true" || (bare == "" && filepath.Base(r.commonDir) != ".git")
 	return nil

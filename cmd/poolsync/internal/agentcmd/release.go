@@ -31,7 +31,7 @@ func releaseCommand(env *cli.Env) *cobra.Command {
 The stock controller rolls a pool to its target the moment its pause ends, so
 release says which nodes would move, and asks. People's pauses stay, and so does
 that of a pool whose target a node has failed on. It needs no agent and no state.`,
-		Args: cobra.NoArgs,
+		Args: cli.Takes(),
 		RunE: steer(env, func(ctx context.Context, cluster *agent.Cluster, _ []string) (string, error) {
 			freed, err := cluster.ReleaseCost(ctx)
 			if err != nil {

@@ -51,7 +51,6 @@ func enterLayouts(t *testing.T) *servers {
 	}))
 	t.Cleanup(s.registry.Close)
 	t.Cleanup(s.charts.Close)
-	t.Setenv("POOLSYNC_ALLOW_HOST", "127.0.0.1")
 	for _, args := range [][]string{
 		{"package", "helm/nodes", "-d", packaged}, {"repo", "index", packaged}, {"push", "--plain-http", packaged + "/nodes-1.0.0.tgz", s.oci()},
 	} {
@@ -166,7 +165,6 @@ func TestPinsAreServedFromTheCacheWhileTheirServersAreDown(t *testing.T) {
 
 func TestAPullRequestAsksOnlyKnownHosts(t *testing.T) {
 	s := enterLayouts(t)
-	t.Setenv("POOLSYNC_ALLOW_HOST", "")
 	commitAll(t)
 	git(t, "update-ref", "refs/remotes/origin/main", "main")
 	// Another cluster on the target branch uses the Git server.
@@ -192,7 +190,6 @@ func TestAPullRequestAsksOnlyKnownHosts(t *testing.T) {
 
 func TestOnlyKnownHostsAreAskedWhereNoCISystemIsRecognised(t *testing.T) {
 	s := enterLayouts(t)
-	t.Setenv("POOLSYNC_ALLOW_HOST", "")
 	host, chart := s.charts.Listener.Addr().String(), "helmCharts: [{name: nodes, version: 1.0.0, repo: '"+s.charts.URL+"'}]"
 	wantRefused := func() {
 		t.Helper()
@@ -201,6 +198,8 @@ func TestOnlyKnownHostsAreAskedWhereNoCISystemIsRecognised(t *testing.T) {
 		}
 	}
 	writeFile(t, "site/kustomization.yaml", chart)
+	git(t, "init", "-q", "-b", "main")
+	git(t, "remote", "add", "origin", s.git.URL)
 	wantRefused()
 
 	// Neither a commit of its own nor a folder with the target's name makes a host known.

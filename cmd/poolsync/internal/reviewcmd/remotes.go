@@ -2,6 +2,7 @@ package reviewcmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
@@ -13,7 +14,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/poolsync/poolsync/gitsource"
 	"github.com/poolsync/poolsync/gitsource/resolve"
+	"github.com/poolsync/poolsync/gitsource/store"
 	"github.com/poolsync/poolsync/render/load"
 )
 
@@ -29,7 +32,7 @@ var defaultBranches = []string{"HEAD", "main", "master"}
 // remoteBranches leads a branch's full name, for which no tag can pass.
 const remoteBranches = "refs/remotes/"
 
-// remotes fetches remote bases and charts. What has been merged may name any host. The work tree may be
+// remotes fetches remote bases and charts. What has been merged may name any host. A clone's work tree may be
 // anybody's proposal, and must not choose the hosts that are asked. That holds at a terminal too,
 // because several CI systems give their jobs one.
 type remotes struct {
@@ -37,7 +40,8 @@ type remotes struct {
 	allowedHosts []string
 
 	ofMerged, ofProposal *resolve.Resolver
-	target               *target
+	// target is nil unless the work tree may be a proposal.
+	target *target
 }
 
 func (r *remotes) addRemoteFlags(flags *pflag.FlagSet) {
@@ -65,7 +69,7 @@ func (r *remotes) permit(ctx context.Context, host string) error {
 	isAllowed := slices.ContainsFunc(r.allowedHosts, func(allowed string) bool {
 		return slices.Contains([]string{host, name}, resolve.HostOf(strings.TrimSpace(allowed)))
 	})
-	if isAllowed || r.target.uses(ctx, host, r.ofMerged) {
+	if r.target == nil || isAllowed || r.target.uses(ctx, host, r.ofMerged) {
 		return nil
 	}
 	return fmt.Errorf("%s is not asked, since %s is not known to use that host; to allow it, give --allow-host %[1]s", host, r.target.name)
@@ -122,11 +126,14 @@ func (r *remotes) proposeTo(name string, p location, find func() (files fs.FS, d
 	r.target.unsurveyed[p.Root] = find
 }
 
-// proposeToOrigin takes a place for a proposal to the target of the CI job's pull request, or else to the default branch.
+// proposeToOrigin takes a place for a proposal to the target of the CI job's pull request, or else, in
+// a clone, to the default branch.
 func (in *inputs) proposeToOrigin(p location) {
 	name, branches := "the default branch of origin", defaultBranches
 	if branch := pullRequestTarget(); branch != "" {
 		name, branches = "origin/"+branch, []string{branch}
+	} else if !mayBeAClone(p.Root) {
+		return
 	}
 	in.proposeTo(name, p, func() (fs.FS, string) {
 		for _, branch := range branches {
@@ -136,6 +143,16 @@ func (in *inputs) proposeToOrigin(p location) {
 		}
 		return nil, ""
 	})
+}
+
+// mayBeAClone is true of a repository that cannot be read, too.
+func mayBeAClone(dir string) bool {
+	checkout, err := gitsource.OpenCheckout(dir)
+	if err != nil {
+		return !errors.Is(err, store.ErrNoRepository)
+	}
+	defer checkout.Close()
+	return checkout.HasRemote()
 }
 
 // pullRequestTarget gives the branch that a CI job's pull request is for, or "".
