@@ -121,6 +121,9 @@ var (
 	did   = map[diff.Action]string{diff.Reboot: "rebooted", diff.Drain: "drained", diff.Restart: "restarted services on", diff.Reload: "reloaded services on"}
 )
 
+// reasonRolledBack tells of a rollback that began and ended between two records.
+const reasonRolledBack = "rolled-back"
+
 // transition words a pool's change of state. It gives "" for what happens to single nodes.
 func transition(old, next PoolStatus) (string, weight) {
 	sameTarget, sameRuns := old.Target == next.Target, slices.Equal(sorted(old.Runs), sorted(next.Runs))
@@ -141,7 +144,7 @@ func transition(old, next PoolStatus) (string, weight) {
 		return "started " + cmp.Or(doing[next.Action], "updating") + " " + nodes(next.Nodes-movedBefore(old, next)), progress
 	case next.State == RollingBack:
 		return "rolling back" + reason + ", after a failure" + next.Origin.phrase(), failure
-	case old.State == RollingBack:
+	case old.State == RollingBack, next.Reason == reasonRolledBack:
 		return "rolled back to " + inert(strings.Join(sorted(next.Runs), ",")), failure
 	case next.State == Halted:
 		return "halted" + reason + " with " + reached + next.Origin.phrase(), failure

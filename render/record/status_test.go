@@ -80,6 +80,14 @@ func TestOutcomesSayWhatHappenedAndWhoCausedIt(t *testing.T) {
 	}
 }
 
+func TestARollbackBetweenTwoRecordsIsToldAsOne(t *testing.T) {
+	rolling, _ := writeStatus(t, nil, record.PoolStatus{Runs: []string{"a", "b"}, Target: "b", State: record.Rolling})
+	_, subject := writeStatus(t, rolling, record.PoolStatus{Runs: []string{"a"}, Target: "b", State: record.Halted, Reason: "rolled-back"})
+	if subject != "worker: rolled back to a" {
+		t.Errorf("the subject is %q", subject)
+	}
+}
+
 func TestARevertCountsOnlyTheNodesThatMove(t *testing.T) {
 	both := []string{"a", "b"}
 	halted, _ := writeStatus(t, nil, record.PoolStatus{Runs: both, Target: "b", State: record.Halted, Updated: 1})
