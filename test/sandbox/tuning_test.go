@@ -126,7 +126,11 @@ func TestAProfileCostsOneRebootFrom422(t *testing.T) {
 func TestArgumentsComeLateUpTo421(t *testing.T) {
 	w := newTunedWorld(t, "4.20", true)
 	resume := w.Tuner.Silence("fast-1")
+	// On a busy machine a node could else start between the operator's first two writes.
+	w.pause("fast", true)
 	w.apply(sixReserved)
+	w.must(w.Settle(w.ctx))
+	w.pause("fast", false)
 	w.must(w.Settle(w.ctx))
 	w.wantArgument("fast-0", "nohz_full=4-15", true)
 	w.wantReboots(2)
