@@ -108,7 +108,20 @@ func TestOtherTermsAreAChangeHoweverAPolicyIsWritten(t *testing.T) {
 	}
 	const placement = "{apiVersion: cluster.open-cluster-management.io/v1beta1, kind: Placement, metadata: {name: a}, spec: {clusterSets: [TERM]}}\n"
 	const proxy = "{apiVersion: config.openshift.io/v1, kind: Proxy, metadata: {name: cluster}, spec: {}}"
+	const site = "{apiVersion: example.com/v1, kind: Site, metadata: {name: a}, spec: {term: TERM}}\n"
+	kustomized := func(instructions, object string) string {
+		templated := policyOf("p", "", "object-templates-raw: '{{ if 1 }}[{objectDefinition: "+config("a", "{}")+"}]{{ end }}'")
+		return "-- kustomization.yaml --\nresources: [site.yaml, object.yaml, policy.yaml]\n" + instructions + "\n-- site.yaml --\n" + site +
+			"-- object.yaml --\n" + strings.ReplaceAll(object, "TERM", "unset") + "-- policy.yaml --\n" + templated
+	}
+	replacing := func(kind, field string) string {
+		return "replacements: [{source: {kind: Site, fieldPath: spec.term}, targets: [{select: {kind: " + kind + "}, fieldPaths: [" + field + "]}]}]"
+	}
+	const values = "{apiVersion: v1, kind: ConfigMap, metadata: {name: values}, data: {term: TERM}}\n"
 	for name, archive := range map[string]string{
+		"a replacement into a placement":           kustomized(replacing("Placement", "spec.clusterSets.0"), placement),
+		"a label on a placement":                   kustomized("labels: [{pairs: {set: TERM}, fields: [{kind: Placement, path: spec/selector, create: true}]}]", placement),
+		"a replacement into what a template reads": kustomized(replacing("ConfigMap", "data.term"), values),
 		"the action around a raw template": "-- a.yaml --\n" +
 			policyOf("p", "remediationAction: TERM", "object-templates-raw: '{{ if 1 }}[{objectDefinition: "+config("a", "{}")+"}]{{ end }}'"),
 		"the placement of another route":  "-- a.yaml --\n" + placement + policyOf("p", "", musthave(proxy)),

@@ -108,7 +108,8 @@ func newResource(value any, at locate) (*kustomize.Resource, *collection) {
 	alone := &collection{}
 	alone.read(value, at)
 	ref.Namespace = "openshift-config" // where a Secret or ConfigMap may reach nodes
-	resource.Matters = alone.matters() || decl.RouteOf(resource.APIVersion, ref) != ""
+	resource.Matters = alone.matters() || len(alone.placements) > 0 || decl.RouteOf(resource.APIVersion, ref) != ""
+	resource.HasTemplate, resource.TemplateInput = alone.templated, len(alone.templateInputs) > 0
 	return resource, alone
 }
 

@@ -40,6 +40,8 @@ type Resource struct {
 	Locate                 func(field ...string) decl.Origin
 	// Matters is false for an object that changes no node, whatever its name and labels.
 	Matters bool
+	// HasTemplate is set for an ACM policy whose template changes nodes, and TemplateInput for what one may read.
+	HasTemplate, TemplateInput bool
 	// Unsteady is the error to give if it ends up in one of our objects, since it can change with no commit.
 	Unsteady *decl.Finding
 }

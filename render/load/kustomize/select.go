@@ -23,6 +23,8 @@ type member struct {
 	// unsteady is the error to give if it ends up as one of our objects.
 	unsteady *decl.Finding
 	staged   bool
+	// feedsTemplate says that it matters in this build, since a template may read it.
+	feedsTemplate bool
 	// renamed says that a patch may know it by another name.
 	renamed bool
 }
@@ -38,8 +40,12 @@ func (s *scan) scope(l *layer) []*member {
 
 // choose marks the members that the library must see.
 func (s *scan) choose() bool {
+	hasTemplate := slices.ContainsFunc(s.lists, func(list *list) bool {
+		return slices.ContainsFunc(list.members, func(m *member) bool { return m.HasTemplate })
+	})
 	for _, list := range s.lists {
 		for _, m := range list.members {
+			m.feedsTemplate = hasTemplate && m.TemplateInput
 			m.staged = s.stagesAll || bytes.Contains(m.JSON, []byte(konfig.IgnoredByKustomizeAnnotation))
 		}
 	}
@@ -75,7 +81,7 @@ func (l *layer) transformsAll() bool {
 
 // changes reports whether a layer's transformers may change an object that matters.
 func (l *layer) changes(m *member) bool {
-	if !m.Matters {
+	if !m.Matters && !m.feedsTemplate {
 		return false
 	}
 	kind, _ := decl.KindNamed(m.Kind)
