@@ -47,7 +47,8 @@ func (m *maker) planMeanwhile() error {
 		}
 	}
 	if p.Problem.Reason == state.TuningWaits && m.view.State.Handback == nil {
-		if err := m.planWithoutTuning(); err != nil || p.Meanwhile != nil {
+		var err error
+		if p.Meanwhile, err = m.planWithoutTuning(p.Problem); err != nil || p.Meanwhile != nil {
 			return err
 		}
 	}
@@ -147,8 +148,10 @@ func (m *maker) tryMeanwhile(edits, ahead []edit) error {
 	if len(ahead) > 0 && cmp.Or(part.controlPlaneWait(), part.tuningWait()) != nil {
 		return nil
 	}
-	part.plan.Deferred = deferred
-	m.plan.Meanwhile = part.plan
+	if m.plan.Meanwhile, err = part.lessLateTuning(); err != nil {
+		return err
+	}
+	m.plan.Meanwhile.Deferred = deferred
 	return nil
 }
 
@@ -157,7 +160,10 @@ func (m *maker) planPart(objects decl.Index) (*maker, error) {
 	input := m.Input
 	revision, inForce := m.inForce()
 	revision.Amended = revision.Amended || len(differingRefs(inForce, objects)) > 0
-	input.Purpose, input.Declarations, input.Revision = Meanwhile, &decl.Declarations{Objects: objects.Sorted()}, revision
+	input.Declarations, input.Revision = &decl.Declarations{Objects: objects.Sorted()}, revision
+	if m.Purpose != LastGood {
+		input.Purpose = Meanwhile
+	}
 	part := newMaker(input)
 	part.credited, part.yielded = m.credited, m.yielded.Clone()
 	planned, err := part.make()

@@ -167,7 +167,14 @@ type maker struct {
 
 // Make gives the plan. What is wrong with a commit is the plan's Problem; an error is a cluster
 // that cannot be read, or cannot be rendered for.
-func Make(in Input) (*Plan, error) { return newMaker(in).make() }
+func Make(in Input) (*Plan, error) {
+	m := newMaker(in)
+	planned, err := m.make()
+	if err != nil || in.Purpose != LastGood || planned.Problem != nil {
+		return planned, err
+	}
+	return m.lessLateTuning()
+}
 
 func newMaker(in Input) *maker {
 	return &maker{Input: in, view: in.Known.Cluster, credited: in.Revision.Commit, plan: &Plan{Purpose: in.Purpose, Revision: in.Revision}}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -145,9 +144,36 @@ func (m *maker) sharedWith(pool *render.PoolRender) string {
 	return "; the same write reaches " + strings.Join(sets.List(others), " and ") + ", so all must be free to start together"
 }
 
-// planWithoutTuning plans the commit with the tuning that waits left as it stands.
-func (m *maker) planWithoutTuning() error {
-	waiting := m.linkedTo(sets.New(slices.Collect(maps.Keys(m.plan.Problem.Awaited))...))
+// lessLateTuning gives the plan, unless it finishes a sync whose tuning may no longer be written. Then it gives the rest.
+func (m *maker) lessLateTuning() (*Plan, error) {
+	if !m.finishesCommit() {
+		return m.plan, nil
+	}
+	wait := m.tuningWait()
+	if wait == nil {
+		return m.plan, nil
+	}
+	rest, err := m.planWithoutTuning(wait)
+	if err != nil || rest == nil {
+		return m.plan, err
+	}
+	rest.NeedsGates, rest.NeedsUpstreams = m.plan.NeedsGates, m.plan.NeedsUpstreams
+	return rest, nil
+}
+
+// finishesCommit says that a sync was cut short, and not one that only puts things back.
+func (m *maker) finishesCommit() bool {
+	if m.view == nil || m.view.State.Applying == nil {
+		return false
+	}
+	mark, applied := m.view.State.Applying, m.view.State.Applied
+	undoesDrift := applied != nil && applied.Digest == mark.Revision.Digest
+	return !mark.Undoing && !undoesDrift
+}
+
+// planWithoutTuning plans the commit with the tuning that waits left as it stands. It gives nil if that cannot be done.
+func (m *maker) planWithoutTuning(wait *state.Problem) (*Plan, error) {
+	waiting := m.linkedTo(sets.KeySet(wait.Awaited))
 	objects := decl.IndexOf(m.plan.Objects)
 	for name := range waiting {
 		for _, change := range m.commitsTuning(m.plan.Result.Pool(name)) {
@@ -156,7 +182,7 @@ func (m *maker) planWithoutTuning() error {
 				standing, err = withPolicyOf(edit{Ref: change.Ref, object: decl.IndexOf(m.plan.Objects)[change.Ref]}, standing)
 			}
 			if err != nil {
-				return err
+				return nil, err
 			}
 			objects[change.Ref] = standing
 			if standing == nil {
@@ -166,18 +192,17 @@ func (m *maker) planWithoutTuning() error {
 	}
 	part, err := m.planPart(objects)
 	if err != nil || part == nil {
-		return err
+		return nil, err
 	}
 	part.plan.tuningDeferred = m.tuningDeferred(part.plan, waiting)
 	for _, name := range part.plan.tuningDeferred {
 		live := m.view.Pool(name)
 		if live != nil && mco.IsRequiredForUpgrade(live) && slices.Contains(part.plan.Affected, name) {
 			// It would have to be paused with a change pending.
-			return nil
+			return nil, nil
 		}
 	}
-	m.plan.Meanwhile = part.plan
-	return nil
+	return part.plan, nil
 }
 
 // standing gives the declaration that leaves an object as it is, or nil if that is not ours.

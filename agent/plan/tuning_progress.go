@@ -91,7 +91,7 @@ func (p *Plan) AtRest(tuning state.Tuning) state.Tuning {
 // knows nothing of the one that waits, so it must not let a pool reboot for a part of that.
 func (p *Plan) DeferredTuning(stored state.Tuning) []string {
 	if p.Purpose == LastGood {
-		return stored.Deferred
+		return sets.List(sets.New(stored.Deferred...).Insert(p.tuningDeferred...))
 	}
 	return p.tuningDeferred
 }

@@ -165,6 +165,50 @@ func TestASyncThatWasCutShortWritesNoTuningOutsideTheWindow(t *testing.T) {
 	}
 }
 
+func TestWhoeverFinishesASyncLeavesItsTuningToTheWindow(t *testing.T) {
+	pools := docs{policyOf("worker", saturdays), policyOf("master", saturdays)}
+	commit := append(slices.Clip(pools), a, profile, swappy)
+	cutShort := func() *site {
+		s := current(t, pools...)
+		input := s.input(commit...)
+		input.Now = saturday
+		begun := must(plan.Make(input))
+		s.view.Begun = begun.Objects
+		s.view.State.Applying, s.view.State.Tuning = &state.Applying{Revision: begun.Revision}, begun.AtRest(state.Tuning{})
+		return s
+	}
+	withoutGit := func(s *site, now time.Time) *plan.Plan {
+		input := s.input(commit...)
+		input.Purpose, input.Now = plan.LastGood, now
+		return must(plan.Make(input))
+	}
+	undoing := cutShort()
+	undoing.view.State.Applying.Undoing = true
+	for name, test := range map[string]struct {
+		planned *plan.Plan
+		tunes   bool
+	}{
+		"with Git down, on Monday":         {withoutGit(cutShort(), monday), false},
+		"with Git down, in the window":     {withoutGit(cutShort(), saturday), true},
+		"putting back after a refusal":     {withoutGit(undoing, monday), true},
+		"behind a commit that has to wait": {must(plan.Make(cutShort().input(append(slices.Clip(commit), onMasters)...))).Meanwhile, false},
+	} {
+		var written []string
+		for _, change := range test.planned.Changes {
+			written = append(written, change.Kind)
+		}
+		slices.Sort(written)
+		wantWritten, wantKeptBack := []string{decl.KindMachineConfig}, []string{"worker"}
+		if test.tunes {
+			wantWritten, wantKeptBack = append(wantWritten, decl.KindPerformanceProfile, decl.KindTuned), nil
+		}
+		keptBack := test.planned.DeferredTuning(state.Tuning{})
+		if test.planned.Problem != nil || !slices.Equal(written, wantWritten) || !slices.Equal(keptBack, wantKeptBack) {
+			t.Errorf("%s: the plan is %q, and keeps back %q", name, gist(test.planned), keptBack)
+		}
+	}
+}
+
 func TestAFirstSyncOfTuningThatMayRebootNeedsAdopt(t *testing.T) {
 	opaque := strings.Replace(swappy, `[sysctl]\nvm.swappiness=5`, `[main]\ninclude=realtime`, 1)
 	s := current(t, opaque)

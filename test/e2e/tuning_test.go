@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/poolsync/poolsync/agent/status"
+	"github.com/poolsync/poolsync/test/faultproxy"
 	"github.com/poolsync/poolsync/test/sandbox"
 	"github.com/poolsync/poolsync/test/sandbox/tuner"
 )
@@ -191,6 +192,32 @@ func TestWhatTuneDOnlyReloadsWaitsForTheWindow(t *testing.T) {
 	// The override was for that change alone.
 	w.Git.Push(childTuned("[sysctl]\nvm.swappiness=7"))
 	w.sync("--wait").exits(0, "tuning-waits")
+}
+
+func TestASyncThatIsFinishedBehindABrokenCommitTunesNoPausedPool(t *testing.T) {
+	t.Parallel()
+	w := tuned(t, alongside, "4.22")
+	w.Git.Push(with(childTuned("[sysctl]\nvm.swappiness=5"), timeServer("b.example.com")))
+	w.proxy.On(faultproxy.And(faultproxy.Writes, faultproxy.To("tuneds")), faultproxy.CutBefore)
+	process := w.sync("--wait")
+	<-w.proxy.Dead()
+	process.kill()
+
+	w.newProxy()
+	w.admin("pause", "fast").exits(0)
+	w.Git.Push(files{"broken.yaml": "kind: MachineConfig\nspec: [\n"})
+	w.run()
+	w.awaitProblem("invalid-commit")
+	w.awaitRolled("worker")
+	w.wantNoneRetuned()
+
+	w.admin("resume", "fast").exits(0)
+	fixed := w.Git.Push(nil, "broken.yaml")
+	w.notify(w.agent)
+	w.awaitDone(fixed)
+	w.must(w.Tuner.WaitIdle(w.ctx))
+	want(w, "loads", len(w.Tuner.Loads(fastNodes...)), 2)
+	w.wantRebootsEach(1)
 }
 
 func TestAnApprovedRereadLastsUntilItsTuningIsWritten(t *testing.T) {
