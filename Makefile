@@ -4,10 +4,12 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 # Said aloud, so that `poolsync version` has the commit even if GOFLAGS turns that off.
 STAMP = -buildvcs=$(shell git rev-parse HEAD >/dev/null 2>&1 && echo auto || echo false)
 STAGE = $(if $(REPO),-repo "$(REPO)") $(if $(MODE),-mode "$(MODE)") $(if $(RELEASE),-release "$(RELEASE)")
+# As in a release. It also links each test program much faster.
+export CGO_ENABLED = 0
 
 .PHONY: build test test-race test-faults fuzz docs lint demo sandbox bench dist clean
 
-# Only dist changes compiler flags, so that all other targets share one build cache.
+# Only dist and test-race change compiler flags, so that all other targets share one build cache.
 build:
 	$(GO) build $(STAMP) -o bin/poolsync ./cmd/poolsync
 
@@ -16,6 +18,7 @@ build:
 test:
 	$(GO) test -timeout 30m -parallel 4 $(TESTFLAGS) ./test/e2e ./...
 
+test-race: export CGO_ENABLED = 1
 test-race:
 	$(GO) test -race -timeout 90m -parallel 4 $(TESTFLAGS) ./test/e2e ./...
 
