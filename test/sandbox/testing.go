@@ -3,18 +3,28 @@ package sandbox
 import (
 	"context"
 	"os"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/poolsync/poolsync/test/sandbox/internal/apiserver"
+	"github.com/poolsync/poolsync/test/sandbox/internal/kube"
 )
 
-// spare holds the API servers that tests have finished with, emptied.
+// spare holds the API servers that tests have finished with, emptied, the newest first.
 var spare struct {
 	sync.Mutex
-	servers []*apiserver.Server
+	servers []spareServer
 }
+
+type spareServer struct {
+	*apiserver.Server
+	since time.Time
+}
+
+// maxSpareTime is about how long a server idles on the processor time that it takes to start one.
+const maxSpareTime = 2 * time.Minute
 
 // New runs a sandbox until the test ends. It reuses the API server of an
 // earlier test where it can, so stop whatever writes to the sandbox before the
@@ -22,13 +32,16 @@ var spare struct {
 func New(t testing.TB, o Options) *Sandbox {
 	t.Helper()
 	var server *apiserver.Server
+	var environment []string
 	release := (*apiserver.Server).Stop
 	if !o.Private && !o.NoCRDs {
-		server, release = takeSpare(), keepSpare
+		server, release = takeSpare(o.crds()), keepSpare
+		// Several run at once, so more threads would only spin.
+		environment = []string{"GOMAXPROCS=1"}
 	}
 	if server == nil {
 		var err error
-		if server, err = apiserver.Start(t.Context(), o.crds()); err != nil {
+		if server, err = apiserver.Start(t.Context(), o.crds(), environment...); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -44,20 +57,20 @@ func New(t testing.TB, o Options) *Sandbox {
 // they shared, and exits. Without it those stop a moment after the tests exit.
 func Main(m interface{ Run() int }) {
 	code := m.Run()
-	for server := takeSpare(); server != nil; server = takeSpare() {
-		server.Stop()
-	}
+	stopSpares(time.Now())
 	os.Exit(code)
 }
 
-func takeSpare() *apiserver.Server {
+// takeSpare prefers a server that has the release's CRDs already.
+func takeSpare(release kube.Release) *apiserver.Server {
 	spare.Lock()
 	defer spare.Unlock()
 	if len(spare.servers) == 0 {
 		return nil
 	}
-	server := spare.servers[0]
-	spare.servers = spare.servers[1:]
+	at := max(0, slices.IndexFunc(spare.servers, func(server spareServer) bool { return server.Release() == release }))
+	server := spare.servers[at].Server
+	spare.servers = slices.Delete(spare.servers, at, at+1)
 	return server
 }
 
@@ -68,7 +81,23 @@ func keepSpare(server *apiserver.Server) {
 		server.Stop()
 		return
 	}
+	stopSpares(time.Now().Add(-maxSpareTime))
 	spare.Lock()
 	defer spare.Unlock()
-	spare.servers = append(spare.servers, server)
+	spare.servers = slices.Insert(spare.servers, 0, spareServer{server, time.Now()})
+}
+
+// stopSpares stops the servers that no test has used after a time.
+func stopSpares(unusedAfter time.Time) {
+	spare.Lock()
+	defer spare.Unlock()
+	var kept []spareServer
+	for _, server := range spare.servers {
+		if server.since.After(unusedAfter) {
+			kept = append(kept, server)
+		} else {
+			server.Stop()
+		}
+	}
+	spare.servers = kept
 }

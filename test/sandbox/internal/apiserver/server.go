@@ -38,6 +38,7 @@ type Server struct {
 	Config *rest.Config
 
 	binaries        string
+	environment     []string
 	group           *process.Group
 	etcd, apiserver *process.Process
 	etcdURL, port   string
@@ -51,7 +52,8 @@ type Server struct {
 const NoCRDs kube.Release = 0
 
 // Start gives a server that is ready, with a release's CRDs and the operator's admission policies.
-func Start(ctx context.Context, release kube.Release) (*Server, error) {
+// Both programs get the environment.
+func Start(ctx context.Context, release kube.Release, environment ...string) (*Server, error) {
 	dir, err := binaries.Find(ctx, os.Stderr)
 	if err != nil {
 		return nil, err
@@ -60,7 +62,7 @@ func Start(ctx context.Context, release kube.Release) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{binaries: dir, group: group}
+	s := &Server{binaries: dir, environment: environment, group: group}
 	if err := s.start(ctx, release); err != nil {
 		s.Stop()
 		return nil, err
@@ -96,6 +98,9 @@ func (s *Server) start(ctx context.Context, release kube.Release) (err error) {
 
 // Dir is a scratch folder that goes with the server.
 func (s *Server) Dir() string { return s.group.Dir }
+
+// Release is the one whose CRDs the server has.
+func (s *Server) Release() kube.Release { return s.release }
 
 // Restart kills the API server, and starts it again with the same address and data.
 func (s *Server) Restart(ctx context.Context) error {
@@ -147,7 +152,7 @@ func (s *Server) startEtcd(ctx context.Context, clientPort, peerPort string) (er
 		"--listen-client-urls="+s.etcdURL, "--advertise-client-urls="+s.etcdURL,
 		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL,
 		"--initial-cluster="+s.etcdName()+"="+peerURL,
-		"--heartbeat-interval=20", "--election-timeout=200",
+		"--heartbeat-interval=100", "--election-timeout=500",
 		"--unsafe-no-fsync", "--quota-backend-bytes=8000000000",
 		"--logger=zap", "--log-level=error",
 	)
@@ -187,8 +192,8 @@ func (s *Server) launch(ctx context.Context, name string, ready func() bool, arg
 	defer log.Close()
 	cmd := exec.Command(filepath.Join(s.binaries, name), args...)
 	cmd.Stdout, cmd.Stderr = log, log
-	// The environment is not passed on: etcd would obey ETCD_* in it.
-	cmd.Env = []string{"GOGC=300"}
+	// Our own environment is not passed on: etcd would obey ETCD_* in it.
+	cmd.Env = append([]string{"GOGC=300"}, s.environment...)
 	running, err := s.group.Start(cmd)
 	if err != nil {
 		return nil, fmt.Errorf("starting %s: %w", name, err)
