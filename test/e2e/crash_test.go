@@ -140,6 +140,21 @@ func (w *world) wantOnlyTheWorkersRolled() {
 	w.wantPaused("night", true)
 }
 
+// crashesAt kills the program once a proxy has cut it off, and its last write has taken effect.
+// It is false if the program got to its end first.
+func (p *process) crashesAt(proxy *faultproxy.Proxy) bool {
+	select {
+	case <-proxy.Dead():
+	case <-p.exited:
+	}
+	if !proxy.IsCut() {
+		return false
+	}
+	<-proxy.Dead()
+	p.kill()
+	return true
+}
+
 // tell runs a story with one fault, and gives the writes of the agent that met it.
 func (s story) tell(t *testing.T, mode string, point faultproxy.Match, fault faultproxy.Fault) []faultproxy.Request {
 	w := managed(t, mode, s.options, s.first)
@@ -149,12 +164,10 @@ func (s story) tell(t *testing.T, mode string, point faultproxy.Match, fault fau
 		first.On(point, fault)
 	}
 	process := w.sync("--wait")
-	select {
-	case <-first.Dead():
-		process.kill()
+	if process.crashesAt(first) {
 		// The nodes and the stock controller go on while no agent runs.
 		w.quiesce()
-	case <-process.exited:
+	} else {
 		process.exits(s.exit)
 	}
 	w.newProxy()
@@ -250,11 +263,8 @@ func TestCrashDuringAnAdoptionMovesNoNode(t *testing.T) {
 		w.Git.Push(fourKinds(1))
 		first := w.proxy
 		first.On(point, faultproxy.CutAfter)
-		process := w.sync("--wait")
-		select {
-		case <-first.Dead():
-			process.kill()
-		case <-process.exited:
+		if process := w.sync("--wait"); !process.crashesAt(first) {
+			process.exits(0)
 		}
 		w.newProxy()
 		w.sync("--wait").exits(0)

@@ -135,6 +135,9 @@ func (p *Proxy) Cut() {
 // effect. To the cluster and the remote it has then crashed.
 func (p *Proxy) Dead() <-chan struct{} { return p.dead }
 
+// IsCut says that the client is cut off. It may learn so, and exit, before it is Dead.
+func (p *Proxy) IsCut() bool { return p.alive.Err() != nil }
+
 // ExpireWatches ends every watch, and answers "too old" until the client lists again.
 func (p *Proxy) ExpireWatches() {
 	p.mu.Lock()

@@ -101,7 +101,11 @@ func TestCutsAtTheNthWrite(t *testing.T) {
 			events := f.watch(f.list())
 			f.On(faultproxy.Nth(2, faultproxy.Writes), fault)
 			f.must(create(t.Context(), f.proxied, "first"))
+			cutEarly := f.IsCut()
 			second, third := create(t.Context(), f.proxied, "second"), create(t.Context(), f.proxied, "third")
+			if cutEarly || !f.IsCut() {
+				t.Errorf("cut off before the write: %t; after it: %t", cutEarly, f.IsCut())
+			}
 			<-f.Dead()
 			if second == nil || third == nil || f.exists("second") != takesEffect || f.exists("third") {
 				t.Errorf("errors %v and %v; second exists: %t", second, third, f.exists("second"))
