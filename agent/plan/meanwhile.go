@@ -48,7 +48,7 @@ func (m *maker) planMeanwhile() error {
 	}
 	if p.Problem.Reason == state.TuningWaits && m.view.State.Handback == nil {
 		var err error
-		if p.Meanwhile, err = m.planWithoutTuning(p.Problem); err != nil || p.Meanwhile != nil {
+		if p.Meanwhile, err = m.planWithoutTuning(sets.KeySet(p.Problem.Awaited)); err != nil || p.Meanwhile != nil {
 			return err
 		}
 	}

@@ -153,7 +153,12 @@ func (m *maker) lessLateTuning() (*Plan, error) {
 	if wait == nil {
 		return m.plan, nil
 	}
-	rest, err := m.planWithoutTuning(wait)
+	waiting := sets.KeySet(wait.Awaited)
+	rest, err := m.planWithoutTuning(waiting)
+	if others := waiting.Difference(m.linkedTo(m.unpausable())); err == nil && rest == nil && others.Len() > 0 {
+		// The control plane rolls for the rest in any case, so it takes its tuning along, for one reboot.
+		rest, err = m.planWithoutTuning(others)
+	}
 	if err != nil || rest == nil {
 		return m.plan, err
 	}
@@ -171,9 +176,20 @@ func (m *maker) finishesCommit() bool {
 	return !mark.Undoing && !undoesDrift
 }
 
-// planWithoutTuning plans the commit with the tuning that waits left as it stands. It gives nil if that cannot be done.
-func (m *maker) planWithoutTuning(wait *state.Problem) (*Plan, error) {
-	waiting := m.linkedTo(sets.KeySet(wait.Awaited))
+// unpausable names the pools that may not rest paused with a change pending.
+func (m *maker) unpausable() sets.Set[string] {
+	names := sets.New[string]()
+	for _, pool := range m.plan.Result.Pools {
+		if live := m.view.Pool(pool.Object.Name); live != nil && mco.IsRequiredForUpgrade(live) {
+			names.Insert(pool.Object.Name)
+		}
+	}
+	return names
+}
+
+// planWithoutTuning plans the commit with the tuning of some pools left as it stands. It gives nil if that cannot be done.
+func (m *maker) planWithoutTuning(pools sets.Set[string]) (*Plan, error) {
+	waiting := m.linkedTo(pools)
 	objects := decl.IndexOf(m.plan.Objects)
 	for name := range waiting {
 		for _, change := range m.commitsTuning(m.plan.Result.Pool(name)) {
@@ -195,12 +211,9 @@ func (m *maker) planWithoutTuning(wait *state.Problem) (*Plan, error) {
 		return nil, err
 	}
 	part.plan.tuningDeferred = m.tuningDeferred(part.plan, waiting)
-	for _, name := range part.plan.tuningDeferred {
-		live := m.view.Pool(name)
-		if live != nil && mco.IsRequiredForUpgrade(live) && slices.Contains(part.plan.Affected, name) {
-			// It would have to be paused with a change pending.
-			return nil, nil
-		}
+	halfChanged := sets.New(part.plan.tuningDeferred...).Intersection(sets.New(part.plan.Affected...))
+	if halfChanged.Intersection(m.unpausable()).Len() > 0 {
+		return nil, nil
 	}
 	return part.plan, nil
 }

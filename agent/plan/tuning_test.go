@@ -209,6 +209,23 @@ func TestWhoeverFinishesASyncLeavesItsTuningToTheWindow(t *testing.T) {
 	}
 }
 
+func TestTheControlPlaneTakesOnlyItsOwnTuningAlongWhenASyncIsFinishedLate(t *testing.T) {
+	pools := docs{policyOf("worker", saturdays), policyOf("master", saturdays)}
+	commit := append(slices.Clip(pools), onMasters, strings.ReplaceAll(profile, "worker", "master"), swappy)
+	s := current(t, pools...)
+	input := s.input(commit...)
+	input.Now = saturday
+	begun := must(plan.Make(input))
+	s.view.Begun = begun.Objects
+	s.view.State.Applying, s.view.State.Tuning = &state.Applying{Revision: begun.Revision}, begun.AtRest(state.Tuning{})
+
+	input = s.input(commit...)
+	input.Purpose, input.Now = plan.LastGood, monday
+	if got := gist(must(plan.Make(input))); got != "create m, create p | reboot master |" {
+		t.Errorf("the plan is %q", got)
+	}
+}
+
 func TestAFirstSyncOfTuningThatMayRebootNeedsAdopt(t *testing.T) {
 	opaque := strings.Replace(swappy, `[sysctl]\nvm.swappiness=5`, `[main]\ninclude=realtime`, 1)
 	s := current(t, opaque)
