@@ -1,6 +1,7 @@
 package decl
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/poolsync/poolsync/internal/mco"
@@ -19,6 +20,8 @@ type Other struct {
 	Origin Origin
 	// Priced says that declarations carry the cost of its coming and going. Only that of an edit is not known.
 	Priced bool
+	// Policy is the ACM policy that holds it, if one does.
+	Policy Ref
 }
 
 // Group gives the API group, which is empty for the core kinds.
@@ -79,6 +82,17 @@ var routes = map[string]string{
 
 	"ran.openshift.io/PolicyGenTemplate":                throughACM,
 	"policy.open-cluster-management.io/PolicyGenerator": throughACM,
+}
+
+// clusterWideGroups are those of our kinds and of the routes in which no kind but ImagePolicy has a namespace.
+var clusterWideGroups = []string{
+	machineConfigV1.Group, configV1.Group, operatorV1.Group, performanceV2.Group,
+	"nmstate.io", "kataconfiguration.openshift.io", "nodetopology.openshift.io", "nodeobservability.olm.openshift.io",
+}
+
+// MayHaveNamespace is false for an object that is known to belong to the whole cluster.
+func MayHaveNamespace(apiVersion, kind string) bool {
+	return kind == KindImagePolicy || !slices.Contains(clusterWideGroups, groupOf(apiVersion))
 }
 
 // RouteOf says how an object that no render reads changes nodes, or gives "" if it is not known to.

@@ -39,7 +39,7 @@ type policies struct {
 	// templateInputs are the ConfigMaps and Secrets, which such a template may read.
 	templateInputs []*decl.Other
 	// placements decide which clusters get a policy.
-	placements []*decl.Other
+	placements []placement
 	// generators are the PolicyGenerators that no kustomization has run.
 	generators []*decl.Other
 }
@@ -68,7 +68,12 @@ func isPolicy(value any) bool {
 func (c *collection) readPolicy(value any, at locate) {
 	spec := document.Get[any](value, "spec")
 	around := wrapper{ref: refOf(value), action: document.Get[string](spec, "remediationAction")}
-	around.placement = []any{document.Get[any](spec, "placement"), document.Get[any](spec, "dependencies")}
+	generated := document.Get[any](spec, "placement")
+	if generated != nil {
+		// A generator puts the placement in the policy's namespace, which decides on the cluster sets in its reach.
+		generated = []any{generated, around.ref.Namespace}
+	}
+	around.placement = []any{generated, document.Get[any](spec, "dependencies")}
 	if around.ref.Kind == "ConfigurationPolicy" {
 		c.readConfigurationPolicy(around, value, at)
 		return
@@ -127,7 +132,7 @@ func (c *collection) keepIfWrapping(around wrapper, part any, at locate, why str
 		// To enforce or move the policy brings that part to nodes, as an edit of it does.
 		whole := marshal([]any{part, strings.ToLower(around.action), around.placement})
 		c.holdsUnknown = true
-		c.keep(&decl.Other{Ref: around.ref, APIVersion: kustomize.PolicyAPIVersion, JSON: whole, Origin: at(), Route: "it holds a " + kind + ", and " + why})
+		c.keep(&decl.Other{Ref: around.ref, APIVersion: kustomize.PolicyAPIVersion, JSON: whole, Origin: at(), Policy: around.ref, Route: "it holds a " + kind + ", and " + why})
 	}
 	return kind != ""
 }
@@ -137,10 +142,13 @@ func marshal(value any) []byte {
 	return data
 }
 
+// fingerprint is JSON that changes with a value, and shows nothing of it.
+func fingerprint(value any) []byte { return fmt.Appendf(nil, `"%x"`, sha256.Sum256(marshal(value))) }
+
 func (c *collection) readWrapped(around wrapper, compliance string, object map[string]any, at locate) {
 	compliance = strings.ToLower(compliance)
 	terms := map[string]any{"compliance": compliance, "action": strings.ToLower(around.action), "placement": around.placement}
-	unknown := &decl.Other{Ref: refOf(object), APIVersion: document.Get[string](object, "apiVersion"), JSON: marshal([]any{object, terms}), Origin: at()}
+	unknown := &decl.Other{Ref: refOf(object), APIVersion: document.Get[string](object, "apiVersion"), JSON: marshal([]any{object, terms}), Origin: at(), Policy: around.ref}
 	alone := &collection{}
 	alone.read(object, at)
 	if !alone.matters() {
@@ -192,18 +200,17 @@ func (c *collection) reportNotRead(findings decl.Findings) {
 func (c *collection) noteForPolicies(value any, at locate) {
 	kind, apiVersion := document.Get[string](value, "kind"), document.Get[string](value, "apiVersion")
 	isInput := apiVersion == "v1" && (kind == "ConfigMap" || kind == "Secret")
-	places := strings.Contains(apiVersion, ".open-cluster-management.io/") && (strings.HasPrefix(kind, "Placement") || kind == "PolicySet")
-	if !isInput && !places {
+	if !isInput && !isPlacement(apiVersion, kind) {
 		return
 	}
-	other := &decl.Other{Ref: refOf(value), APIVersion: apiVersion, JSON: fmt.Appendf(nil, `"%x"`, sha256.Sum256(marshal(value))), Origin: at()}
+	other := &decl.Other{Ref: refOf(value), APIVersion: apiVersion, JSON: fingerprint(value), Origin: at()}
 	if isInput {
 		other.Route = "a template in an ACM policy may read it"
 		c.templateInputs = append(c.templateInputs, other)
 		return
 	}
 	other.Route, other.Priced = "it decides which clusters get an ACM policy", true
-	c.placements = append(c.placements, other)
+	c.placements = append(c.placements, placementOf(other, value))
 }
 
 // settlePolicies lets each wrapped object count, unless another of its name says otherwise.
@@ -214,7 +221,6 @@ func (c *collection) settlePolicies() {
 	if len(c.wrapped) == 0 && !c.templated && !c.holdsUnknown {
 		return
 	}
-	c.others = append(c.others, c.placements...)
 	plain, versions := decl.IndexOf(c.objects), map[decl.Ref][]*decl.Object{}
 	for _, o := range c.wrapped {
 		versions[o.Ref] = append(versions[o.Ref], o.Object)
@@ -237,6 +243,7 @@ func (c *collection) settlePolicies() {
 			"give each cluster a folder that lists only its own policies"))
 		c.others = append(c.others, o.unpriced("it is declared in more than one way"))
 	}
+	c.settlePlacements()
 }
 
 // unpriced stands for an object that counts in no render.

@@ -124,6 +124,10 @@ func TestOtherTermsAreAChangeHoweverAPolicyIsWritten(t *testing.T) {
 		"a replacement into what a template reads": kustomized(replacing("ConfigMap", "data.term"), values),
 		"the action around a raw template": "-- a.yaml --\n" +
 			policyOf("p", "remediationAction: TERM", "object-templates-raw: '{{ if 1 }}[{objectDefinition: "+config("a", "{}")+"}]{{ end }}'"),
+		"the namespace of a placement":           kustomized("namespace: TERM", placement),
+		"the namespace of a generated placement": strings.Replace(generated("manifests: [{path: a.yaml}]"), "generators:", "namespace: TERM\ngenerators:", 1),
+		"the namespace of another route": kustomized("namespace: TERM",
+			"{apiVersion: sriovnetwork.openshift.io/v1, kind: SriovNetworkNodePolicy, metadata: {name: a}}\n"),
 		"the placement of another route":  "-- a.yaml --\n" + placement + policyOf("p", "", musthave(proxy)),
 		"the action of the only manifest": generated("consolidateManifests: false, manifests: [{path: a.yaml, remediationAction: TERM}]"),
 		"the action of one of two":        generated("consolidateManifests: false, manifests: [{path: a.yaml, remediationAction: TERM}, {path: b.yaml}]"),

@@ -84,9 +84,7 @@ func (l *layer) changes(m *member) bool {
 	if !m.Matters && !m.feedsTemplate {
 		return false
 	}
-	kind, _ := decl.KindNamed(m.Kind)
-	hasNamespace := kind.Namespaced || m.APIVersion == "v1"
-	return l.transformsAll() || (l.k.Namespace != "" && hasNamespace)
+	return l.transformsAll() || (l.k.Namespace != "" && decl.MayHaveNamespace(m.APIVersion, m.Kind))
 }
 
 // reads reports whether a layer may need an object: to copy from it, or because the build fails without it.

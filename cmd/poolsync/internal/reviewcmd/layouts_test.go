@@ -223,6 +223,45 @@ func TestOnlyKnownHostsAreAskedWhereNoCISystemIsRecognised(t *testing.T) {
 	wantExit(t, 0, "check site")
 }
 
+func TestAPlanSeesWhatBringsAPolicyToMoreClusters(t *testing.T) {
+	const acm, command = "{apiVersion: policy.open-cluster-management.io/v1, ", "plan site --against main --max-action none"
+	policy := func(name, object string) string {
+		return acm + "kind: Policy, metadata: {name: " + name + ", namespace: sites}, spec: {policy-templates: [{objectDefinition: " + acm +
+			"kind: ConfigurationPolicy, spec: {object-templates: [{complianceType: musthave, objectDefinition: " + object + "}]}}}]}}"
+	}
+	binding := func(namespace, subject, placement string) string {
+		return acm + "kind: PlacementBinding, metadata: {name: to-" + placement + ", namespace: " + namespace + "}, subjects: [" + subject +
+			"], placementRef: {kind: Placement, name: " + placement + "}}"
+	}
+	placement := func(name string) string {
+		return "{apiVersion: cluster.open-cluster-management.io/v1beta1, kind: Placement, metadata: {name: " + name + "}}"
+	}
+	const budget = "{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfigPool, metadata: {name: worker}, spec: {maxUnavailable: 2}}"
+	const proxy = "{apiVersion: config.openshift.io/v1, kind: Proxy, metadata: {name: cluster}, spec: {}}"
+	enterLayouts(t)
+	writeFile(t, "site/policies.yaml", strings.Join([]string{
+		policy("pools", budget), policy("proxy", proxy), binding("sites", "{kind: Policy, name: pools}", "east"),
+		acm + "kind: PolicySet, metadata: {name: all, namespace: sites}, spec: {policies: [pools]}}",
+	}, "\n---\n"))
+	commitAll(t)
+	for _, test := range []struct {
+		added   string
+		code    int
+		mention string
+	}{
+		{binding("sites", "{kind: Policy, name: pools}", "west"), 1, "placed otherwise"},
+		{binding("sites", "{kind: PolicySet, name: all}", "west"), 1, "placed otherwise"},
+		{binding("sites", "{kind: Policy, name: proxy}", "west"), 1, "Proxy/cluster"},
+		{placement("east"), 1, "placed otherwise"},
+		{placement("west"), 0, ""},
+		{binding("sites", "{kind: Policy, name: quotas}", "west"), 0, ""},
+		{binding("shops", "{kind: Policy, name: pools}", "west"), 0, ""},
+	} {
+		writeFile(t, "site/added.yaml", test.added)
+		wantExit(t, test.code, command, test.mention)
+	}
+}
+
 func TestAPlanPricesWhatAPolicyHolds(t *testing.T) {
 	enterLayouts(t)
 	commitAll(t)
