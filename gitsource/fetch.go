@@ -60,12 +60,11 @@ func (r *Repository) fetch(ctx context.Context, revision Revision) (*Snapshot, e
 	if err != nil {
 		return nil, err
 	}
-	// A tag vouches only under its own name, or an old release could be passed off as a new one.
-	var voucher *object.Tag
-	if len(annotations) > 0 && annotations[0].Name == strings.TrimPrefix(revision.Tag, tags.prefix) {
-		voucher = annotations[0]
+	var tag *object.Tag
+	if len(annotations) > 0 && revision.Tag != "" {
+		tag = annotations[0]
 	}
-	if err := r.verify(reader, commit, voucher); err != nil {
+	if err := r.verify(reader, commit, tag, revision.Name()); err != nil {
 		return nil, err
 	}
 	return newSnapshot(reader, commit), nil
@@ -97,8 +96,8 @@ func (v Revision) target() (target, error) {
 	}}, err
 }
 
-// verify accepts a good signature on the commit, or on the tag if there is one.
-func (r *Repository) verify(reader store.Reader, commit *object.Commit, tag *object.Tag) error {
+// verify accepts a good signature on the commit, or on the tag that was fetched under a name, if there is one.
+func (r *Repository) verify(reader store.Reader, commit *object.Commit, tag *object.Tag, name string) error {
 	if len(r.options.TrustedKeyFiles) == 0 {
 		return nil
 	}
@@ -120,10 +119,14 @@ func (r *Repository) verify(reader store.Reader, commit *object.Commit, tag *obj
 			return err
 		}
 		refusal = keys.VerifyTag(raw.Data)
+		// A tag vouches only under its own name, or an old release could be passed off as a new one.
+		if refusal == nil && tag.Name != name {
+			refusal = fmt.Errorf("it was signed as %s, and counts only under that name", tag.Name)
+		}
 		if refusal == nil {
 			return nil
 		}
-		reason += fmt.Sprintf("; as for tag %s, %s", tag.Name, refusal)
+		reason += fmt.Sprintf("; as for tag %s, %s", name, refusal)
 	}
 	return &UnverifiedError{Commit: commit.Hash.String(), Reason: remote.Quote(reason)}
 }

@@ -138,4 +138,5 @@ func TestWeAcceptGitsSignatures(t *testing.T) {
 	for _, revision := range []gitsource.Revision{mainBranch, {Tag: "plain"}, {Tag: "v2"}} {
 		wantUnverified(t, repository, revision, unsigned, "not signed")
 	}
+	wantUnverified(t, repository, gitsource.Revision{Tag: "v2"}, unsigned, "as for tag v2, it was signed as v1")
 }

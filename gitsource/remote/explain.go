@@ -22,7 +22,7 @@ func Explain(ctx context.Context, host string, err error) error {
 		return err
 	}
 	if refused, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return Permanentf("the TLS certificate of %s is not trusted (%w): give its issuer in the CA bundle", host, refused.Err)
+		return Permanentf("the TLS certificate of %s is not trusted (%w): give its issuer in POOLSYNC_GIT_CA_FILE or --git-ca-file", host, refused.Err)
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		return Permanentf("%s speaks plain HTTP, but the URL says https", host)

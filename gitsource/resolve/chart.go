@@ -38,6 +38,10 @@ func isExact(version string) bool {
 	return err == nil
 }
 
+func areOtherVersions(a, b string) bool {
+	return isExact(a) && isExact(b) && strings.TrimPrefix(a, "v") != strings.TrimPrefix(b, "v")
+}
+
 // choose gives the index of the version itself, or else of the newest in its range.
 func choose(name, wanted string, versions []string) (int, error) {
 	if i := slices.Index(versions, wanted); i >= 0 && wanted != "" {
@@ -148,6 +152,8 @@ func (t *trip) pull(ctx context.Context, address, name, version, digest string) 
 		return nil, refusal(response.URL, response.StatusCode)
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		return nil, refusal(&url.URL{Host: host, Path: repository.Reference.Repository}, http.StatusUnauthorized)
+	case errors.Is(err, errdef.ErrNotFound) && digest != "":
+		return nil, remote.Permanentf("%s has no chart %s with that digest: give the manifest's, which helm push and helm pull print", host, name)
 	case errors.Is(err, errdef.ErrNotFound):
 		return nil, remote.Permanentf("%s has no version %s of %s", host, version, name)
 	}
@@ -179,6 +185,9 @@ func pullFrom(ctx context.Context, repository *registry.Repository, name, versio
 	i := slices.IndexFunc(manifest.Layers, func(layer ocispec.Descriptor) bool { return slices.Contains(chartLayers, layer.MediaType) })
 	if i < 0 || manifest.Layers[i].Size > maxChart {
 		return nil, remote.Permanentf("what the registry has under that name is no chart, or is larger than the limit of 32 MiB")
+	}
+	if published := manifest.Annotations[ocispec.AnnotationVersion]; digest != "" && areOtherVersions(version, published) {
+		return nil, remote.Permanentf("the digest is that of version %s: give the digest of %s", remote.Quote(published), version)
 	}
 	return orascontent.FetchAll(ctx, repository, manifest.Layers[i])
 }

@@ -229,7 +229,7 @@ func pushChart(t *testing.T, host, tag, content string) string {
 	layer, err := oras.PushBytes(t.Context(), repository, chartLayers[0], []byte(content))
 	must(t, err)
 	manifest, err := oras.PackManifest(t.Context(), repository, oras.PackManifestVersion1_0, "application/vnd.cncf.helm.config.v1+json",
-		oras.PackManifestOptions{Layers: []ocispec.Descriptor{layer}})
+		oras.PackManifestOptions{Layers: []ocispec.Descriptor{layer}, ManifestAnnotations: map[string]string{ocispec.AnnotationVersion: strings.ReplaceAll(tag, "_", "+")}})
 	must(t, err)
 	must(t, repository.Tag(t.Context(), manifest, tag))
 	return manifest.Digest.String()
@@ -268,6 +268,7 @@ func TestARegistryWithTokensAndAnotherHostForBlobs(t *testing.T) {
 	options := Options{AuthFile: authFile(t, map[string]string{front.name(): "secret"}), Git: gitsource.Options{CacheDir: t.TempDir()}}
 	for version, content := range map[string]string{
 		"1.0.0": "replaced", "1.0.0@" + first: "first", "": "newest", "1.1.0+a": "newest", "2.0.0": "error: no version 2.0.0",
+		"1.0.0@sha256:" + digestOf("first"): "error: with that digest", "1.1.0+a@" + first: "error: that of version 1.0.0",
 	} {
 		want(t, outcome(t, New(options), chartOf(repository, version)), content)
 	}

@@ -39,7 +39,7 @@ func (t *SSH) Check() error {
 
 func (t *SSH) config() (*ssh.ClientConfig, error) {
 	if t.KeyFile == "" || t.KnownHostsFile == "" {
-		return nil, remote.Permanentf("an SSH repository needs a private key file and a known_hosts file")
+		return nil, remote.Permanentf("an SSH repository needs a private key in --ssh-key-file, and a known_hosts file in --known-hosts-file")
 	}
 	pem, err := os.ReadFile(t.KeyFile)
 	if err != nil {
