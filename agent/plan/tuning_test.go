@@ -165,33 +165,36 @@ func TestASyncThatWasCutShortWritesNoTuningOutsideTheWindow(t *testing.T) {
 	}
 }
 
+// cutShort gives a site whose sync of a commit began on Saturday, and wrote nothing.
+func cutShort(t *testing.T, pools, commit docs) *site {
+	s := current(t, pools...)
+	input := s.input(commit...)
+	input.Now = saturday
+	begun := must(plan.Make(input))
+	s.view.Begun = begun.Objects
+	s.view.State.Applying, s.view.State.Tuning = &state.Applying{Revision: begun.Revision}, begun.AtRest(state.Tuning{})
+	return s
+}
+
+func withoutGit(s *site, commit docs, now time.Time) *plan.Plan {
+	input := s.input(commit...)
+	input.Purpose, input.Now = plan.LastGood, now
+	return must(plan.Make(input))
+}
+
 func TestWhoeverFinishesASyncLeavesItsTuningToTheWindow(t *testing.T) {
 	pools := docs{policyOf("worker", saturdays), policyOf("master", saturdays)}
 	commit := append(slices.Clip(pools), a, profile, swappy)
-	cutShort := func() *site {
-		s := current(t, pools...)
-		input := s.input(commit...)
-		input.Now = saturday
-		begun := must(plan.Make(input))
-		s.view.Begun = begun.Objects
-		s.view.State.Applying, s.view.State.Tuning = &state.Applying{Revision: begun.Revision}, begun.AtRest(state.Tuning{})
-		return s
-	}
-	withoutGit := func(s *site, now time.Time) *plan.Plan {
-		input := s.input(commit...)
-		input.Purpose, input.Now = plan.LastGood, now
-		return must(plan.Make(input))
-	}
-	undoing := cutShort()
+	undoing := cutShort(t, pools, commit)
 	undoing.view.State.Applying.Undoing = true
 	for name, test := range map[string]struct {
 		planned *plan.Plan
 		tunes   bool
 	}{
-		"with Git down, on Monday":         {withoutGit(cutShort(), monday), false},
-		"with Git down, in the window":     {withoutGit(cutShort(), saturday), true},
-		"putting back after a refusal":     {withoutGit(undoing, monday), true},
-		"behind a commit that has to wait": {must(plan.Make(cutShort().input(append(slices.Clip(commit), onMasters)...))).Meanwhile, false},
+		"with Git down, on Monday":         {withoutGit(cutShort(t, pools, commit), commit, monday), false},
+		"with Git down, in the window":     {withoutGit(cutShort(t, pools, commit), commit, saturday), true},
+		"putting back after a refusal":     {withoutGit(undoing, commit, monday), true},
+		"behind a commit that has to wait": {must(plan.Make(cutShort(t, pools, commit).input(append(slices.Clip(commit), onMasters)...))).Meanwhile, false},
 	} {
 		var written []string
 		for _, change := range test.planned.Changes {
@@ -212,16 +215,7 @@ func TestWhoeverFinishesASyncLeavesItsTuningToTheWindow(t *testing.T) {
 func TestTheControlPlaneTakesOnlyItsOwnTuningAlongWhenASyncIsFinishedLate(t *testing.T) {
 	pools := docs{policyOf("worker", saturdays), policyOf("master", saturdays)}
 	commit := append(slices.Clip(pools), onMasters, strings.ReplaceAll(profile, "worker", "master"), swappy)
-	s := current(t, pools...)
-	input := s.input(commit...)
-	input.Now = saturday
-	begun := must(plan.Make(input))
-	s.view.Begun = begun.Objects
-	s.view.State.Applying, s.view.State.Tuning = &state.Applying{Revision: begun.Revision}, begun.AtRest(state.Tuning{})
-
-	input = s.input(commit...)
-	input.Purpose, input.Now = plan.LastGood, monday
-	if got := gist(must(plan.Make(input))); got != "create m, create p | reboot master |" {
+	if got := gist(withoutGit(cutShort(t, pools, commit), commit, monday)); got != "create m, create p | reboot master |" {
 		t.Errorf("the plan is %q", got)
 	}
 }
