@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/poolsync/poolsync/agent"
@@ -33,6 +34,11 @@ func poolIn(current *status.Status, name string) status.PoolStatus {
 func (w *world) awaitStatus(what string, holds func(*status.Status) bool) *status.Status {
 	w.t.Helper()
 	cluster, err := agent.Connect(w.ctx, agent.Connection{Kubeconfig: w.Kubeconfig})
+	// On a busy machine the server may miss the few seconds that connecting allows.
+	for err != nil && strings.Contains(err.Error(), "no answer in") && w.ctx.Err() == nil {
+		w.t.Log(err)
+		cluster, err = agent.Connect(w.ctx, agent.Connection{Kubeconfig: w.Kubeconfig})
+	}
 	w.must(err)
 	defer cluster.Close()
 	var last *status.Status
