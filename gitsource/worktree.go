@@ -71,8 +71,10 @@ type workNode struct {
 }
 
 func (w *workStore) add(n *workNode, mode filemode.FileMode) object.TreeEntry {
+	// A path's merged form has a hash of its own, or a reader who lists the folder above would undo another's merge.
+	identity := fmt.Appendf(nil, "%q %t %s %s", n.path, n.read != nil, n.base.Hash, n.theirs.Hash)
 	// No object has this type, so no object has this hash.
-	hash := plumbing.ComputeHash(plumbing.InvalidObject, fmt.Append(nil, n.path, n.read != nil))
+	hash := plumbing.ComputeHash(plumbing.InvalidObject, identity)
 	n.mode = mode
 	w.nodes.Store(hash, n)
 	return object.TreeEntry{Name: path.Base(n.path), Mode: mode, Hash: hash}

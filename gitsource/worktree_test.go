@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/poolsync/poolsync/gitsource"
 	"github.com/poolsync/poolsync/test/tools"
 )
@@ -105,6 +107,34 @@ func TestAWorkTreeRefusesWhatTheAgentCannotRead(t *testing.T) {
 		wantError(t, err, want)
 	}
 	check(t, snapshot.Err())
+}
+
+func TestReadersOfAMergeAllSeeItWhole(t *testing.T) {
+	t.Parallel()
+	dir := newClone(t)
+	// Many files keep one reader listing the top folder while another has gone below it.
+	base := files{"a/kept": "1"}
+	for i := range 300 {
+		base[fmt.Sprint("file", i)] = "1"
+	}
+	start := commitFiles(t, dir, base)
+	for _, branch := range []string{"theirs", "ours"} {
+		runGit(t, dir, "checkout", "-B", branch, start)
+		commitFiles(t, dir, files{"a/" + branch: "1"})
+	}
+	checkout, theirs := openCheckout(t, dir), committed(t, dir, "theirs")
+	for range 100 {
+		merged, err := checkout.Merged(theirs)
+		check(t, err)
+		var readers errgroup.Group
+		for range 4 {
+			readers.Go(func() error {
+				_, err := fs.Stat(merged.FS, "a/theirs")
+				return err
+			})
+		}
+		check(t, readers.Wait())
+	}
 }
 
 func TestMergesAgreeWithGit(t *testing.T) {
