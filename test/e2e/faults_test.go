@@ -128,6 +128,11 @@ func TestALeaderFrozenPastItsLeaseWritesNothing(t *testing.T) {
 		var frozen *process
 		w.midway(func(agent *process) {
 			frozen = agent
+			// No Lease can call back a write that is on its way, so the freeze comes between two.
+			w.eventually("the agent only waits for a node", func() bool {
+				writes := w.proxy.Requests(faultproxy.Writes)
+				return time.Since(writes[len(writes)-1].At) > 2*time.Second
+			})
 			agent.signal(syscall.SIGSTOP)
 		}, "POD_NAME=first", "--lease-duration", "4s")
 		old := w.proxy
@@ -141,7 +146,9 @@ func TestALeaderFrozenPastItsLeaseWritesNothing(t *testing.T) {
 		frozen.says("standing by")
 		release()
 		w.wantCleanRollout(commit)
-		want(w, "writes of the old leader", len(old.Requests(faultproxy.Writes)), 0)
+		if writes := old.Requests(faultproxy.Writes); len(writes) > 0 {
+			t.Errorf("the old leader wrote: %v", writes)
+		}
 	})
 }
 
