@@ -155,9 +155,11 @@ func (m *maker) lessLateTuning() (*Plan, error) {
 	}
 	waiting := sets.KeySet(wait.Awaited)
 	rest, err := m.planWithoutTuning(waiting)
-	if others := waiting.Difference(m.linkedTo(m.unpausable())); err == nil && rest == nil && others.Len() > 0 {
+	if err == nil && rest == nil {
 		// The control plane rolls for the rest in any case, so it takes its tuning along, for one reboot.
-		rest, err = m.planWithoutTuning(others)
+		if others := waiting.Difference(m.linkedTo(m.unpausable())); others.Len() > 0 {
+			rest, err = m.planWithoutTuning(others)
+		}
 	}
 	if err != nil || rest == nil {
 		return m.plan, err

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -96,7 +97,7 @@ func (c *collection) settlePlacements() {
 		}
 		// The original is shared with every folder that lists its file.
 		placed := *other
-		placed.JSON = slices.Concat([]byte("["), other.JSON, []byte(","), placedBy[other.Policy], []byte("]"))
+		placed.JSON = marshal([]json.RawMessage{other.JSON, placedBy[other.Policy]})
 		c.others[i] = &placed
 	}
 	for _, p := range c.placements {
